@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Heap allocation that is accounted by category, with peaks. Any thread may call any function.
+ * A block must be resized and freed under the category that it was allocated in.
+ */
+#ifndef JFRPROF_BASE_MEMORY_H
+#define JFRPROF_BASE_MEMORY_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+enum mem_category {
+	MEM_RECORDER, /* whatever a recording needs exactly once */
+	MEM_RINGS, /* the kernel's rings, as mapped by the reader */
+	MEM_THREADS, /* threads, processes and their mappings */
+	MEM_STACKS, /* interned raw stacks */
+	MEM_PARKED, /* records that wait for a table or for symbols */
+	MEM_UNWIND_TABLES,
+	MEM_SYMBOLS,
+	MEM_CONSTANT_POOLS,
+	MEM_OUTPUT, /* chunk buffers and the repository's index */
+	MEM_SETTINGS,
+	MEM_ALLOCATIONS,
+	MEM_LEAKS,
+	MEM_SCOPES,
+	MEM_REPORT,
+	MEM_CATEGORY_COUNT
+};
+
+struct mem_usage {
+	size_t bytes;
+	size_t peak;
+};
+
+/* Like their libc namesakes: NULL on failure, and mem_realloc() then leaves @block alone. */
+void *mem_alloc(enum mem_category category, size_t size);
+void *mem_calloc(enum mem_category category, size_t count, size_t size);
+void *mem_realloc(enum mem_category category, void *block, size_t size);
+char *mem_strdup(enum mem_category category, const char *string);
+char *mem_strndup(enum mem_category category, const char *string, size_t max_length);
+void mem_free(enum mem_category category, void *block);
+
+/* Counts memory that came from elsewhere, such as mmap(). Negative @bytes give it back. */
+void mem_account(enum mem_category category, ssize_t bytes);
+
+struct mem_usage mem_usage(enum mem_category category);
+struct mem_usage mem_usage_total(void);
+const char *mem_category_name(enum mem_category category);
+
+#endif

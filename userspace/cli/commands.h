@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The subcommands. Each gets its own name as argv[0] and returns the process's exit status. */
+#ifndef JFRPROF_CLI_COMMANDS_H
+#define JFRPROF_CLI_COMMANDS_H
+
+/* The command line was wrong. Any other failure of ours is EXIT_FAILURE. */
+#define EXIT_USAGE 2
+
+int record_main(int argc, char **argv) __attribute__((weak));
+int start_main(int argc, char **argv) __attribute__((weak));
+int dump_main(int argc, char **argv) __attribute__((weak));
+int stop_main(int argc, char **argv) __attribute__((weak));
+int status_main(int argc, char **argv) __attribute__((weak));
+int monitor_main(int argc, char **argv) __attribute__((weak));
+int doctor_main(int argc, char **argv) __attribute__((weak));
+int report_main(int argc, char **argv) __attribute__((weak));
+
+#endif
