@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/*
+ * The recorder's side of /dev/jfrprof: the ioctls of a session.
+ *
+ * A recording goes CREATE, CONFIGURE, mmap() of the rings, ATTACH, then draining until STOP,
+ * FLUSH and a last drain. The last close() and munmap() free everything.
+ *
+ * Every argument starts with its size and its flags. The size is not part of the command number,
+ * so a struct can grow: the kernel zero-fills a short one and writes back no more than it was
+ * given. Fields named out_* are results. Errors that any call can return:
+ *
+ *   EPERM       the caller lacks CAP_PERFMON or CAP_SYS_PTRACE in the initial user namespace
+ *   EBADFD      the descriptor is not a session yet
+ *   EINVAL      size is below that of the struct's first release, or a field makes no sense
+ *   E2BIG       non-zero bytes follow the fields that this kernel knows
+ *   EOPNOTSUPP  unknown flag
+ *   ENOTTY      unknown command
+ *   ENOMEM, EFAULT, EINTR
+ */
+#ifndef _UAPI_JFRPROF_H
+#define _UAPI_JFRPROF_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#include "jfrprof_ring.h"
+
+#define JFRPROF_DEVICE "/dev/jfrprof"
+#define JFRPROF_IOC_MAGIC 0xDF
+
+/* Rises when a call, flag, field or record is added. Nothing is ever taken away. */
+#define JFRPROF_ABI_VERSION 1
+
+#define JFRPROF_SESSION_NAME_SIZE 64
+#define JFRPROF_MAX_STACK_COPY (256 * 1024)
+#define JFRPROF_MAX_PERIOD_NS (3600ULL * 1000 * 1000 * 1000)
+#define JFRPROF_MIN_STALL_NS 100000ULL
+
+/*
+ * Turns an open file into a session. Whoever opened the file needs the capabilities too.
+ * Fails with EBUSY (a session already), EUSERS (max_sessions reached) or ERANGE.
+ */
+struct jfrprof_create {
+	__u32 size;
+	__u32 flags;
+	char name[JFRPROF_SESSION_NAME_SIZE]; /* for listings; NUL-terminated, may be empty */
+	__u32 max_depth; /* user frames; 0 for the max_stack_depth tunable, which is the limit */
+	__u32 stack_copy_bytes; /* most that a pending stack carries; cut to an eighth of a ring */
+	__u32 out_abi_version;
+	__u32 out_unwind_version; /* the JFRPROF_UNWIND_VERSION that LOAD_TABLE takes */
+	__u32 out_session_id;
+	__u32 out_nr_cpus;    /* CPU numbers are below this; not each has a ring */
+	__u32 out_ring_bytes; /* of a ring's data area: a power of two */
+	__u32 out_max_depth;
+};
+#define JFRPROF_IOC_CREATE _IO(JFRPROF_IOC_MAGIC, 0x01)
+
+#define JFRPROF_CONFIG_KERNEL_FRAMES (1U << 0) /* ignored under lockdown: see out_flags */
+#define JFRPROF_CONFIG_FREES (1U << 1)	       /* report frees of sampled blocks */
+#define JFRPROF_CONFIG_SCOPES (1U << 2)
+#define JFRPROF_CONFIG_EXITS (1U << 3) /* PROCESS_EXIT and FATAL_SIGNAL records */
+
+/*
+ * Says what to record, before or during a recording. Each call replaces every setting.
+ * Fails with ERANGE (period outside min_period_ns..JFRPROF_MAX_PERIOD_NS, stall threshold under
+ * JFRPROF_MIN_STALL_NS) or ESHUTDOWN (stopped).
+ */
+struct jfrprof_config {
+	__u32 size;
+	__u32 flags;			    /* JFRPROF_CONFIG_* */
+	__aligned_u64 cpu_period_ns;	    /* a thread's CPU time per sample; 0 is off */
+	__aligned_u64 alloc_interval_bytes; /* mean distance between samples; 0 is off */
+	__aligned_u64 scope_threshold_ns;
+	__aligned_u64 stall_threshold_ns; /* 0 is off */
+	__u32 stalls_per_second;	  /* the excess is counted; 0 is no limit */
+	__u32 stackless_types;		  /* bit 1 << JFRPROF_RECORD_*: take no stack for these */
+	__u32 out_flags;		  /* the flags in effect */
+	__u32 reserved;
+};
+#define JFRPROF_IOC_CONFIGURE _IO(JFRPROF_IOC_MAGIC, 0x02)
+
+enum jfrprof_target_kind {
+	JFRPROF_TARGET_NONE = 0,
+	JFRPROF_TARGET_PROCESS = 1, /* id: a pid in the namespace of the session's creator */
+	JFRPROF_TARGET_CGROUP = 2,  /* id: a descriptor of a cgroup v2 directory */
+	JFRPROF_TARGET_ALL = 3,
+};
+
+/* For processes only. */
+#define JFRPROF_ATTACH_CHILDREN (1U << 0) /* follow the processes that it starts from now on */
+#define JFRPROF_ATTACH_AT_EXEC (1U << 1)  /* record nothing of it until its next exec */
+
+/*
+ * Adds a target and starts recording it. A session has any number of processes, or one cgroup,
+ * or the whole machine. Fails with ESRCH (no such live process), EBADF (not a cgroup v2
+ * directory), EBUSY (does not go with the targets so far) or ESHUTDOWN.
+ */
+struct jfrprof_attach {
+	__u32 size;
+	__u32 flags; /* JFRPROF_ATTACH_* */
+	__u32 kind;  /* enum jfrprof_target_kind */
+	__s32 id;
+};
+#define JFRPROF_IOC_ATTACH _IO(JFRPROF_IOC_MAGIC, 0x03)
+
+/* The argument of calls that need no other. */
+struct jfrprof_command {
+	__u32 size;
+	__u32 flags;
+};
+
+/* Ends recording for good: no event follows. The rings and the calls below stay usable. */
+#define JFRPROF_IOC_STOP _IO(JFRPROF_IOC_MAGIC, 0x04)
+
+/*
+ * Writes CPU_LOST and HEAP_GAP records that are still owed. It visits every thread, so call it
+ * when STATUS shows new losses. Fails with ENOSPC when a ring filled up: drain and repeat.
+ */
+#define JFRPROF_IOC_FLUSH _IO(JFRPROF_IOC_MAGIC, 0x05)
+
+/* Indexes of jfrprof_status.out_counters, summed since CREATE. */
+enum jfrprof_counter {
+	JFRPROF_COUNT_PERIODS = 0, /* fell due; equals those in CPU_SAMPLE records plus the lost */
+	JFRPROF_COUNT_SAMPLES = 1, /* CPU_SAMPLE records written */
+	JFRPROF_COUNT_PERIODS_LOST = 2, /* CPU_LOST records say whose they were */
+	JFRPROF_COUNT_ALLOCS_LOST = 3,
+	JFRPROF_COUNT_FREES_LOST = 4,
+	JFRPROF_COUNT_SCOPES_LOST = 5,
+	JFRPROF_COUNT_STALLS_LOST = 6,
+	JFRPROF_COUNT_STALLS_LIMITED = 7,   /* over stalls_per_second */
+	JFRPROF_COUNT_EXITS_LOST = 8,	    /* PROCESS_EXIT and FATAL_SIGNAL records */
+	JFRPROF_COUNT_THREADS_MISSED = 9,   /* never recorded, for lack of memory */
+	JFRPROF_COUNT_STACKS_COMPLETE = 10, /* user stacks that the kernel walked to their end */
+	JFRPROF_COUNT_STACKS_PENDING = 11,  /* left to the reader */
+	JFRPROF_COUNT_STACKS_TRUNCATED = 12,
+	JFRPROF_COUNT_STACKS_NO_USER = 13,
+	JFRPROF_COUNT_BACKOFFS = 14, /* samples put off so that interrupts cannot fill a CPU */
+	JFRPROF_COUNT_BUSY_NS = 15,  /* spent taking samples and events, interrupts off */
+	JFRPROF_COUNT_SNAPSHOTS = 16,
+	JFRPROF_COUNT_TABLES_EVICTED = 17,
+	JFRPROF_NR_COUNTERS
+};
+#define JFRPROF_MAX_COUNTERS 32
+
+/* The module's memory for one session. */
+enum jfrprof_memory_kind {
+	JFRPROF_MEMORY_SESSION = 0, /* fixed: hash tables and per-CPU state */
+	JFRPROF_MEMORY_RINGS = 1,
+	JFRPROF_MEMORY_THREADS = 2,
+	JFRPROF_MEMORY_MAPPINGS = 3, /* address spaces, snapshots and files */
+	JFRPROF_MEMORY_TABLES = 4,
+	JFRPROF_NR_MEMORY_KINDS
+};
+#define JFRPROF_MAX_MEMORY_KINDS 8
+
+struct jfrprof_status {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 out_now_ns; /* the clock of the records, whatever the time namespace */
+	__u32 out_nr_threads;	  /* live threads being recorded */
+	__u32 out_nr_rings; /* rises when a CPU comes online for the first time: map its ring */
+	__aligned_u64 out_longest_event_ns; /* the longest that one event kept interrupts off */
+	__aligned_u64 out_counters[JFRPROF_MAX_COUNTERS];
+	__aligned_u64 out_memory_bytes[JFRPROF_MAX_MEMORY_KINDS];
+	__aligned_u64 out_memory_peak_bytes[JFRPROF_MAX_MEMORY_KINDS];
+};
+#define JFRPROF_IOC_STATUS _IO(JFRPROF_IOC_MAGIC, 0x06)
+
+/*
+ * Opens the file behind a FILE record, read-only, O_NONBLOCK and O_CLOEXEC, with the caller's
+ * rights. May block on the file system, so keep it off the draining thread.
+ *
+ * The module holds a new file until its first claim, or for ten seconds. After that a claim
+ * works while some target has the file mapped. The call fails with ENOENT (unknown id) or ESTALE
+ * (neither held nor mapped); otherwise the path is filled in even if the file cannot be opened.
+ */
+struct jfrprof_claim_file {
+	__u32 size;
+	__u32 flags;
+	__u32 file_id;
+	__u32 path_size;    /* PATH_MAX is enough; 0 for no path */
+	__aligned_u64 path; /* char *: as /proc/PID/maps would show it, for display */
+	__s32 out_fd;	    /* a descriptor, or -errno */
+	__u32 reserved;
+};
+#define JFRPROF_IOC_CLAIM_FILE _IO(JFRPROF_IOC_MAGIC, 0x07)
+
+/*
+ * Gives a file (or JFRPROF_FILE_VDSO) its unwind table; see jfrprof_unwind.h. A table without
+ * rows says that the file has no rules. Under max_table_bytes the least recently used tables are
+ * evicted, and stacks in them are pending again.
+ * Fails with EPROTO (other version), EINVAL (malformed), EFBIG (larger than max_table_bytes),
+ * ENOENT (unknown id) or EEXIST (it has one).
+ */
+struct jfrprof_load_table {
+	__u32 size;
+	__u32 flags;
+	__u32 file_id;
+	__u32 version; /* JFRPROF_UNWIND_VERSION */
+	__u32 nr_rows;
+	__u32 nr_rules;
+	__aligned_u64 starts;	   /* const __u32[nr_rows] */
+	__aligned_u64 rule_of_row; /* const __u16[nr_rows] */
+	__aligned_u64 rules;	   /* const struct jfrprof_unwind_rule[nr_rules] */
+};
+#define JFRPROF_IOC_LOAD_TABLE _IO(JFRPROF_IOC_MAGIC, 0x08)
+
+/* Names a kernel frame. Fails with ENOENT (no symbol there) or EACCES (lockdown). */
+struct jfrprof_kernel_symbol {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 address;
+	char out_name[256];
+	char out_module[64]; /* empty for the kernel itself */
+};
+#define JFRPROF_IOC_KERNEL_SYMBOL _IO(JFRPROF_IOC_MAGIC, 0x09)
+
+#define JFRPROF_BLOCKED_CONTINUE (1U << 0) /* skip the threads that the last call reported */
+
+/*
+ * Writes an ongoing STALL record for each thread that has been off the CPU for longer than the
+ * stall threshold. Takes a struct jfrprof_command, before STOP. Fails with ENOSPC when a ring
+ * filled up: drain, and repeat with JFRPROF_BLOCKED_CONTINUE. ESHUTDOWN after STOP.
+ */
+#define JFRPROF_IOC_REPORT_BLOCKED _IO(JFRPROF_IOC_MAGIC, 0x0a)
+
+#endif /* _UAPI_JFRPROF_H */

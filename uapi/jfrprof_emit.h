@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/*
+ * The target's side of /dev/jfrprof. Anyone may open the device, map the settings page and emit
+ * events, which are always about the calling thread. No call here blocks, and one that no session
+ * wants, or that finds a ring full, still succeeds: the kernel counts the loss.
+ *
+ * Arguments follow the conventions of jfrprof.h.
+ */
+#ifndef _UAPI_JFRPROF_EMIT_H
+#define _UAPI_JFRPROF_EMIT_H
+
+#include "jfrprof.h"
+
+#define JFRPROF_MAX_SESSIONS 16 /* the most that the max_sessions tunable accepts */
+
+/* Map one page, PROT_READ and MAP_SHARED, at this offset. It survives fork() and close(). */
+#define JFRPROF_SETTINGS_OFFSET (1ULL << 48)
+
+struct jfrprof_settings_page {
+	/* Changes whenever some process's answer to QUERY may have; never 0. */
+	__u32 generation;
+};
+
+#define JFRPROF_LIBRARY_MALLOC (1U << 0) /* the interposer */
+#define JFRPROF_LIBRARY_API (1U << 1)	 /* scopes and arenas */
+
+#define JFRPROF_SCOPES_OFF (~0ULL)
+
+#define JFRPROF_SAMPLER_FREES (1U << 0) /* report the free of each block sampled for it */
+
+struct jfrprof_alloc_sampler {
+	__u32 session_id; /* never 0 */
+	__u32 flags;	  /* JFRPROF_SAMPLER_* */
+	__aligned_u64 interval_bytes;
+};
+
+/* Asks what applies to the caller, and says hello. Ask again after fork(). */
+struct jfrprof_query {
+	__u32 size;
+	__u32 flags;	      /* JFRPROF_LIBRARY_*: who is asking */
+	__u32 out_generation; /* the answer holds while the page shows this */
+	__u32 out_nr_samplers;
+	__aligned_u64 out_scope_threshold_ns; /* the lowest, or JFRPROF_SCOPES_OFF */
+	struct jfrprof_alloc_sampler out_samplers[JFRPROF_MAX_SESSIONS];
+};
+#define JFRPROF_IOC_QUERY _IO(JFRPROF_IOC_MAGIC, 0x40)
+
+enum jfrprof_alloc_kind {
+	JFRPROF_ALLOC_MALLOC = 0,
+	JFRPROF_ALLOC_CALLOC = 1,
+	JFRPROF_ALLOC_REALLOC = 2,
+	JFRPROF_ALLOC_ALIGNED = 3,
+	JFRPROF_ALLOC_NEW = 4,
+	JFRPROF_ALLOC_NEW_ARRAY = 5,
+	JFRPROF_ALLOC_ARENA = 6,
+	JFRPROF_NR_ALLOC_KINDS
+};
+
+/* One sampled block, for one session. Fails with EINVAL for an unknown kind or interval 0. */
+struct jfrprof_emit_alloc {
+	__u32 size;
+	__u32 flags;
+	__u32 session_id;
+	__u32 kind;		/* enum jfrprof_alloc_kind */
+	__aligned_u64 block_id; /* the caller's choice: not 0, unique in its address space */
+	__aligned_u64 address;
+	__aligned_u64 bytes;
+	__aligned_u64 interval_bytes; /* the mean that this sample's distance was drawn with */
+	/* Leading frames whose sp is below this are left out: pass the entry point's CFA. */
+	__aligned_u64 skip_below;
+};
+#define JFRPROF_IOC_EMIT_ALLOC _IO(JFRPROF_IOC_MAGIC, 0x41)
+
+#define JFRPROF_FREE_AFTER_GAP (1U << 0) /* the caller failed to report an earlier free */
+
+/*
+ * For every session that wants frees: block_id is gone or, if that is 0, each arena block that
+ * starts within length bytes of address. With both 0 the call only carries its flag.
+ */
+struct jfrprof_emit_free {
+	__u32 size;
+	__u32 flags; /* JFRPROF_FREE_* */
+	__aligned_u64 block_id;
+	__aligned_u64 address;
+	__aligned_u64 length;
+};
+#define JFRPROF_IOC_EMIT_FREE _IO(JFRPROF_IOC_MAGIC, 0x42)
+
+/* For every session whose threshold it meets. */
+struct jfrprof_emit_scope {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 duration_ns;
+	/* The caller's CLOCK_MONOTONIC. The kernel undoes its time namespace; 0 means now. */
+	__aligned_u64 end_ns;
+	__aligned_u64 skip_below;	    /* as in struct jfrprof_emit_alloc */
+	char name[JFRPROF_SCOPE_NAME_SIZE]; /* cut at the first NUL, or to 127 bytes */
+};
+#define JFRPROF_IOC_EMIT_SCOPE _IO(JFRPROF_IOC_MAGIC, 0x43)
+
+#endif /* _UAPI_JFRPROF_EMIT_H */

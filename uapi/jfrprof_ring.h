@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/*
+ * A session's per-CPU rings and the records in them.
+ *
+ * Mapping. A ring is one control page and then out_ring_bytes of data. Map it whole, shared and
+ * writable, at offset cpu * (page size + out_ring_bytes). ENODEV means that this CPU has not been
+ * online yet.
+ *
+ * Reading. Load head with acquire, read the records from tail to head (at position modulo
+ * out_ring_bytes; none wraps), store tail with release. Skip types that you do not know.
+ *
+ * Order. Times never fall within a ring, and a record is written after those that define its
+ * ids, though perhaps in another ring. So take STATUS's out_now_ns first, then load every head,
+ * and merge by time up to that moment: nothing is then seen before what it refers to.
+ *
+ * Waking. poll() gives POLLIN once a ring is a quarter full, and soon after a FILE, FATAL_SIGNAL
+ * or PROCESS_EXIT record, a pending stack or a new ring; the next STATUS call clears it. It gives
+ * POLLRDHUP while all the targeted processes are gone, or the targeted cgroup is empty.
+ */
+#ifndef _UAPI_JFRPROF_RING_H
+#define _UAPI_JFRPROF_RING_H
+
+#include <linux/types.h>
+
+struct jfrprof_ring_page {
+	__aligned_u64 head; /* bytes ever written; the kernel's */
+	__aligned_u64 lost; /* records refused for lack of room; the kernel's */
+	__aligned_u64 reserved[6];
+	__aligned_u64 tail; /* bytes ever read; the reader's, on a cache line of its own */
+};
+
+enum jfrprof_record_type {
+	JFRPROF_RECORD_PAD = 0, /* fills the end of the data area; may be too short for a time */
+	JFRPROF_RECORD_THREAD = 1,
+	JFRPROF_RECORD_THREAD_END = 2,
+	JFRPROF_RECORD_FILE = 3,
+	JFRPROF_RECORD_FILE_END = 4,
+	JFRPROF_RECORD_MAPPINGS = 5,
+	JFRPROF_RECORD_SPACE_END = 6,
+	JFRPROF_RECORD_CPU_SAMPLE = 7,
+	JFRPROF_RECORD_CPU_LOST = 8,
+	JFRPROF_RECORD_ALLOC = 9,
+	JFRPROF_RECORD_FREE = 10,
+	JFRPROF_RECORD_HEAP_GAP = 11,
+	JFRPROF_RECORD_HELLO = 12,
+	JFRPROF_RECORD_SCOPE = 13,
+	JFRPROF_RECORD_STALL = 14,
+	JFRPROF_RECORD_FATAL_SIGNAL = 15,
+	JFRPROF_RECORD_PROCESS_EXIT = 16,
+	JFRPROF_NR_RECORD_TYPES
+};
+
+/* Starts every record. A record's struct may grow, so find what follows it through body. */
+struct jfrprof_record {
+	__u16 type; /* enum jfrprof_record_type */
+	__u16 body; /* offset of the variable part, a multiple of 8; equals size if there is none */
+	__u32 size; /* of the whole record, a multiple of 8 */
+	__aligned_u64 time_ns; /* CLOCK_MONOTONIC of the initial time namespace */
+};
+
+/*
+ * Stacks
+ *
+ * A user frame is a file id and an offset in that file, or for code that has no file (a JIT's)
+ * JFRPROF_FRAME_ANONYMOUS and an address. A kernel frame is an address. Either kind points into
+ * the instruction that was running: a return address has had 1 taken off.
+ */
+#define JFRPROF_FRAME_ANONYMOUS (1ULL << 63)
+#define JFRPROF_FRAME_OFFSET_BITS 36
+#define JFRPROF_FRAME(file_id, offset) ((__u64)(file_id) << JFRPROF_FRAME_OFFSET_BITS | (offset))
+#define JFRPROF_FRAME_FILE(frame) ((__u32)((frame) >> JFRPROF_FRAME_OFFSET_BITS))
+#define JFRPROF_FRAME_OFFSET(frame) ((frame) & ((1ULL << JFRPROF_FRAME_OFFSET_BITS) - 1))
+
+/* Reserved file ids. They have no FILE record. */
+#define JFRPROF_FILE_ANONYMOUS 0
+#define JFRPROF_FILE_VDSO 1 /* the 64-bit one, which the reader has mapped too */
+
+#define JFRPROF_MAX_KERNEL_FRAMES 64
+
+/* Why the user frames end where they do. */
+enum jfrprof_stack_end {
+	JFRPROF_STACK_CONTINUES = 0, /* only between two steps, never in a record */
+	JFRPROF_STACK_COMPLETE = 1,
+	JFRPROF_STACK_NO_USER = 2,   /* a kernel or io_uring thread, or during exec or exit */
+	JFRPROF_STACK_NOT_TAKEN = 3, /* see stackless_types */
+	/* A struct jfrprof_pending follows the frames; the reader finishes the walk. */
+	JFRPROF_STACK_NEEDS_TABLE = 4,	  /* with the space's mappings as they are */
+	JFRPROF_STACK_NEEDS_MAPPINGS = 5, /* with its next MAPPINGS record, if one comes */
+	/* Truncated. */
+	JFRPROF_STACK_DEPTH_LIMIT = 6,
+	JFRPROF_STACK_NO_RULE = 7,
+	JFRPROF_STACK_UNKNOWN_REGISTER = 8,
+	JFRPROF_STACK_UNREADABLE =
+		9, /* the stack is not mapped, not resident or not plain memory */
+	JFRPROF_STACK_NO_PROGRESS = 10,
+	JFRPROF_STACK_BAD_ADDRESS = 11, /* a return address outside executable memory */
+	JFRPROF_STACK_32_BIT = 12,	/* only the leaf is taken */
+	JFRPROF_NR_STACK_ENDS
+};
+
+/* The variable part of the records that carry a stack. */
+struct jfrprof_stack {
+	__u16 nr_kernel;
+	__u16 nr_user;
+	__u32 end;		/* enum jfrprof_stack_end */
+	__aligned_u64 frames[]; /* leaf first: the kernel's, then the user's */
+};
+
+/* x86-64 registers, by their DWARF numbers. */
+#define JFRPROF_NR_REGS 16
+#define JFRPROF_REG_BX 3
+#define JFRPROF_REG_BP 6
+#define JFRPROF_REG_SP 7
+
+#define JFRPROF_REGS_EXACT_IP (1U << 0) /* ip was interrupted; it is not a return address */
+
+struct jfrprof_registers {
+	__aligned_u64 gpr[JFRPROF_NR_REGS];
+	__aligned_u64 ip;
+	__u32 known; /* bit n: gpr[n] holds this frame's value */
+	__u32 flags; /* JFRPROF_REGS_* */
+};
+
+#define JFRPROF_PENDING_LEAF_ONLY (1U << 0)	/* a 32-bit task: take one frame and stop */
+#define JFRPROF_PENDING_BYTES_DROPPED (1U << 1) /* the ring was over half full */
+#define JFRPROF_PENDING_BYTES_CAPPED (1U << 2)	/* the stack goes on past stack_copy_bytes */
+
+/*
+ * The rest of a walk. The registers are those of the first frame that is not among the record's
+ * frames. The bytes are the target's own data: never store them. Pages that could not be read
+ * are zeros. A snapshot is only rebuilt while its process lives, so do not wait for ever.
+ */
+struct jfrprof_pending {
+	struct jfrprof_registers registers;
+	__aligned_u64 skip_below; /* leave out leading frames whose sp is below this */
+	__aligned_u64 address;	  /* of bytes[0]: sp less the red zone */
+	__u32 nr_bytes;		  /* a multiple of 8 */
+	__u32 flags;		  /* JFRPROF_PENDING_* */
+	__u8 bytes[];
+};
+
+/*
+ * Threads, address spaces and files
+ *
+ * Ids are issued by the module, start at 1 and are not reused within a session. Pids are those of
+ * the namespace of the session's creator, and 0 where the thread is not visible there.
+ */
+#define JFRPROF_COMM_SIZE 16
+
+#define JFRPROF_THREAD_KERNEL (1U << 0)
+
+/* Comes before a thread's first event, and again when any field has changed (a rename, exec). */
+struct jfrprof_thread_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 space_id; /* 0 for a thread without user memory */
+	__u32 pid;
+	__u32 tid;
+	__u32 inner_pid;	      /* as the process sees itself: the one in perf-PID.map */
+	__u32 flags;		      /* JFRPROF_THREAD_* */
+	char name[JFRPROF_COMM_SIZE]; /* both NUL-terminated */
+	char process_name[JFRPROF_COMM_SIZE];
+};
+
+/* The last record of a thread that had a THREAD record. Not sent after STOP. */
+struct jfrprof_thread_end_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+};
+
+/* Comes before the first MAPPINGS record that names the file: claim it. */
+struct jfrprof_file_record {
+	struct jfrprof_record header;
+	__u32 file_id;
+	__u32 generation;
+	__aligned_u64 device; /* as in struct stat, but of the real inode under an overlay */
+	__aligned_u64 inode;
+	__aligned_u64 size;
+	__s64 ctime_ns;
+};
+
+/* The module has forgotten the file. If it is mapped again it gets a new id. */
+struct jfrprof_file_end_record {
+	struct jfrprof_record header;
+	__u32 file_id;
+	__u32 reserved;
+};
+
+struct jfrprof_mapping {
+	__aligned_u64 start;
+	__aligned_u64 end;
+	__aligned_u64 offset; /* in the file */
+	__u32 file_id;
+	__u32 reserved;
+};
+
+/* Replaces a space's executable mappings. Its variable part holds them, by rising address. */
+struct jfrprof_mappings_record {
+	struct jfrprof_record header;
+	__aligned_u64 space_id;
+	__u32 nr_mappings;
+	__u32 reserved;
+};
+
+#define JFRPROF_SPACE_ENDED_BY_EXEC (1U << 0)
+
+/* The last record of an address space that any record named. Not sent after STOP. */
+struct jfrprof_space_end_record {
+	struct jfrprof_record header;
+	__aligned_u64 space_id;
+	__u32 flags; /* JFRPROF_SPACE_* */
+	__u32 reserved;
+};
+
+/*
+ * Events
+ *
+ * CPU_SAMPLE, ALLOC, SCOPE, STALL and FATAL_SIGNAL have a struct jfrprof_stack as their variable
+ * part, and like PROCESS_EXIT and HELLO start as struct jfrprof_event does.
+ */
+struct jfrprof_event {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+};
+
+struct jfrprof_cpu_sample_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 period_ns;
+	__u32 periods; /* more than 1 when the sample is late */
+	__u32 reserved;
+};
+
+/* Periods whose samples found no room. */
+struct jfrprof_cpu_lost_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id; /* 0: threads that ended before they could be announced */
+	__aligned_u64 periods;
+};
+
+struct jfrprof_alloc_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	/* The rest is the target's word; see struct jfrprof_emit_alloc. */
+	__aligned_u64 block_id;
+	__aligned_u64 address;
+	__aligned_u64 bytes;
+	__aligned_u64 interval_bytes;
+	__u32 kind;
+	__u32 reserved;
+};
+
+/* The blocks need not have been sampled for this session. */
+struct jfrprof_free_record {
+	struct jfrprof_record header;
+	__aligned_u64 space_id; /* may be one that no THREAD record has named */
+	/* The rest is the target's word; see struct jfrprof_emit_free. */
+	__aligned_u64 block_id;
+	__aligned_u64 address;
+	__aligned_u64 length;
+};
+
+/* Frees were lost: any block of this space that was sampled before now may be gone. */
+struct jfrprof_heap_gap_record {
+	struct jfrprof_record header;
+	__aligned_u64 space_id;
+};
+
+/* The thread's address space has these libraries. Sent when one more is heard of. */
+struct jfrprof_hello_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__u32 libraries; /* JFRPROF_LIBRARY_* of jfrprof_emit.h */
+	__u32 reserved;
+};
+
+#define JFRPROF_SCOPE_NAME_SIZE 128
+
+struct jfrprof_scope_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 start_ns; /* on the records' clock; may precede the recording */
+	__aligned_u64 duration_ns;
+	char name[JFRPROF_SCOPE_NAME_SIZE]; /* any bytes, NUL-terminated */
+};
+
+/* How the thread left the CPU. */
+enum jfrprof_stall_state {
+	JFRPROF_STALL_RUNNABLE = 0, /* preempted, or yielded */
+	JFRPROF_STALL_SLEEPING = 1,
+	JFRPROF_STALL_IO = 2, /* what the kernel counts as iowait */
+	JFRPROF_STALL_UNINTERRUPTIBLE = 3,
+	JFRPROF_STALL_STOPPED = 4, /* by a signal, a debugger or the freezer */
+};
+
+#define JFRPROF_STALL_ONGOING (1U << 0)
+#define JFRPROF_STALL_BEGAN_EARLIER (1U << 1) /* start_ns is only when recording began */
+#define JFRPROF_STALL_HAS_WAKER (1U << 2)     /* woken by a thread rather than by an interrupt */
+
+/* Kernel threads and io_uring workers have no stalls. */
+struct jfrprof_stall_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 start_ns;
+	__aligned_u64 duration_ns;
+	__aligned_u64 runnable_ns; /* the part of it spent waiting for a CPU */
+	__u32 state;		   /* enum jfrprof_stall_state */
+	__u32 flags;		   /* JFRPROF_STALL_* */
+	__u32 waker_pid;	   /* the waker need not be a target */
+	__u32 waker_tid;
+	char waker_name[JFRPROF_COMM_SIZE];
+	char waker_process_name[JFRPROF_COMM_SIZE];
+};
+
+/* A signal is about to end the process. Sent by the first of its threads to act on it. */
+struct jfrprof_fatal_signal_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__u32 signal;
+	__s32 code; /* si_code */
+};
+
+#define JFRPROF_EXIT_OOM_KILLED (1U << 0)
+
+/* Sent by the last thread of a process. */
+struct jfrprof_process_exit_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__u32 status; /* as wait() gives it */
+	__u32 flags;  /* JFRPROF_EXIT_* */
+};
+
+#endif /* _UAPI_JFRPROF_RING_H */
