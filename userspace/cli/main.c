@@ -6,7 +6,6 @@
 
 #include "base/macros.h"
 #include "base/message.h"
-#include "base/version.h"
 #include "cli/commands.h"
 
 static const struct command {
