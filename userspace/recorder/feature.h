@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A feature turns some kinds of record into events. It is added only if the settings want it, so
+ * an unused one costs nothing. Everything here runs on the draining thread, and must not block.
+ *
+ * Order. The records of one address space arrive in time order, each with its stack finished and
+ * named. While one waits for an unwind table, those behind it wait too, and other spaces go on.
+ */
+#ifndef JFRPROF_RECORDER_FEATURE_H
+#define JFRPROF_RECORDER_FEATURE_H
+
+#include "jfr/writer.h"
+#include "recorder/recorder.h"
+#include "uapi/jfrprof.h"
+
+/* A thread under one name, in one address space. Valid during the call that passes it. */
+struct thread {
+	uint64_t id;
+	uint64_t space_id; /* 0 for a kernel thread */
+	uint32_t pid;
+	uint32_t tid;
+	char name[JFRPROF_COMM_SIZE];
+	char process_name[JFRPROF_COMM_SIZE];
+	struct jfr_thread *constant; /* jfr_hold() it to keep it */
+};
+
+/* Valid during the handler. Keep state by thread id or space id until THREAD_END or SPACE_END. */
+struct event {
+	/* Checked: cast it to its type's struct. Its variable part may be gone. */
+	const struct jfrprof_record *record;
+	const struct thread *thread; /* NULL if the record names none */
+	uint64_t space_id;
+	struct jfr_stack *stack; /* NULL if it has no frames; jfr_hold() it to keep it */
+};
+
+/* Every member is optional. @state is what was given to recorder_add_feature(). */
+struct feature {
+	/* By record type: any but PAD, FILE, FILE_END and MAPPINGS. */
+	void (*handle[JFRPROF_NR_RECORD_TYPES])(void *state, const struct event *event);
+	/* Adds to the kernel's configuration: before the start, and at recorder_reconfigure(). */
+	void (*configure)(void *state, struct jfrprof_config *config);
+	/* After each drain of the rings. Unlike a handler, it may call recorder_prepare_dump(). */
+	void (*drained)(void *state);
+	/* Before each second's flush, and once more at the end. */
+	void (*tick)(void *state);
+	/* All records up to now are handled: write what a dump, or the end (@last), should hold. */
+	void (*before_dump)(void *state, bool last);
+	/* After the last flush, or after a failed start. The writer still exists, if it ever did. */
+	void (*destroy)(void *state);
+	/* Bit n: keep capability n after start-up. */
+	uint64_t capabilities;
+};
+
+/* Between recorder_create() and recorder_start(). On -errno it has called destroy(). */
+int recorder_add_feature(struct recorder *recorder, const struct feature *feature, void *state);
+
+/* Adds the features that the options ask for; see features.c. */
+int features_install(struct recorder *recorder, struct jfr_error *error);
+
+/* Sets a variable for the command only. Before recorder_start(). Returns 0 or -ENOMEM. */
+int recorder_set_command_variable(struct recorder *recorder, const char *name, const char *value);
+
+const struct recorder_options *recorder_options(const struct recorder *recorder);
+
+/* Exists from recorder_start() on, so in every hook but configure() and destroy(). */
+struct jfr_writer *recorder_writer(const struct recorder *recorder);
+
+/* The kernel's counters as of the latest drain. */
+const struct jfrprof_status *recorder_status(const struct recorder *recorder);
+
+/* The time of the latest drain, on the records' clock. */
+uint64_t recorder_now(const struct recorder *recorder);
+
+uint32_t recorder_session_id(const struct recorder *recorder);
+
+/* The command's pid once it runs, or 0. */
+pid_t recorder_command_pid(const struct recorder *recorder);
+
+/* In tick(): whether @event is enabled and its "period" setting has come round. */
+bool recorder_is_due(const struct recorder *recorder, enum jfr_event event);
+
+/* Visits the live threads that have had an event. */
+void recorder_for_each_thread(struct recorder *recorder,
+			      void (*visit)(void *context, const struct thread *thread),
+			      void *context);
+
+/* Asks every configure() again and retunes the session. Returns 0 or -errno. */
+int recorder_reconfigure(struct recorder *recorder);
+
+/*
+ * Calls @ready whenever poll() reports on @fd. Watching it again replaces @events. Any hook may
+ * call these, @ready included. Returns 0 or -ENOMEM.
+ */
+int recorder_watch(struct recorder *recorder, int fd, short events,
+		   void (*ready)(void *context, int fd, short revents), void *context);
+void recorder_unwatch(struct recorder *recorder, int fd);
+
+/*
+ * Brings the writer up to this moment: reports blocked threads, drains the rings, waits briefly
+ * for stacks that need a table, and calls each before_dump(). The caller then flushes. Not from
+ * a handler, nor from before_dump().
+ */
+void recorder_prepare_dump(struct recorder *recorder);
+
+/* Makes recorder_run() finish. @reason is a literal, for jdk.Shutdown; the first one holds. */
+void recorder_request_stop(struct recorder *recorder, const char *reason);
+
+/* Prints a message and records it as jfrprof.Warning. */
+void recorder_warn(struct recorder *recorder, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/*
+ * Counts events that a feature dropped, for jfrprof.EventsLost and the closing line. @reason is a
+ * literal. The kernel's own loss counters are reported already.
+ */
+void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const char *reason,
+			 uint64_t count);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What to record, and from whom. */
+#ifndef JFRPROF_RECORDER_OPTIONS_H
+#define JFRPROF_RECORDER_OPTIONS_H
+
+#include <sys/types.h>
+
+#include "jfr/settings.h"
+
+enum target_kind {
+	TARGET_NONE,
+	TARGET_COMMAND,
+	TARGET_PROCESSES,
+	TARGET_CGROUP,
+	TARGET_ALL,
+};
+
+struct target_options {
+	enum target_kind kind;
+	char **command; /* NULL-terminated */
+	const char *user; /* who runs the command, or NULL */
+	pid_t *pids;
+	size_t nr_pids;
+	const char *cgroup;
+	bool no_children;
+	bool outlive_empty_cgroup; /* end only when it is removed */
+};
+
+/* Everything that it points to must outlive the recorder. */
+struct recorder_options {
+	const char *name; /* in listings and in the file; may be NULL */
+	struct jfr_settings settings;
+	struct target_options target;
+	uint64_t duration_ns; /* 0: until the targets are gone */
+	double max_overhead;  /* a fraction of the targets' CPU time; 0 for no limit */
+	bool no_kernel_frames;
+	bool debuginfod;
+};
+
+#endif
