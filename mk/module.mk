@@ -37,3 +37,7 @@ $(BUILD)/kmod/%/jfrprof.ko: $(MODULE_SOURCES) kmod $$(wildcard $(BUILD)/kmod/$$*
 		$$(shell tests/vm/kernel $$*)/release
 	+$(call step,KBUILD) $(call kbuild,$*,$(dir $(lastword $^))build,\
 		CONFIG_DEBUG_INFO_BTF_MODULES= $(if $(filter debug,$*),JFRPROF_KUNIT=1)); touch $@
+
+## make guest-6.12    everything that tests/vm/run boots with that kernel
+.PHONY: $(GUEST_KERNELS:%=guest-%)
+$(GUEST_KERNELS:%=guest-%): guest-%: userspace module-%

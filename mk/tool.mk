@@ -10,7 +10,7 @@ COMPONENTS := $(filter-out lib,$(notdir $(patsubst %/,%,$(wildcard userspace/*/)
 # Mapped pages count toward the recorder's resident size, so unused code and libraries stay out.
 TOOL_CFLAGS := -ffunction-sections -fdata-sections
 TOOL_LDFLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,pack-relative-relocs
-TOOL_LIBS := -lelf -liberty -llzma -lz -lexpat -lnl-genl-3 -lnl-3 -lm
+TOOL_LIBS := -lelf -liberty -llzma -lz -lexpat -lnl-genl-3 -lnl-3 -lcap -lm
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_CC ?= clang
@@ -38,5 +38,5 @@ $(foreach flavour,obj asan fuzzobj,$(eval $(call flavour_rules,$(flavour))))
 .PHONY: tool
 tool: $(if $(wildcard userspace/cli/main.c),$(TOOL))
 
-$(TOOL): $(BUILD)/obj/userspace/cli/main.o $(call archives,obj)
+$(TOOL): $(call objects,obj,cli) $(call archives,obj)
 	$(call step,LD) $(CC) $(CFLAGS) $(TOOL_LDFLAGS) $(LDFLAGS) -o $@ $(link_inputs) $(TOOL_LIBS)
