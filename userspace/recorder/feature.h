@@ -39,6 +39,8 @@ struct feature {
 	void (*handle[JFRPROF_NR_RECORD_TYPES])(void *state, const struct event *event);
 	/* Adds to the kernel's configuration: before the start, and at recorder_reconfigure(). */
 	void (*configure)(void *state, struct jfrprof_config *config);
+	/* Writes the events that every chunk needs. */
+	void (*chunk_begun)(void *state, struct jfr_writer *writer, uint64_t now);
 	/* After each drain of the rings. Unlike a handler, it may call recorder_prepare_dump(). */
 	void (*drained)(void *state);
 	/* Before each second's flush, and once more at the end. */
