@@ -21,6 +21,13 @@ struct jfrprof_settings_page {
 	__u32 generation;
 };
 
+/*
+ * A way to say "I could not report a free" that needs no descriptor, since having none is the
+ * usual reason. Map one page, PROT_NONE and MAP_SHARED, at this offset; munmap() of it sends
+ * HEAP_GAP. It survives fork() and close(), and exit and exec do not trip it.
+ */
+#define JFRPROF_TRIPWIRE_OFFSET (1ULL << 49)
+
 #define JFRPROF_LIBRARY_MALLOC (1U << 0) /* the interposer */
 #define JFRPROF_LIBRARY_API (1U << 1)	 /* scopes and arenas */
 
@@ -56,10 +63,12 @@ enum jfrprof_alloc_kind {
 	JFRPROF_NR_ALLOC_KINDS
 };
 
+#define JFRPROF_ALLOC_UNTRACKED (1U << 0) /* its free will not be reported */
+
 /* One sampled block, for one session. Fails with EINVAL for an unknown kind or interval 0. */
 struct jfrprof_emit_alloc {
 	__u32 size;
-	__u32 flags;
+	__u32 flags; /* JFRPROF_ALLOC_UNTRACKED */
 	__u32 session_id;
 	__u32 kind;		/* enum jfrprof_alloc_kind */
 	__aligned_u64 block_id; /* the caller's choice: not 0, unique in its address space */
@@ -71,18 +80,11 @@ struct jfrprof_emit_alloc {
 };
 #define JFRPROF_IOC_EMIT_ALLOC _IO(JFRPROF_IOC_MAGIC, 0x41)
 
-#define JFRPROF_FREE_AFTER_GAP (1U << 0) /* the caller failed to report an earlier free */
-
-/*
- * For every session that wants frees: block_id is gone or, if that is 0, each arena block that
- * starts within length bytes of address. With both 0 the call only carries its flag.
- */
+/* A sampled block is gone. For every session that wants frees. */
 struct jfrprof_emit_free {
 	__u32 size;
-	__u32 flags; /* JFRPROF_FREE_* */
+	__u32 flags;
 	__aligned_u64 block_id;
-	__aligned_u64 address;
-	__aligned_u64 length;
 };
 #define JFRPROF_IOC_EMIT_FREE _IO(JFRPROF_IOC_MAGIC, 0x42)
 

@@ -31,7 +31,7 @@ enum jfrprof_genl_attribute {
 	JFRPROF_ATTR_STOPPED = 7,	 /* flag */
 	JFRPROF_ATTR_TARGET_KIND = 8,	 /* u32: enum jfrprof_target_kind */
 	JFRPROF_ATTR_TARGET_PIDS = 9,	 /* u32[]: the first JFRPROF_MAX_LISTED_PIDS attached */
-	JFRPROF_ATTR_TARGET_CGROUP = 10, /* string: the directory that the creator opened */
+	JFRPROF_ATTR_TARGET_CGROUP = 10, /* string: its path from the hierarchy's root */
 	JFRPROF_ATTR_CONFIG = 11,	 /* struct jfrprof_config; may be longer than you know */
 	JFRPROF_ATTR_STATUS = 12,	 /* struct jfrprof_status; likewise */
 	JFRPROF_NR_ATTRS

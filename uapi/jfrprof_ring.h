@@ -162,7 +162,7 @@ struct jfrprof_thread_record {
 	char process_name[JFRPROF_COMM_SIZE];
 };
 
-/* The last record of a thread that had a THREAD record. Not sent after STOP. */
+/* The last record of a thread that had a THREAD record, if it ended before STOP. */
 struct jfrprof_thread_end_record {
 	struct jfrprof_record header;
 	__aligned_u64 thread_id;
@@ -204,7 +204,7 @@ struct jfrprof_mappings_record {
 
 #define JFRPROF_SPACE_ENDED_BY_EXEC (1U << 0)
 
-/* The last record of an address space that any record named. Not sent after STOP. */
+/* The last record of an address space that any record named, if it ended before STOP. */
 struct jfrprof_space_end_record {
 	struct jfrprof_record header;
 	__aligned_u64 space_id;
@@ -247,17 +247,14 @@ struct jfrprof_alloc_record {
 	__aligned_u64 bytes;
 	__aligned_u64 interval_bytes;
 	__u32 kind;
-	__u32 reserved;
+	__u32 flags;
 };
 
-/* The blocks need not have been sampled for this session. */
+/* The block need not have been sampled for this session. */
 struct jfrprof_free_record {
 	struct jfrprof_record header;
 	__aligned_u64 space_id; /* may be one that no THREAD record has named */
-	/* The rest is the target's word; see struct jfrprof_emit_free. */
-	__aligned_u64 block_id;
-	__aligned_u64 address;
-	__aligned_u64 length;
+	__aligned_u64 block_id; /* the target's word */
 };
 
 /* Frees were lost: any block of this space that was sampled before now may be gone. */
