@@ -88,7 +88,9 @@ EVENT(LIVE_HEAP, live_heap, "jfrprof.LiveHeap", "Live Heap",
       EVERY_SECOND,
       FIELD(BYTES, bytes, "bytes", "Live Bytes", "Estimated from the samples")
       FIELD(BOOL, incomplete, "incomplete", "Incomplete",
-	    "Records were lost, so the leak figures may be too low"))
+	    "Records were lost, so the leak figures may be too low")
+      FIELD(BOOL, report, "report", "Leak Report",
+	    "Marks a leak report with this start time, even an empty one"))
 
 EVENT(LATENCY, latency, "jfrprof.Latency", "Latency Scope",
       "The wall time of a JFRPROF_SCOPE in the program.",
@@ -153,7 +155,8 @@ EVENT(MODULE, module_info, "jfrprof.Module", "Module",
       ALWAYS,
       FIELD(MODULE, module, "module", "Module", "The class of its frames")
       FIELD(STRING, path, "path", "Path", "")
-      FIELD(STRING, build_id, "buildId", "Build Id", "In hexadecimal"))
+      FIELD(STRING, build_id, "buildId", "Build Id", "In hexadecimal")
+      FIELD(BOOL, program, "program", "Program", "A main program rather than a library"))
 
 EVENT(RECORDING_INFO, recording_info, "jfrprof.RecordingInfo", "Recording Information",
       "Where the recording came from. Written in every chunk.",

@@ -48,6 +48,12 @@ bool jfr_settings_wants(const struct jfr_settings *settings, enum jfr_event even
 /* Whether frees must be tracked, for jdk.OldObjectSample or jfrprof.LiveAllocation. */
 bool jfr_settings_wants_leaks(const struct jfr_settings *settings);
 
+/* The event with this name, in any letter case and with or without its prefix; or -1. */
+int jfr_event_named(const char *name);
+/* Changes one setting of an event. Both @name and @value are as a user wrote them. */
+int jfr_settings_set(struct jfr_settings *settings, enum jfr_event event, const char *name,
+		     const char *value, struct jfr_error *error);
+
 const char *jfr_setting_name(enum jfr_setting setting);
 /* A setting's value as text, or NULL if the event has no such setting. */
 const char *jfr_settings_text(const struct jfr_settings *settings, enum jfr_event event,

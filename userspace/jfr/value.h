@@ -47,6 +47,9 @@ int jfr_parse_bool(const char *text, bool *value, struct jfr_error *error);
 /* "off", a period or a rate. */
 int jfr_parse_pace(const char *text, struct jfr_pace *pace, struct jfr_error *error);
 
+/* Whether @text is @word, in any letter case and with any blanks around it. */
+bool jfr_is_word(const char *text, const char *word);
+
 /* Exact text that the parsers read back: "10 ms", "512 KiB", "500/s". Each returns @text. */
 char *jfr_format_duration(uint64_t ns, char text[JFR_VALUE_TEXT_SIZE]);
 char *jfr_format_size(uint64_t bytes, char text[JFR_VALUE_TEXT_SIZE]);

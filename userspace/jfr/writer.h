@@ -24,6 +24,8 @@ struct jfr_writer_options {
 	/* To continue a repository: the wall time of its tick 0, and of its end. Else 0. */
 	uint64_t origin_epoch_ns;
 	uint64_t previous_end_epoch_ns;
+	/* Keys are numbered afresh in the chunk after one passes this. 0 for the default. */
+	uint32_t key_limit;
 	/* Optional. Called as each chunk begins, to write the events that every chunk needs. */
 	void (*chunk_begun)(struct jfr_writer *writer, uint64_t now, void *context);
 	void *context;
@@ -58,6 +60,12 @@ bool jfr_writer_chunk_full(const struct jfr_writer *writer);
  */
 int jfr_writer_rotate(struct jfr_writer *writer, int fd, uint64_t now);
 
+/*
+ * Tells the wall time. If it has run ahead of CLOCK_MONOTONIC (a suspend, a clock that was set),
+ * later chunks follow it. Time in a recording never goes back.
+ */
+void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t now_epoch_ns);
+
 void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats);
 
 /* Frees the writer and all its constants, held or not. Does not flush. */
@@ -78,6 +86,8 @@ enum jfr_frame_type {
 /* @name is the frames' class, such as "libc.so.6". With a @path, chunks get a jfrprof.Module. */
 struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
 				  const char *build_id);
+/* Says that the module is a main program. Call it before any event uses the module. */
+void jfr_module_set_program(struct jfr_module *module);
 /* @name has no parameter list. The method holds its module. */
 struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
 				  const char *name, enum jfr_frame_type type);
