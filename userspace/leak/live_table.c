@@ -14,9 +14,9 @@ void live_table_init(struct live_table *table, const struct live_table_config *c
 	*table = (struct live_table){
 		.spaces = MAP_INIT(MEM_LEAKS),
 		.release = config->release,
-		.context = config->context,
 	};
-	reservoir_init(&table->weighted, config->capacity, MEM_LEAKS, config->seed);
+	reservoir_init(&table->running, config->capacity, MEM_LEAKS, config->seed);
+	reservoir_init(&table->exited, config->capacity, MEM_LEAKS, ~config->seed);
 	span_queue_init(&table->old_objects, config->queue_size);
 }
 
@@ -58,28 +58,34 @@ static void release_if_unwanted(struct live_table *table, struct live_block *blo
 		return;
 	if (block->space)
 		map_remove(&block->space->blocks, block->id);
-	table->release(block, table->context);
+	table->release(block);
 }
 
-static void remove_block(struct live_table *table, struct live_block *block)
+static struct reservoir *reservoir_of(struct live_table *table, const struct live_block *block)
 {
-	if (heap_node_is_linked(&block->weighted)) {
-		account(table, block, -block->weighted.key);
-		reservoir_remove(&table->weighted, &block->weighted);
-	}
-	span_queue_remove(&table->old_objects, &block->span);
-	release_if_unwanted(table, block);
+	return block->space ? &table->running : &table->exited;
 }
 
-/* Returns the block that lost its place in the reservoir, or NULL. */
-static struct live_block *weigh(struct live_table *table, struct live_block *block, uint64_t weight)
+/* Takes the block out of its reservoir. Returns the weight that it had there, or 0. */
+static uint64_t unweigh(struct live_table *table, struct live_block *block)
 {
-	struct reservoir_merge merge = reservoir_add(&table->weighted, &block->weighted, weight);
+	if (!heap_node_is_linked(&block->weighted))
+		return 0;
+	account(table, block, -block->weighted.key);
+	reservoir_remove(reservoir_of(table, block), &block->weighted);
+	return block->weighted.key;
+}
+
+/* May release this block or another. */
+static void weigh(struct live_table *table, struct live_block *block, uint64_t weight)
+{
+	struct reservoir_merge merge =
+		reservoir_add(reservoir_of(table, block), &block->weighted, weight);
 	struct live_block *dropped;
 
 	account(table, block, weight);
 	if (!merge.dropped)
-		return NULL;
+		return;
 	dropped = container_of(merge.dropped, struct live_block, weighted);
 	account(table, dropped, -merge.dropped->key);
 	if (merge.heir)
@@ -87,20 +93,26 @@ static struct live_block *weigh(struct live_table *table, struct live_block *blo
 			merge.dropped->key);
 	else
 		table->discarded_bytes += weight;
-	return dropped;
+	release_if_unwanted(table, dropped);
+}
+
+static void remove_block(struct live_table *table, struct live_block *block)
+{
+	unweigh(table, block);
+	span_queue_remove(&table->old_objects, &block->span);
+	release_if_unwanted(table, block);
 }
 
 void live_table_add(struct live_table *table, struct live_block *block, uint64_t space_id,
 		    uint64_t block_id, uint64_t weight)
 {
 	struct live_space *space = get_space(table, space_id);
-	struct live_block *dropped;
 	struct span_node *evicted;
 
 	live_table_remove(table, space_id, block_id);
 	if (!space || map_put(&space->blocks, block_id, block)) {
 		table->discarded_bytes += weight;
-		table->release(block, table->context);
+		table->release(block);
 		return;
 	}
 	block->space = space;
@@ -108,9 +120,7 @@ void live_table_add(struct live_table *table, struct live_block *block, uint64_t
 	evicted = span_queue_offer(&table->old_objects, &block->span, weight);
 	if (evicted && evicted != &block->span)
 		release_if_unwanted(table, container_of(evicted, struct live_block, span));
-	dropped = weigh(table, block, weight);
-	if (dropped)
-		release_if_unwanted(table, dropped);
+	weigh(table, block, weight);
 }
 
 void live_table_remove(struct live_table *table, uint64_t space_id, uint64_t block_id)
@@ -128,14 +138,16 @@ static void end_space(struct live_table *table, uint64_t space_id, bool keep_blo
 
 	if (!space)
 		return;
-	table->running_bytes -= space->bytes;
-	table->exited_bytes += space->bytes;
-	map_for_each(slot, &space->blocks) {
+	map_for_each(slot, &space->blocks)
+	{
 		struct live_block *block = slot->pointer;
+		uint64_t weight = unweigh(table, block);
 
 		block->space = NULL;
 		if (!keep_blocks)
 			remove_block(table, block);
+		else if (weight)
+			weigh(table, block, weight);
 	}
 	free_space(table, space);
 }
@@ -150,10 +162,14 @@ void live_table_space_replaced(struct live_table *table, uint64_t space_id)
 	end_space(table, space_id, false);
 }
 
-void live_table_space_uncertain(struct live_table *table, uint64_t space_id)
+size_t live_table_space_uncertain(struct live_table *table, uint64_t space_id)
 {
+	const struct live_space *space = map_get(&table->spaces, space_id);
+	size_t count = space ? space->blocks.count : 0;
+
 	table->discarded_bytes += live_table_space_bytes(table, space_id);
 	end_space(table, space_id, false);
+	return count;
 }
 
 uint64_t live_table_space_bytes(const struct live_table *table, uint64_t space_id)
@@ -163,21 +179,28 @@ uint64_t live_table_space_bytes(const struct live_table *table, uint64_t space_i
 	return space ? space->bytes : 0;
 }
 
+static void free_reservoir(struct live_table *table, struct reservoir *reservoir)
+{
+	for (size_t count = reservoir_count(reservoir); count; count--)
+		remove_block(table, container_of(reservoir_at(reservoir, count - 1),
+						 struct live_block, weighted));
+	reservoir_free(reservoir);
+}
+
 void live_table_free(struct live_table *table)
 {
-	while (reservoir_count(&table->weighted))
-		remove_block(table, container_of(reservoir_at(&table->weighted, 0),
-						 struct live_block, weighted));
+	free_reservoir(table, &table->running);
+	free_reservoir(table, &table->exited);
 	while (table->old_objects.oldest)
 		remove_block(table,
 			     container_of(table->old_objects.oldest, struct live_block, span));
-	map_for_each(slot, &table->spaces) {
+	map_for_each(slot, &table->spaces)
+	{
 		struct live_space *space = slot->pointer;
 
 		map_free(&space->blocks);
 		mem_free(MEM_LEAKS, space);
 	}
 	map_free(&table->spaces);
-	reservoir_free(&table->weighted);
 	span_queue_free(&table->old_objects);
 }

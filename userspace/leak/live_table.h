@@ -2,7 +2,8 @@
 /*
  * The sampled blocks that have not been freed, by address space. Each is offered to two bounded
  * sets and kept while either wants it: a reservoir, whose weights estimate live bytes, and the
- * span queue, which picks old objects to show.
+ * span queue, which picks old objects to show. Processes that have ended share a reservoir of their
+ * own, so that months of their leftovers cannot crowd out the processes that still run.
  */
 #ifndef JFRPROF_LEAK_LIVE_TABLE_H
 #define JFRPROF_LEAK_LIVE_TABLE_H
@@ -22,23 +23,22 @@ struct live_block {
 };
 
 struct live_table {
-	struct reservoir weighted;
+	struct reservoir running;
+	struct reservoir exited;
 	struct span_queue old_objects;
 	struct map spaces; /* id -> struct live_space */
-	void (*release)(struct live_block *block, void *context);
-	void *context;
+	void (*release)(struct live_block *block);
 	uint64_t running_bytes;	  /* held by processes that still run */
 	uint64_t exited_bytes;	  /* held by processes when they ended */
 	uint64_t discarded_bytes; /* neither known to be live nor known to be freed */
 };
 
 struct live_table_config {
-	size_t capacity; /* of the reservoir: at least 1 */
+	size_t capacity; /* of each reservoir: at least 1 */
 	size_t queue_size;
 	uint64_t seed;
 	/* Called once for each added block, when the table has no more use for it. */
-	void (*release)(struct live_block *block, void *context);
-	void *context;
+	void (*release)(struct live_block *block);
 };
 
 void live_table_init(struct live_table *table, const struct live_table_config *config);
@@ -57,8 +57,8 @@ void live_table_space_exited(struct live_table *table, uint64_t space_id);
 /* exec() replaced the heap: nothing is held any more. */
 void live_table_space_replaced(struct live_table *table, uint64_t space_id);
 
-/* Frees were lost, so none of the blocks so far can be called a leak. */
-void live_table_space_uncertain(struct live_table *table, uint64_t space_id);
+/* Frees were lost, so none of the blocks so far can be called a leak. Returns how many. */
+size_t live_table_space_uncertain(struct live_table *table, uint64_t space_id);
 
 /* The estimate of what one running process holds. */
 uint64_t live_table_space_bytes(const struct live_table *table, uint64_t space_id);

@@ -18,21 +18,20 @@ struct fixture {
 
 struct sample {
 	struct live_block block;
+	struct fixture *fixture;
 	int site;
 };
 
-static void release(struct live_block *block, void *context)
+static void release(struct live_block *block)
 {
-	struct fixture *fixture = context;
-
-	fixture->held--;
+	container_of(block, struct sample, block)->fixture->held--;
 	free(block);
 }
 
 static int set_up(void **state)
 {
 	struct fixture *fixture = calloc(1, sizeof(*fixture));
-	struct live_table_config config = { CAPACITY, QUEUE_SIZE, 1, release, fixture };
+	struct live_table_config config = { CAPACITY, QUEUE_SIZE, 1, release };
 
 	live_table_init(&fixture->table, &config);
 	*state = fixture;
@@ -54,22 +53,28 @@ static void add(struct fixture *fixture, uint64_t space, uint64_t id, uint64_t w
 {
 	struct sample *sample = calloc(1, sizeof(*sample));
 
+	sample->fixture = fixture;
 	sample->site = site;
 	fixture->held++;
 	live_table_add(&fixture->table, &sample->block, space, id, weight);
 }
 
-static uint64_t bytes_of_site(const struct fixture *fixture, int site)
+static uint64_t bytes_in(const struct reservoir *reservoir, int site)
 {
 	uint64_t bytes = 0;
 
-	for (size_t i = 0; i < reservoir_count(&fixture->table.weighted); i++) {
-		struct heap_node *node = reservoir_at(&fixture->table.weighted, i);
+	for (size_t i = 0; i < reservoir_count(reservoir); i++) {
+		struct heap_node *node = reservoir_at(reservoir, i);
 
 		if (container_of(node, struct sample, block.weighted)->site == site)
 			bytes += node->key;
 	}
 	return bytes;
+}
+
+static uint64_t bytes_of_site(const struct fixture *fixture, int site)
+{
+	return bytes_in(&fixture->table.running, site) + bytes_in(&fixture->table.exited, site);
 }
 
 static void each_process_has_its_own_blocks(void **state)
@@ -103,7 +108,7 @@ static void exit_keeps_blocks_while_exec_and_lost_frees_drop_them(void **state)
 		add(fixture, space, 1, 1 << space, space);
 	live_table_space_exited(&fixture->table, 1);
 	live_table_space_replaced(&fixture->table, 2);
-	live_table_space_uncertain(&fixture->table, 3);
+	assert_int_equal(live_table_space_uncertain(&fixture->table, 3), 1);
 	add(fixture, 3, 2, 100, 3);
 	assert_int_equal(bytes_of_site(fixture, 1), 2);
 	assert_int_equal(bytes_of_site(fixture, 2), 0);
@@ -150,6 +155,22 @@ static void precision_returns_after_a_burst_is_freed(void **state)
 	assert_int_equal(bytes_of_site(fixture, 1), 1000);
 }
 
+static void ended_processes_do_not_crowd_out_running_ones(void **state)
+{
+	struct fixture *fixture = *state;
+
+	add(fixture, 1, 1, 10, 1);
+	for (int space = 2; space < 2 + CAPACITY; space++) {
+		for (int id = 1; id <= 5; id++)
+			add(fixture, space, id, 1000, 0);
+		live_table_space_exited(&fixture->table, space);
+	}
+	assert_int_equal(bytes_of_site(fixture, 1), 10);
+	assert_int_equal(bytes_of_site(fixture, 0), CAPACITY * 5000);
+	assert_int_equal(fixture->table.exited_bytes, CAPACITY * 5000);
+	assert_true(fixture->held <= 1 + CAPACITY + QUEUE_SIZE);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -160,6 +181,7 @@ int main(void)
 		TEST(exit_keeps_blocks_while_exec_and_lost_frees_drop_them),
 		TEST(overfull_table_stays_bounded_and_unbiased),
 		TEST(precision_returns_after_a_burst_is_freed),
+		TEST(ended_processes_do_not_crowd_out_running_ones),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

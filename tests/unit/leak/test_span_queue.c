@@ -18,18 +18,12 @@ static void worked_example_holds_at_every_step(void **state)
 		const char *queue;
 		uint64_t total, total_in_queue;
 	} steps[] = {
-		{ 'A', 100, "A100 ", 100, 100 },
-		{ 'B', 40, "A100 B40 ", 140, 140 },
-		{ 'C', 70, "A100 B40 C70 ", 210, 210 },
-		{ 'D', 30, "A100 B40 C70 ", 240, 210 },
-		{ 'E', 10, "A100 C110 E40 ", 250, 250 },
-		{ 'F', 60, "A100 C110 F100 ", 310, 310 },
-		{ 'F', 0, "A100 C110 ", 310, 210 },
-		{ 'D', 0, "A100 C110 ", 310, 210 },
-		{ 'G', 20, "A100 C110 G120 ", 330, 330 },
-		{ 'H', 150, "C210 G120 H150 ", 480, 480 },
-		{ 'G', 0, "C210 H270 ", 480, 480 },
-		{ 'C', 0, "H480 ", 480, 480 },
+		{ 'A', 100, "A100 ", 100, 100 },	  { 'B', 40, "A100 B40 ", 140, 140 },
+		{ 'C', 70, "A100 B40 C70 ", 210, 210 },	  { 'D', 30, "A100 B40 C70 ", 240, 210 },
+		{ 'E', 10, "A100 C110 E40 ", 250, 250 },  { 'F', 60, "A100 C110 F100 ", 310, 310 },
+		{ 'F', 0, "A100 C110 ", 310, 210 },	  { 'D', 0, "A100 C110 ", 310, 210 },
+		{ 'G', 20, "A100 C110 G120 ", 330, 330 }, { 'H', 150, "C210 G120 H150 ", 480, 480 },
+		{ 'G', 0, "C210 H270 ", 480, 480 },	  { 'C', 0, "H480 ", 480, 480 },
 	};
 	struct span_node nodes[8] = { 0 };
 	struct span_queue queue;
@@ -184,7 +178,10 @@ static void million_random_operations_match_a_plain_model(void **state)
 /* One block in ten leaks, and the rest are freed fifty samples later. */
 static void survivors_of_a_steady_leak_cover_the_run(void **state)
 {
-	enum { SAMPLES = 200000, LIFETIME = 50 };
+	enum {
+		SAMPLES = 200000,
+		LIFETIME = 50
+	};
 	struct span_node *nodes = calloc(SAMPLES, sizeof(*nodes));
 	struct span_node *previous = nodes;
 	struct span_queue queue;

@@ -1,0 +1,46 @@
+# libjfrprof (scopes and arenas) and libjfrprof-malloc (the interposer). They share lib/core.
+
+LIB_SONAME := libjfrprof.so.1
+OBJCOPY ?= objcopy
+
+lib_objects = $(patsubst %,$(BUILD)/pic/%.o,$(basename $(wildcard userspace/lib/$1/*.[cS])))
+LIB_API_OBJECTS := $(call lib_objects,api) $(call lib_objects,core)
+LIB_MALLOC_OBJECTS := $(call lib_objects,malloc) $(call lib_objects,core)
+
+# Exceptions and the profiler's own stack walk pass through these frames. Link-time optimisation
+# could merge them with the caller's, in the static library.
+LIB_CFLAGS := -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt -fno-lto
+# Symbols are bound at load, since lazy binding needs kilobytes of stack. nodelete keeps a plugin
+# that is loaded again and again from leaving a descriptor behind each time.
+LIB_LDFLAGS := -shared -pthread -Wl,-z,defs,-z,relro,-z,now,-z,nodelete,--as-needed
+
+compile_lib = $(CC) $(CPPFLAGS) $(CFLAGS) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) $(LIB_CFLAGS) \
+	$(DEPFLAGS) -c -o $@ $<
+link_lib = $(CC) $(CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(filter %.o,$^)
+link_api = $(link_lib) -Wl,-soname,$(LIB_SONAME),--version-script=userspace/lib/api/libjfrprof.map
+# A program that brings its own malloc() or free() must get the calls that the library passes on.
+link_malloc = $(link_lib) -Wl,-soname,libjfrprof-malloc.so,-Bno-symbolic
+
+libs: $(addprefix $(BUILD)/lib/,libjfrprof.so libjfrprof.a libjfrprof-malloc.so)
+
+$(BUILD)/pic/%.o: %.c
+	$(call step,CC) $(compile_lib)
+
+$(BUILD)/pic/%.o: %.S
+	$(call step,AS) $(compile_lib)
+
+$(BUILD)/lib/$(LIB_SONAME): $(LIB_API_OBJECTS) userspace/lib/api/libjfrprof.map
+	$(call step,LD) $(link_api)
+
+$(BUILD)/lib/libjfrprof.so: $(BUILD)/lib/$(LIB_SONAME)
+	$(call step,LN) ln -sf $(LIB_SONAME) $@
+
+# One object whose inner names are local, so that they cannot clash with a program's.
+$(BUILD)/pic/libjfrprof.o: $(LIB_API_OBJECTS)
+	$(call step,LD) $(LD) -r -o $@ $^ && $(OBJCOPY) --localize-hidden $@
+
+$(BUILD)/lib/libjfrprof.a: $(BUILD)/pic/libjfrprof.o
+	$(call step,AR) rm -f $@; $(AR) qcs $@ $<
+
+$(BUILD)/lib/libjfrprof-malloc.so: $(LIB_MALLOC_OBJECTS)
+	$(call step,LD) $(link_malloc)

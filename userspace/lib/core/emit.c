@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+#include "lib/core/emit.h"
+
+#include "lib/core/device.h"
+
+bool emit_should_track(const struct session_list *hits)
+{
+	for (unsigned int i = 0; i < hits->count; i++)
+		if (hits->items[i].flags & JFRPROF_SAMPLER_FREES)
+			return device_set_tripwire();
+	return false;
+}
+
+void emit_alloc(const struct sampled_block *block, const struct session_list *hits)
+{
+	for (unsigned int i = 0; i < hits->count; i++) {
+		struct jfrprof_emit_alloc alloc = {
+			.size = sizeof(alloc),
+			.flags = block->tracked ? 0 : JFRPROF_ALLOC_UNTRACKED,
+			.session_id = hits->items[i].session_id,
+			.kind = block->kind,
+			.block_id = block->id,
+			.address = (uintptr_t)block->address,
+			.bytes = block->size,
+			.interval_bytes = hits->items[i].interval_bytes,
+			.skip_below = (uintptr_t)block->caller_stack,
+		};
+
+		device_call(JFRPROF_IOC_EMIT_ALLOC, &alloc);
+	}
+	/* Another thread may have tripped it just now, too early to cover this block. */
+	if (block->tracked && !device_set_tripwire())
+		emit_free(block->id);
+}
+
+void emit_free(uint64_t block_id)
+{
+	struct jfrprof_emit_free release = { .size = sizeof(release), .block_id = block_id };
+
+	if (!device_call(JFRPROF_IOC_EMIT_FREE, &release))
+		device_trip();
+}

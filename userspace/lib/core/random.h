@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef JFRPROF_LIB_RANDOM_H
+#define JFRPROF_LIB_RANDOM_H
+
+#include <stdint.h>
+
+/* A different state for each call, in each process. */
+uint64_t random_seed(void);
+
+/* Bytes to the next sample: exponential with mean @interval, rounded up. */
+uint64_t random_distance(uint64_t *state, uint64_t interval);
+
+#endif

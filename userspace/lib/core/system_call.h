@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef JFRPROF_LIB_SYSTEM_CALL_H
+#define JFRPROF_LIB_SYSTEM_CALL_H
+
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+/*
+ * Returns the result or -errno. libc's wrappers would not do: they set errno, some are
+ * cancellation points, and other preloaded libraries replace them with code that allocates.
+ */
+long system_call(long number, long a, long b, long c, long d, long e, long f);
+
+#define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_PADDED(name, a, b, c, d, e, f, ...) \
+	system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* The vDSO answers, so this is no system call. */
+static inline uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+#endif

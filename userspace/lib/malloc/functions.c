@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Links each function to the definition that comes next. The C++ operators take some care, so that
+ * each block is counted once: most get their memory from malloc() and are simply passed on, while
+ * those of an allocator such as tcmalloc go around malloc() and have to be watched.
+ */
+#include "lib/malloc/functions.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/malloc/lookup.h"
+#include "lib/malloc/slow_path.h"
+
+_Static_assert(offsetof(struct function, next) == FUNCTION_NEXT, "see entry_x86_64.S");
+_Static_assert(offsetof(struct function, route) == FUNCTION_ROUTE, "see entry_x86_64.S");
+
+#define STUB(name) __attribute__((visibility("hidden"))) void *name(uintptr_t, uintptr_t, uintptr_t)
+
+#define DEFINE_ALLOCATOR(symbol, size, alloc_kind)  \
+	struct function function_##symbol = {       \
+		.name = #symbol,                    \
+		.kind = JFRPROF_ALLOC_##alloc_kind, \
+		.size_argument = size,              \
+	};
+#define DEFINE_OPERATOR(symbol, ...)                                                               \
+	STUB(first_##symbol);                                                                      \
+	STUB(watched_##symbol);                                                                    \
+	struct function function_##symbol = {                                                      \
+		.route = first_##symbol, .watched = watched_##symbol, .name = #symbol, __VA_ARGS__ \
+	};
+#define DEFINE_NEW(symbol, alloc_kind, aligned, matching_delete)                                \
+	DEFINE_OPERATOR(symbol, .kind = JFRPROF_ALLOC_##alloc_kind, .takes_alignment = aligned, \
+			.release = &function_##matching_delete)
+#define ADDRESS_OF(symbol, ...) &function_##symbol,
+
+/* clang-format off */
+PLAIN_ALLOCATORS(DEFINE_ALLOCATOR)
+DEFINE_ALLOCATOR(calloc, 1, CALLOC)
+DEFINE_ALLOCATOR(realloc, 1, REALLOC)
+NEW_OPERATORS(DEFINE_NEW)
+DELETE_OPERATORS(DEFINE_OPERATOR)
+
+/* Allocators need no such stub: a thread's first block always takes the slow path. */
+STUB(first_free);
+struct function function_free = { .next = first_free, .name = "free" };
+
+static struct function *const allocator_functions[] = {
+	PLAIN_ALLOCATORS(ADDRESS_OF) &function_calloc, &function_realloc, &function_free, NULL
+};
+static struct function *const operators[] = {
+	DELETE_OPERATORS(ADDRESS_OF) NEW_OPERATORS(ADDRESS_OF) NULL
+};
+/* clang-format on */
+
+/* dlopen() allocates before it loads, so these are the objects that came with the program. */
+static _Atomic unsigned int nr_permanent_objects;
+static any_function _Atomic libstdcxx_new;
+
+void functions_resolve_allocator(void)
+{
+	if (nr_permanent_objects)
+		return;
+	for (struct function *const *function = allocator_functions; *function; function++)
+		(*function)->next = lookup_next((*function)->name).address;
+	nr_permanent_objects = lookup_count_objects();
+}
+
+/* What libstdc++ does, but with no frame between the caller and the sample. */
+static void *new_from_malloc(uintptr_t size, uintptr_t b, uintptr_t c)
+{
+	return function_malloc.next(size ?: 1, b, c) ?: libstdcxx_new(size, b, c);
+}
+
+/* Allocates one block, to see whether that moves the countdown. */
+static bool goes_around_malloc(const struct function *function, any_function allocate)
+{
+	any_function release = lookup_next(function->release->name).address;
+	uint64_t countdown = thread_state.sampler.countdown;
+	uintptr_t alignment = 64; /* or a nothrow tag, which is never read */
+	bool untouched;
+	void *block;
+
+	thread_state.sampler.countdown = UINT64_MAX;
+	block = allocate(1, alignment, alignment);
+	untouched = thread_state.sampler.countdown == UINT64_MAX;
+	thread_state.sampler.countdown = countdown;
+	if (release)
+		release((uintptr_t)block, alignment, 0);
+	return untouched;
+}
+
+/* Returns whether a loaded object defines the operator. */
+static bool resolve_operator(struct function *function)
+{
+	struct definition next = lookup_next(function->name);
+	bool is_libstdcxx, watch;
+
+	if (!next.address)
+		return false;
+	/* A plugin must now stay loaded. libstdc++ does anyway, since it has unique symbols. */
+	is_libstdcxx = strstr(next.object_path, "/libstdc++.so");
+	if (next.object_index >= nr_permanent_objects && !is_libstdcxx)
+		dlopen(next.object_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+
+	if (function == &function__Znwm && is_libstdcxx && !lookup_next("malloc").overridden) {
+		libstdcxx_new = next.address;
+		next.address = new_from_malloc;
+		watch = true;
+	} else {
+		watch = next.object_defines_malloc &&
+			(!function->release || goes_around_malloc(function, next.address));
+	}
+	function->next = next.address;
+	function->route = watch ? function->watched : function->next;
+	return true;
+}
+
+void functions_resolve_operators(void)
+{
+	functions_resolve_allocator();
+	for (struct function *const *function = operators; *function; function++)
+		if (!(*function)->next)
+			resolve_operator(*function);
+}
+
+static void *aligned_new_from_libc(uintptr_t size, uintptr_t alignment, uintptr_t tag)
+{
+	(void)tag;
+	return aligned_alloc(alignment, size);
+}
+
+any_function function_resolve(struct function *function)
+{
+	functions_resolve_allocator();
+	if (function == &function_free)
+		return function->next;
+	if (resolve_operator(function))
+		return function->route;
+	/* There is no C++ runtime: the caller has a weak reference, which this library met. */
+	if (function->takes_alignment)
+		return aligned_new_from_libc;
+	return function->release ? (void *)malloc : (void *)free;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* The functions that the library stands in for, listed once for both the C and the assembly. */
+#ifndef JFRPROF_LIB_FUNCTIONS_H
+#define JFRPROF_LIB_FUNCTIONS_H
+
+/* X(symbol, which argument is the size, JFRPROF_ALLOC_ kind) */
+#define PLAIN_ALLOCATORS(X)           \
+	X(malloc, 0, MALLOC)          \
+	X(aligned_alloc, 1, ALIGNED)  \
+	X(memalign, 1, ALIGNED)       \
+	X(posix_memalign, 2, ALIGNED) \
+	X(valloc, 0, ALIGNED)         \
+	X(pvalloc, 0, ALIGNED)
+
+/* X(symbol, JFRPROF_ALLOC_ kind, whether it takes an alignment, the matching delete) */
+#define NEW_OPERATORS(X)                                                     \
+	X(_Znwm, NEW, 0, _ZdlPv)                                             \
+	X(_Znam, NEW_ARRAY, 0, _ZdaPv)                                       \
+	X(_ZnwmRKSt9nothrow_t, NEW, 0, _ZdlPv)                               \
+	X(_ZnamRKSt9nothrow_t, NEW_ARRAY, 0, _ZdaPv)                         \
+	X(_ZnwmSt11align_val_t, NEW, 1, _ZdlPvSt11align_val_t)               \
+	X(_ZnamSt11align_val_t, NEW_ARRAY, 1, _ZdaPvSt11align_val_t)         \
+	X(_ZnwmSt11align_val_tRKSt9nothrow_t, NEW, 1, _ZdlPvSt11align_val_t) \
+	X(_ZnamSt11align_val_tRKSt9nothrow_t, NEW_ARRAY, 1, _ZdaPvSt11align_val_t)
+
+#define DELETE_OPERATORS(X)                    \
+	X(_ZdlPv)                              \
+	X(_ZdaPv)                              \
+	X(_ZdlPvm)                             \
+	X(_ZdaPvm)                             \
+	X(_ZdlPvRKSt9nothrow_t)                \
+	X(_ZdaPvRKSt9nothrow_t)                \
+	X(_ZdlPvSt11align_val_t)               \
+	X(_ZdaPvSt11align_val_t)               \
+	X(_ZdlPvmSt11align_val_t)              \
+	X(_ZdaPvmSt11align_val_t)              \
+	X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
+	X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+/* The filter of tracked blocks: a count for each value of (address * MULTIPLIER) >> SHIFT. */
+#define FILTER_MULTIPLIER 0x61c88647
+#define FILTER_SHIFT 16 /* of a 32-bit product */
+
+/* For the assembly; functions.c checks them. */
+#define FUNCTION_NEXT 0
+#define FUNCTION_ROUTE 8
+
+#ifndef __ASSEMBLER__
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "uapi/jfrprof_emit.h"
+
+/* Each of them takes three words at most and returns one at most, all in registers. */
+typedef void *(*any_function)(uintptr_t a, uintptr_t b, uintptr_t c);
+
+struct function {
+	any_function _Atomic next;  /* the definition that the program would have used */
+	any_function _Atomic route; /* operators only: @watched, @next, or a stub that decides */
+	any_function watched;	    /* operators only: the fast path, which ends in @next */
+	const char *name;
+	struct function *release; /* new operators only */
+	enum jfrprof_alloc_kind kind;
+	uint8_t size_argument;
+	bool takes_alignment;
+};
+
+#define DECLARE_FUNCTION(symbol, ...) extern struct function function_##symbol;
+#pragma GCC visibility push(hidden)
+PLAIN_ALLOCATORS(DECLARE_FUNCTION)
+NEW_OPERATORS(DECLARE_FUNCTION)
+DELETE_OPERATORS(DECLARE_FUNCTION)
+extern struct function function_calloc, function_realloc, function_free;
+#pragma GCC visibility pop
+
+/* Finds the next malloc family, unless that is done. It allocates nothing. */
+void functions_resolve_allocator(void);
+
+/* Routes the operators that some loaded object defines. The rest wait for their first call. */
+void functions_resolve_operators(void);
+
+/* For the assembly: where a first call of free() or of an operator goes on. */
+any_function function_resolve(struct function *function);
+
+#endif
+#endif
