@@ -201,12 +201,6 @@ struct jfr_module *jfr_constants_module(struct jfr_constants *constants, const c
 	return find_or_insert(constants, JFR_CONSTANT_MODULE);
 }
 
-void jfr_module_set_program(struct jfr_module *module)
-{
-	if (module)
-		module->head.is_program = true;
-}
-
 struct jfr_method *jfr_constants_method(struct jfr_constants *constants, struct jfr_module *module,
 					const char *name, enum jfr_frame_type type)
 {

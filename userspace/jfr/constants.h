@@ -23,8 +23,7 @@ struct jfr_constant {
 	uint32_t key;	/* 0 until an event first uses it */
 	uint32_t chunk; /* the number of the last chunk that defined it, or 0 */
 	uint32_t size : 24;
-	uint32_t kind : 7;
-	uint32_t is_program : 1;
+	uint32_t kind : 8;
 };
 
 struct jfr_module {

@@ -78,6 +78,8 @@ EVENT(LIVE_ALLOCATION, live_allocation, "jfrprof.LiveAllocation", "Live Allocati
       EVENT_THREAD
       EVENT_STACK
       FIELD(BYTES, weight, "weight", "Live Bytes", "Estimated from the samples")
+      FIELD(CLASS, object_class, "objectClass", "Object Class", "The kind of allocation")
+      FIELD(BYTES, size, "objectSize", "Object Size", "Of a sampled block")
       FIELD(COUNT, blocks, "blocks", "Live Blocks", "Estimated from the samples")
       FIELD(TIME, allocation_time, "allocationTime", "Oldest Allocation", "")
       FIELD(BOOL, exited, "processExited", "Process Exited",
@@ -86,7 +88,11 @@ EVENT(LIVE_ALLOCATION, live_allocation, "jfrprof.LiveAllocation", "Live Allocati
 EVENT(LIVE_HEAP, live_heap, "jfrprof.LiveHeap", "Live Heap",
       "All bytes not yet freed. Written only while leaks are tracked.",
       EVERY_SECOND,
-      FIELD(BYTES, bytes, "bytes", "Live Bytes", "Estimated from the samples")
+      FIELD(BYTES, bytes, "bytes", "Live Bytes", "In running processes, estimated from the samples")
+      FIELD(BYTES, left_at_exit, "leftAtExit", "Left at Exit", "In processes that have ended")
+      FIELD(COUNT, samples, "samples", "Samples", "The unfreed samples behind these figures")
+      FIELD(BYTES, discarded, "discardedBytes", "Discarded Bytes",
+	    "Left out so far because their frees may have been lost")
       FIELD(BOOL, incomplete, "incomplete", "Incomplete",
 	    "Records were lost, so the leak figures may be too low")
       FIELD(BOOL, report, "report", "Leak Report",
@@ -155,8 +161,7 @@ EVENT(MODULE, module_info, "jfrprof.Module", "Module",
       ALWAYS,
       FIELD(MODULE, module, "module", "Module", "The class of its frames")
       FIELD(STRING, path, "path", "Path", "")
-      FIELD(STRING, build_id, "buildId", "Build Id", "In hexadecimal")
-      FIELD(BOOL, program, "program", "Program", "A main program rather than a library"))
+      FIELD(STRING, build_id, "buildId", "Build Id", "In hexadecimal"))
 
 EVENT(RECORDING_INFO, recording_info, "jfrprof.RecordingInfo", "Recording Information",
       "Where the recording came from. Written in every chunk.",

@@ -83,7 +83,6 @@ static void encode_new_modules(struct jfr_writer *writer)
 			.time = writer->chunk_start,
 			.module = module,
 			.path = jfr_next_string(module->strings),
-			.program = module->head.is_program,
 		};
 
 		event.build_id = jfr_next_string(event.path);

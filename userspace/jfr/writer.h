@@ -86,8 +86,6 @@ enum jfr_frame_type {
 /* @name is the frames' class, such as "libc.so.6". With a @path, chunks get a jfrprof.Module. */
 struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
 				  const char *build_id);
-/* Says that the module is a main program. Call it before any event uses the module. */
-void jfr_module_set_program(struct jfr_module *module);
 /* @name has no parameter list. The method holds its module. */
 struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
 				  const char *name, enum jfr_frame_type type);
