@@ -36,7 +36,9 @@ export_directory() {
 describe_machine() {
 	local cpu=max,-erms,-fsrm,-la57 key
 
-	qemu=(qemu-system-x86_64 -nodefaults -display none -no-reboot -smp "$cpus"
+	# The default machine's ACPI tables compute interrupt routes in a loop, which takes the debug
+	# kernel 30 seconds for each device.
+	qemu=(qemu-system-x86_64 -machine q35 -nodefaults -display none -no-reboot -smp "$cpus"
 		-m "${JFRPROF_VM_MEMORY:-2G}" -kernel "$kernel_dir/image" -append "$(kernel_command_line)")
 	case $accel in
 	tcg) qemu+=(-cpu "$cpu" -accel "tcg,thread=multi") ;;
