@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Decides which source of rules speaks for each piece of a file's code. */
+#include "symbols/unwind_table.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "symbols/cfi_rules.h"
+#include "symbols/go_functions.h"
+
+#define MAX_FUNCTIONS (4u << 20)
+
+/* Where two describe the same function, the first of these holds. */
+enum source {
+	SOURCE_GO,
+	SOURCE_EH_FRAME,
+	SOURCE_DEBUG_FRAME
+};
+
+struct described_code {
+	struct code_range range;
+	uint32_t place; /* an index in Go's table, or an offset in a CFI section */
+	enum source source;
+};
+
+struct compiler {
+	struct elf_file *file;
+	struct table_builder builder;
+	struct go_table go;
+	struct cfi_section eh_frame, debug_frame;
+	ARRAY(struct described_code) functions;
+	uint64_t described_bytes;
+};
+
+static void add_function(struct compiler *compiler, uint64_t address, uint64_t size,
+			 enum source source, uint32_t place)
+{
+	struct described_code *function;
+	struct code_range range;
+
+	if (compiler->functions.count == MAX_FUNCTIONS ||
+	    !elf_code_range(compiler->file, address, size, &range))
+		return;
+	function = array_push(&compiler->functions, MEM_UNWIND_TABLES);
+	if (function)
+		*function = (struct described_code){ range, place, source };
+	else
+		compiler->builder.out_of_memory = true;
+	compiler->described_bytes += size;
+}
+
+static void list_cfi(struct compiler *compiler, const struct cfi_section *section,
+		     enum source source)
+{
+	struct cfi_entry entry = { 0 };
+
+	for (size_t offset = 0; cfi_next_entry(section, &offset, &entry);)
+		add_function(compiler, entry.address, entry.size, source, entry.offset);
+}
+
+static void list_go(struct compiler *compiler)
+{
+	struct go_function function;
+
+	for (uint64_t i = 0; i < compiler->go.nr_functions; i++) {
+		if (go_table_function(&compiler->go, i, &function))
+			add_function(compiler, function.address, function.size, SOURCE_GO, i);
+	}
+}
+
+/* Padding alone leaves a few percent undescribed. */
+static bool much_is_undescribed(const struct compiler *compiler)
+{
+	const Elf64_Shdr *text = elf_section_named(compiler->file, ".text");
+
+	return !text || compiler->described_bytes < text->sh_size - text->sh_size / 8;
+}
+
+static struct cfi_section read_debug_frame(const struct compiler *compiler,
+					   const struct file_origin *origin)
+{
+	struct cfi_section section = cfi_read_debug_frame(compiler->file);
+	struct elf_file *debug_file;
+
+	if (section.bytes.size || !much_is_undescribed(compiler))
+		return section;
+	debug_file = debug_file_find(compiler->file, origin);
+	if (debug_file)
+		section = cfi_read_debug_frame(debug_file);
+	elf_file_close(debug_file);
+	return section;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct described_code *a = left, *b = right;
+
+	if (a->range.start != b->range.start)
+		return a->range.start < b->range.start ? -1 : 1;
+	return (int)a->source - (int)b->source;
+}
+
+static void list_functions(struct compiler *compiler, const struct file_origin *origin)
+{
+	compiler->go = go_table_read(compiler->file);
+	list_go(compiler);
+	compiler->eh_frame = cfi_read_eh_frame(compiler->file);
+	list_cfi(compiler, &compiler->eh_frame, SOURCE_EH_FRAME);
+	compiler->debug_frame = read_debug_frame(compiler, origin);
+	list_cfi(compiler, &compiler->debug_frame, SOURCE_DEBUG_FRAME);
+	if (compiler->functions.count)
+		qsort(compiler->functions.items, compiler->functions.count,
+		      sizeof(struct described_code), compare_functions);
+}
+
+static void add_rows(struct compiler *compiler, const struct described_code *code,
+		     struct cfi_entry *entry)
+{
+	const struct cfi_section *section =
+		code->source == SOURCE_EH_FRAME ? &compiler->eh_frame : &compiler->debug_frame;
+	size_t offset = code->place;
+
+	if (code->source == SOURCE_GO) {
+	} else if (cfi_next_entry(section, &offset, entry)) {
+		cfi_add_rows(&compiler->builder, section, entry, code->range);
+	}
+}
+
+static void compile_functions(struct compiler *compiler)
+{
+	/* An entry remembers its CIE by offset, so each section needs its own. */
+	struct cfi_entry entries[SOURCE_DEBUG_FRAME + 1] = { 0 };
+	uint32_t done = 0;
+
+	for (size_t i = 0; i < compiler->functions.count; i++) {
+		const struct described_code *code = &compiler->functions.items[i];
+
+		if (code->range.start < done)
+			continue;
+		add_rows(compiler, code, &entries[code->source]);
+		done = code->range.end;
+	}
+	array_free(&compiler->functions, MEM_UNWIND_TABLES);
+	elf_bytes_free(&compiler->go.bytes);
+	elf_bytes_free(&compiler->eh_frame.bytes);
+	elf_bytes_free(&compiler->debug_frame.bytes);
+}
+
+int unwind_table_compile(struct elf_file *file, const struct file_origin *origin,
+			 struct unwind_table **table)
+{
+	static const struct jfrprof_unwind_rule by_frame_pointer = {
+		.kind = JFRPROF_RULE_FRAME_POINTER,
+	};
+	struct compiler compiler = { .file = file };
+
+	table_builder_init(&compiler.builder);
+	if (!file->is_elf) {
+		table_builder_row(&compiler.builder, 0, &by_frame_pointer);
+	} else if (!file->is_32_bit && file->header.e_machine == EM_X86_64) {
+		list_functions(&compiler, origin);
+		compile_functions(&compiler);
+	}
+	return table_builder_finish(&compiler.builder, table);
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+	mem_free(MEM_UNWIND_TABLES, table);
+}
+
+size_t unwind_table_bytes(const struct unwind_table *table)
+{
+	return sizeof(*table) + table->nr_rules * sizeof(*table->rules) +
+	       table->nr_rows * (sizeof(*table->starts) + sizeof(*table->rule_of_row));
+}
+
+const struct jfrprof_unwind_rule *unwind_table_rule(const struct unwind_table *table,
+						    uint64_t offset)
+{
+	static const struct jfrprof_unwind_rule no_rule;
+	long row = table ? jfrprof_unwind_find_row(table->starts, table->nr_rows, offset) : -1;
+
+	return row < 0 ? &no_rule : &table->rules[table->rule_of_row[row]];
+}
