@@ -78,8 +78,6 @@ EVENT(LIVE_ALLOCATION, live_allocation, "jfrprof.LiveAllocation", "Live Allocati
       EVENT_THREAD
       EVENT_STACK
       FIELD(BYTES, weight, "weight", "Live Bytes", "Estimated from the samples")
-      FIELD(CLASS, object_class, "objectClass", "Object Class", "The kind of allocation")
-      FIELD(BYTES, size, "objectSize", "Object Size", "Of a sampled block")
       FIELD(COUNT, blocks, "blocks", "Live Blocks", "Estimated from the samples")
       FIELD(TIME, allocation_time, "allocationTime", "Oldest Allocation", "")
       FIELD(BOOL, exited, "processExited", "Process Exited",
@@ -88,11 +86,9 @@ EVENT(LIVE_ALLOCATION, live_allocation, "jfrprof.LiveAllocation", "Live Allocati
 EVENT(LIVE_HEAP, live_heap, "jfrprof.LiveHeap", "Live Heap",
       "All bytes not yet freed. Written only while leaks are tracked.",
       EVERY_SECOND,
-      FIELD(BYTES, bytes, "bytes", "Live Bytes", "In running processes, estimated from the samples")
-      FIELD(BYTES, left_at_exit, "leftAtExit", "Left at Exit", "In processes that have ended")
-      FIELD(COUNT, samples, "samples", "Samples", "The unfreed samples behind these figures")
-      FIELD(BYTES, discarded, "discardedBytes", "Discarded Bytes",
-	    "Left out so far because their frees may have been lost")
+      FIELD(BYTES, bytes, "bytes", "Live Bytes", "Estimated from the samples")
+      FIELD(BYTES, exited_bytes, "exitedBytes", "Left at Exit",
+	    "The part that belonged to processes which have ended")
       FIELD(BOOL, incomplete, "incomplete", "Incomplete",
 	    "Records were lost, so the leak figures may be too low")
       FIELD(BOOL, report, "report", "Leak Report",
