@@ -42,7 +42,7 @@ $(BUILD)/asan/tests/%.a: $$(call unit_helpers,tests/$$*)
 $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o \
 		$(BUILD)/asan/tests/unit/$$(*D).a $$(call unit_archives,$$(*D))
 	$(call step,LD) $(CC) $(SANITIZE) -pthread -Wl,--as-needed -o $@ $(link_inputs) \
-		-lcmocka -ldw $(TOOL_LIBS) $(call own_flags_of,tests/unit/$*.c)
+		-lcmocka -ldw -lelf $(TOOL_LIBS) $(call own_flags_of,tests/unit/$*.c)
 
 # cmocka passes every case a state that few of them use.
 $(BUILD)/asan/tests/%.o: PROJECT_CFLAGS += -Wno-unused-parameter
@@ -53,7 +53,7 @@ $(FUZZERS): $(BUILD)/%: $(BUILD)/fuzzobj/%.o $(call archives,fuzzobj)
 		$(TOOL_LIBS) $(call own_flags_of,$*.c)
 
 $(TEST_TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,obj)
-	$(call step,LD) $(CC) $(TOOL_LDFLAGS) -o $@ $(link_inputs) -ldw $(TOOL_LIBS) \
+	$(call step,LD) $(CC) $(TOOL_LDFLAGS) -o $@ $(link_inputs) -ldw -lelf $(TOOL_LIBS) \
 		$(call own_flags_of,$*.c)
 
 WORKLOAD_FLAGS := -O2 -g -fomit-frame-pointer -pthread $(PROJECT_CPPFLAGS) $(WARNINGS) $(DEPFLAGS)

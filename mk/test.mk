@@ -20,3 +20,14 @@ test: packages
 
 $(BUILD)/tests/framework/%.class: tests/framework/%.java
 	$(call step,JAVAC) javac -Xlint:all -Werror -d $(@D) $<
+
+## make lint          check format and run the linters; FILES= names files or directories
+## make format        rewrite C and Python in the project's format; takes FILES= too
+.PHONY: lint format module-lint
+lint format:
+	@tests/packages/install build vm lint
+	@tests/lint $(if $(filter format,$@),--format) $(FILES)
+
+module-lint:
+	+@$(call kbuild,lint,$$(tests/vm/kernel 6.12)/build,\
+		$(JOBS) CONFIG_DEBUG_INFO_BTF_MODULES= W=1 C=2)

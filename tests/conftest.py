@@ -7,10 +7,17 @@ from framework.unit import UnitFile
 
 
 def pytest_addoption(parser):
-    parser.addoption("--guest", action="append", choices=[*guests.GUESTS, "none"],
-                     help="run only the tests of this guest (none: of the host); may be repeated")
-    parser.addoption("--reuse", action="store_true",
-                     help="check the last results of unchanged scenarios instead of running them")
+    parser.addoption(
+        "--guest",
+        action="append",
+        choices=[*guests.GUESTS, "none"],
+        help="run only the tests of this guest (none: of the host); may be repeated",
+    )
+    parser.addoption(
+        "--reuse",
+        action="store_true",
+        help="check the last results of unchanged scenarios instead of running them",
+    )
 
 
 def pytest_collect_file(file_path, parent):

@@ -14,7 +14,9 @@ from .build import TOP
 # How long a scenario may take to be cleaned up after, and a guest to start or end.
 GRACE_SECONDS = 30
 BOOT_SECONDS = 900
-KERNEL_REPORT = re.compile("|".join((TOP / "tests/vm/kernel-reports").read_text().splitlines()), re.M)
+KERNEL_REPORT = re.compile(
+    "|".join((TOP / "tests/vm/kernel-reports").read_text().splitlines()), re.M
+)
 
 
 class Boot:
@@ -46,9 +48,20 @@ class Boot:
         slack = 20 if "--icount" in self.guest.options else 1
         command = [
             *shlex.split(os.environ.get("JFRPROF_VM_WRAPPER", "")),
-            "sh", "-c", 'echo runner $$ && exec "$@"', "sh",
-            TOP / "tests/vm/run", "--kernel", self.guest.kernel, *self.guest.options,
-            "--share", self.share, "--timeout", "0", "--", TOP / "tests/framework/run-scenarios",
+            "sh",
+            "-c",
+            'echo runner $$ && exec "$@"',
+            "sh",
+            TOP / "tests/vm/run",
+            "--kernel",
+            self.guest.kernel,
+            *self.guest.options,
+            "--share",
+            self.share,
+            "--timeout",
+            "0",
+            "--",
+            TOP / "tests/framework/run-scenarios",
             *(f"{name}:{job.timeout * slack}" for name, job in self.jobs.items()),
         ]
         environment = {
@@ -57,8 +70,14 @@ class Boot:
             "JFRPROF_VM_BUILD": "no",
             "JFRPROF_VM_CONSOLE": str(self.console),
         }
-        return subprocess.Popen(command, env=environment, cwd=TOP, stdin=subprocess.DEVNULL,
-                                stdout=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            command,
+            env=environment,
+            cwd=TOP,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
 
     def follow(self, lines):
         word = None

@@ -22,8 +22,12 @@ def make(*targets):
     BUILD.mkdir(exist_ok=True)
     result = subprocess.run(
         ["flock", BUILD / "make.lock", "make", "-s", f"-j{os.cpu_count()}", *targets],
-        cwd=TOP, env={**os.environ, "MAKEFLAGS": ""}, text=True,
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        cwd=TOP,
+        env={**os.environ, "MAKEFLAGS": ""},
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
     if result.returncode:
         raise BuildError(f"make {' '.join(targets)} failed:\n{result.stdout}")
     _made.update(targets)

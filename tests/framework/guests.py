@@ -54,7 +54,9 @@ class Job:
 
     @property
     def targets(self):
-        programs = re.findall(r"\$\{?(WORKLOADS|TOOLS)\}?\"?/(\w[\w.-]*)(?![\w.-]*[$*])", self.script)
+        programs = re.findall(
+            r"\$\{?(WORKLOADS|TOOLS)\}?\"?/(\w[\w.-]*)(?![\w.-]*[$*])", self.script
+        )
         return [f"build/tests/{kind.lower()}/{name}" for kind, name in programs] + list(self.needs)
 
     def has_results(self):
@@ -120,7 +122,9 @@ def scenario(script, on="6.12", timeout=90, check=True, needs=(), prepare=None):
             pytest.fail(f"{job.directory}: {problem}", pytrace=False)
         run = Run(job)
         if run.status and job.check:
-            pytest.fail(f"{job.directory}: status {run.status}\n{run.stderr[-4000:]}", pytrace=False)
+            pytest.fail(
+                f"{job.directory}: status {run.status}\n{run.stderr[-4000:]}", pytrace=False
+            )
         return run
 
     return fixture
@@ -161,7 +165,9 @@ class Schedule:
         if not jobs:
             return
         # Outside the build's lock, since the debug kernel can take minutes.
-        subprocess.run([TOP / "tests/vm/kernel", guest.kernel], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            [TOP / "tests/vm/kernel", guest.kernel], stdout=subprocess.DEVNULL, check=True
+        )
         make(f"guest-{guest.kernel}")
         for job in jobs:
             try:

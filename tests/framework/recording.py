@@ -90,7 +90,9 @@ class Recording:
     @property
     def samples(self):
         """The CPU samples, whichever of the two events they are."""
-        return self.by_type.get("jdk.ExecutionSample", []) + self.by_type.get("jdk.CPUTimeSample", [])
+        return self.by_type.get("jdk.ExecutionSample", []) + self.by_type.get(
+            "jdk.CPUTimeSample", []
+        )
 
     @property
     def lost_samples(self):
@@ -103,7 +105,10 @@ def _reader():
     classes = built("tests/framework/RecordingDump.class").parent
     return subprocess.Popen(
         ["java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classes, "RecordingDump"],
-        env={**os.environ, "LC_ALL": "C.UTF-8"}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        env={**os.environ, "LC_ALL": "C.UTF-8"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
 
 
 @functools.lru_cache(maxsize=16)
@@ -129,16 +134,26 @@ def newer_jdk():
         if not shutil.which("micromamba"):
             pytest.skip("needs JDK 25: set JFRPROF_JDK25 to its home, or install micromamba")
         CACHE.mkdir(parents=True, exist_ok=True)
-        create = '[ -e "$1/lib/jvm/bin/jfr" ] || micromamba create -qy -p "$1" -c conda-forge openjdk=25'
-        subprocess.run(["flock", CACHE / "jdk-25.lock", "sh", "-c", create, "sh", CACHE / "jdk-25"],
-                       check=True, stdout=subprocess.DEVNULL)
+        create = (
+            '[ -e "$1/lib/jvm/bin/jfr" ] || micromamba create -qy -p "$1" -c conda-forge openjdk=25'
+        )
+        subprocess.run(
+            ["flock", CACHE / "jdk-25.lock", "sh", "-c", create, "sh", CACHE / "jdk-25"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
     return home / "bin"
 
 
 def jfr(*arguments, newer=False):
     """The output of the JDK's jfr command, which must succeed."""
     command = newer_jdk() / "jfr" if newer else "jfr"
-    result = subprocess.run([command, *map(str, arguments)], capture_output=True, text=True,
-                            env={**os.environ, "LC_ALL": "C.UTF-8"}, timeout=300)
+    result = subprocess.run(
+        [command, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "LC_ALL": "C.UTF-8"},
+        timeout=300,
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

@@ -20,8 +20,15 @@ class UnitFile(pytest.File):
     def result(self):
         program = built(self.path.relative_to(TOP).with_suffix(""))
         return subprocess.run(
-            [program], cwd=TOP, env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "stdout"}, timeout=300,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+            [program],
+            cwd=TOP,
+            env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "stdout"},
+            timeout=300,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
 
     def outcome(self, case):
         """OK, FAILED or SKIPPED. A failure that no case owns, such as a leak, belongs to all."""
