@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* jfrprof report: reads recordings and writes one view of them in one format. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "base/message.h"
+#include "base/whole_file.h"
+#include "cli/commands.h"
+#include "cli/report_options.h"
+#include "report/load.h"
+#include "report/report.h"
+#include "report/units.h"
+
+#define PROGRESS_DELAY_NS (300 * NSEC_PER_MSEC)
+#define PROGRESS_INTERVAL_NS (100 * NSEC_PER_MSEC)
+#define TITLE_FILES 3
+
+/* A line on a terminal that overwrites itself. */
+struct progress {
+	uint64_t due_ns;
+	bool shown;
+};
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+static void show_progress(void *context, double done)
+{
+	struct progress *progress = context;
+
+	if (now_ns() < progress->due_ns)
+		return;
+	fprintf(stderr, "\rjfrprof: reading, %3.0f%%", 100 * done);
+	*progress = (struct progress){ now_ns() + PROGRESS_INTERVAL_NS, true };
+}
+
+static void hide_progress(struct progress *progress)
+{
+	if (progress->shown)
+		fprintf(stderr, "\r%*s\r", (int)strlen("jfrprof: reading, 100%"), "");
+	progress->shown = false;
+}
+
+static void warn_of_flaw(void *progress, const struct input *input,
+			 const struct jfr_parsed_chunk *chunk)
+{
+	hide_progress(progress);
+	if (chunk->damage)
+		message("warning: %s: skipped %s at offset %" PRIu64 ": %s", input->name,
+			as_bytes(chunk->size).text, chunk->offset, chunk->damage);
+	else
+		message("warning: %s: the chunk at offset %" PRIu64
+			" is unfinished; it is read up to its last flush",
+			input->name, chunk->offset);
+}
+
+static int load_inputs(struct profile *profile, const struct input *inputs, size_t count,
+		       const struct report_options *options, struct jfr_error *error)
+{
+	struct progress progress = { .due_ns = now_ns() + PROGRESS_DELAY_NS };
+	struct load_options how = {
+		.filter = &options->filter,
+		.keep_timeline = options->format == FORMAT_HTML,
+		.merge_builds = options->baseline.paths.count > 0,
+		.on_flaw = warn_of_flaw,
+		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+		.context = &progress,
+	};
+	int err;
+
+	profile->keeps_threads = options->format == FORMAT_HTML || options->format == FORMAT_PPROF;
+	err = profile_load(profile, inputs, count, &how, error);
+	hide_progress(&progress);
+	if (!err && profile->facts.repeated_chunks)
+		message("warning: the input overlaps itself, so the events of %s are counted twice",
+			as_counted(profile->facts.repeated_chunks, "chunk").text);
+	return err;
+}
+
+static int load_files(struct profile *profile, const struct path_list *files,
+		      const struct report_options *options, struct jfr_error *error)
+{
+	struct input *inputs = mem_calloc(MEM_REPORT, files->paths.count, sizeof(*inputs));
+	size_t opened = 0;
+
+	int err = inputs ? 0 : jfr_refuse(error, "cannot read the files: %s", strerror(ENOMEM));
+
+	while (!err && opened < files->paths.count) {
+		err = input_open(&inputs[opened], files->paths.items[opened], error);
+		opened += !err;
+	}
+	if (!err)
+		err = load_inputs(profile, inputs, opened, options, error);
+	while (opened)
+		close(inputs[--opened].fd);
+	mem_free(MEM_REPORT, inputs);
+	return err;
+}
+
+static uint32_t title_of(struct catalog *catalog, const struct path_list *files)
+{
+	struct buffer title = BUFFER_INIT(MEM_REPORT);
+	uint32_t id;
+
+	for (size_t i = 0; i < MIN(files->paths.count, TITLE_FILES); i++)
+		buffer_printf(&title, "%s%s", i ? ", " : "", files->paths.items[i]);
+	if (files->paths.count > TITLE_FILES)
+		buffer_printf(&title, " and %zu more", files->paths.count - TITLE_FILES);
+	id = title.size && !title.failed ? catalog_add_string(catalog, (char *)title.data) : 0;
+	buffer_free(&title);
+	return id;
+}
+
+/* Collapsed stacks have no place for words, and pprof hides its comments. */
+static void remark_on_stderr(const struct report *report)
+{
+	const char *emptiness = describe_emptiness(report, report->view);
+	struct buffer lines = BUFFER_INIT(MEM_REPORT);
+
+	describe_quality(report->profile, report->view, &lines);
+	if (emptiness) {
+		message("%s", emptiness);
+	} else if (!lines.failed) {
+		struct buffer remark = BUFFER_INIT(MEM_REPORT);
+		char *rest = (char *)lines.data, *label;
+
+		while ((label = strsep(&rest, "\t")) && rest)
+			buffer_printf(&remark, "%s%s: %s.", remark.size ? " " : "", label,
+				      strsep(&rest, "\n"));
+		if (!remark.failed)
+			message("%s", remark.data);
+		buffer_free(&remark);
+	}
+	buffer_free(&lines);
+}
+
+static int refuse_output(const struct report_options *options, int err, struct jfr_error *error)
+{
+	return jfr_refuse(error, "cannot write %s: %s",
+			  options->output ? options->output : "to standard output", strerror(-err));
+}
+
+static int write_report(const struct report *report, const struct report_options *options, int fd,
+			struct jfr_error *error)
+{
+	static int (*const writers[FORMAT_COUNT])(const struct report *report, FILE *out) = {
+		[FORMAT_TEXT] = report_write_text,
+		[FORMAT_COLLAPSED] = report_write_collapsed,
+		[FORMAT_HTML] = report_write_html,
+		[FORMAT_PPROF] = report_write_pprof,
+	};
+	FILE *out = fdopen(dup(fd), "w");
+	int err;
+
+	if (!out)
+		return refuse_output(options, -errno, error);
+	err = writers[options->format](report, out);
+	if (!err && ferror(out))
+		err = errno ? -errno : -EIO;
+	if (fclose(out) && !err)
+		err = -errno;
+	if (err)
+		return refuse_output(options, err, error);
+	if (options->format == FORMAT_COLLAPSED || options->format == FORMAT_PPROF)
+		remark_on_stderr(report);
+	return 0;
+}
+
+static int make_report(const struct report_options *options, int fd, struct jfr_error *error)
+{
+	struct profile profile, baseline;
+	struct report report = { .profile = &profile, .view = options->view, .top = options->top };
+	struct catalog catalog;
+	int err;
+
+	if (options->format == FORMAT_PPROF && isatty(fd))
+		return jfr_refuse(error, "pprof is binary; write it to a file with -o FILE.pprof");
+	catalog_init(&catalog);
+	profile_init(&profile, &catalog);
+	profile_init(&baseline, &catalog);
+	report.title = title_of(&catalog, &options->files);
+	report.baseline_title = title_of(&catalog, &options->baseline);
+	err = load_files(&profile, &options->files, options, error);
+	if (!err && options->baseline.paths.count) {
+		report.baseline = &baseline;
+		err = load_files(&baseline, &options->baseline, options, error);
+	}
+	if (!err)
+		err = write_report(&report, options, fd, error);
+	profile_free(&baseline);
+	profile_free(&profile);
+	catalog_free(&catalog);
+	return err;
+}
+
+/* Whatever its name, and whether or not it is one of the inputs. */
+static bool holds_recording(const char *path)
+{
+	struct jfr_error ignored;
+	struct input input;
+	struct stat status;
+	bool is_recording;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || input_open(&input, path, &ignored))
+		return false;
+	is_recording = !input_check_signature(&input, &ignored);
+	close(input.fd);
+	return is_recording;
+}
+
+static bool is_among(const char *path, const struct path_list *files)
+{
+	struct stat wanted, each;
+
+	if (stat(path, &wanted) || !S_ISREG(wanted.st_mode))
+		return false;
+	for (size_t i = 0; i < files->paths.count; i++)
+		if (!stat(files->paths.items[i], &each) && each.st_dev == wanted.st_dev &&
+		    each.st_ino == wanted.st_ino)
+			return true;
+	return false;
+}
+
+static int make_report_file(const struct report_options *options, struct jfr_error *error)
+{
+	const char *path = options->output;
+	struct whole_file file;
+	int err;
+
+	if (holds_recording(path) || is_among(path, &options->files) ||
+	    is_among(path, &options->baseline))
+		return jfr_refuse(error,
+				  "the report would replace the recording %s; give -o another name",
+				  path);
+	err = whole_file_open(&file, path, 0666);
+	if (err)
+		return refuse_output(options, err, error);
+	err = make_report(options, file.fd, error);
+	if (err) {
+		whole_file_discard(&file);
+		return err;
+	}
+	err = whole_file_commit(&file);
+	return err ? refuse_output(options, err, error) : 0;
+}
+
+/* A repository has a file for each chunk, and all inputs are open at once. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+int report_main(int argc, char **argv)
+{
+	struct report_options options;
+	struct jfr_error error;
+	int status = report_options_parse(argc, argv, &options);
+
+	if (status == REPORT_OPTIONS_PARSED) {
+		int err;
+
+		allow_many_files();
+		err = options.output ? make_report_file(&options, &error) :
+				       make_report(&options, STDOUT_FILENO, &error);
+		if (err)
+			message("%s", error.text);
+		status = err ? EXIT_FAILURE : EXIT_SUCCESS;
+	}
+	report_options_free(&options);
+	return status;
+}

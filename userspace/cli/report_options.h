@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command line of "jfrprof report". */
+#ifndef JFRPROF_CLI_REPORT_OPTIONS_H
+#define JFRPROF_CLI_REPORT_OPTIONS_H
+
+#include "report/filter.h"
+#include "report/view.h"
+
+enum report_format {
+	FORMAT_TEXT,
+	FORMAT_COLLAPSED,
+	FORMAT_HTML,
+	FORMAT_PPROF,
+	FORMAT_COUNT
+};
+
+struct path_list {
+	ARRAY(const char *) paths;
+};
+
+struct report_options {
+	struct path_list files, baseline;
+	const char *output; /* NULL for standard output */
+	enum report_format format;
+	enum view view;
+	size_t top;
+	struct filter filter;
+};
+
+#define REPORT_OPTIONS_PARSED (-1)
+
+/*
+ * Fills in @options and returns REPORT_OPTIONS_PARSED. Otherwise it has printed the help or a
+ * message, and returns the status to exit with. Free @options either way.
+ */
+int report_options_parse(int argc, char **argv, struct report_options *options);
+void report_options_free(struct report_options *options);
+
+#endif
