@@ -51,7 +51,8 @@ enum jfrprof_rule_kind {
 #define JFRPROF_RULE_SAVED_FROM_BP 0x1	/* bp_slot and bx_slot count from bp, not from CFA - 8 */
 #define JFRPROF_RULE_SWITCHES_STACK 0x2 /* the caller's frame may lie at a lower address */
 #define JFRPROF_RULE_INTERRUPTS 0x4	/* the caller made no call: it resumes at an exact ip */
-#define JFRPROF_RULE_ALL_FLAGS 0x7
+#define JFRPROF_RULE_ENDS_IN_NEW_THREAD 0x8 /* just after clone(): complete if ax is 0 */
+#define JFRPROF_RULE_ALL_FLAGS 0xf
 
 struct jfrprof_unwind_rule {
 	__u8 kind;    /* enum jfrprof_rule_kind */
@@ -276,6 +277,9 @@ jfrprof_unwind_general(const struct jfrprof_unwind_rule *rule, struct jfrprof_re
 
 	if (end)
 		return end;
+	if ((rule->flags & JFRPROF_RULE_ENDS_IN_NEW_THREAD) &&
+	    !jfrprof_unwind_register(regs, 0, &ip, read, context) && !ip)
+		return JFRPROF_STACK_COMPLETE;
 	/* Only an interrupted frame can be empty, so two steps always move sp. */
 	if (rule->kind == JFRPROF_RULE_RETURN_IN_REGISTER && (regs->flags & JFRPROF_REGS_EXACT_IP))
 		lowest -= 8;

@@ -2,11 +2,14 @@
 /* Decides which source of rules speaks for each piece of a file's code. */
 #include "symbols/unwind_table.h"
 
+#include <dwarf.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
 #include "symbols/cfi_rules.h"
-#include "symbols/go_functions.h"
+#include "symbols/code_gaps.h"
+#include "symbols/go_rules.h"
+#include "symbols/stubs.h"
 
 #define MAX_FUNCTIONS (4u << 20)
 
@@ -118,11 +121,16 @@ static void add_rows(struct compiler *compiler, const struct described_code *cod
 {
 	const struct cfi_section *section =
 		code->source == SOURCE_EH_FRAME ? &compiler->eh_frame : &compiler->debug_frame;
+	struct go_function function;
 	size_t offset = code->place;
 
 	if (code->source == SOURCE_GO) {
+		if (go_table_function(&compiler->go, code->place, &function))
+			go_add_rows(&compiler->builder, compiler->file, &function, code->range);
 	} else if (cfi_next_entry(section, &offset, entry)) {
 		cfi_add_rows(&compiler->builder, section, entry, code->range);
+		if (cursor_u8(&entry->program) == DW_CFA_nop)
+			stubs_patch_context_start(&compiler->builder, compiler->file, code->range);
 	}
 }
 
@@ -130,20 +138,25 @@ static void compile_functions(struct compiler *compiler)
 {
 	/* An entry remembers its CIE by offset, so each section needs its own. */
 	struct cfi_entry entries[SOURCE_DEBUG_FRAME + 1] = { 0 };
+	struct code_gaps gaps;
 	uint32_t done = 0;
 
+	code_gaps_init(&gaps, compiler->file, &compiler->builder);
 	for (size_t i = 0; i < compiler->functions.count; i++) {
 		const struct described_code *code = &compiler->functions.items[i];
 
 		if (code->range.start < done)
 			continue;
 		add_rows(compiler, code, &entries[code->source]);
+		code_gaps_add(&gaps, (struct code_range){ done, code->range.start });
 		done = code->range.end;
 	}
+	code_gaps_add(&gaps, (struct code_range){ done, UINT32_MAX });
 	array_free(&compiler->functions, MEM_UNWIND_TABLES);
 	elf_bytes_free(&compiler->go.bytes);
 	elf_bytes_free(&compiler->eh_frame.bytes);
 	elf_bytes_free(&compiler->debug_frame.bytes);
+	code_gaps_finish(&gaps);
 }
 
 int unwind_table_compile(struct elf_file *file, const struct file_origin *origin,

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Rules for code that nothing describes, found by following its instructions. */
+#ifndef JFRPROF_SYMBOLS_CODE_FLOW_H
+#define JFRPROF_SYMBOLS_CODE_FLOW_H
+
+#include "symbols/table_builder.h"
+
+struct code_gap {
+	struct code_range range;
+	const uint8_t *code;
+};
+
+/*
+ * Patches in a rule for each instruction whose frame can be proved. @gaps rise and do not overlap;
+ * @entry_point is the file offset at which the process starts, or 0.
+ */
+void code_flow_add_rules(struct table_builder *builder, const struct code_gap *gaps, size_t nr_gaps,
+			 uint32_t entry_point);
+
+#endif

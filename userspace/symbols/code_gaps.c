@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/code_gaps.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "symbols/stubs.h"
+
+#define FUNCTION_ALIGNMENT 16
+#define MAX_GAPS 65536
+
+static void add_area(struct code_gaps *gaps, uint64_t address, uint64_t size, bool is_plt)
+{
+	struct code_range range;
+	struct code_area *area;
+
+	if (!elf_code_range(gaps->file, address, size, &range))
+		return;
+	area = array_push(&gaps->areas, MEM_UNWIND_TABLES);
+	if (area)
+		*area = (struct code_area){ range, is_plt };
+	else
+		gaps->builder->out_of_memory = true;
+}
+
+static int compare_areas(const void *left, const void *right)
+{
+	const struct code_area *a = left, *b = right;
+
+	return (a->range.start > b->range.start) - (a->range.start < b->range.start);
+}
+
+void code_gaps_init(struct code_gaps *gaps, const struct elf_file *file,
+		    struct table_builder *builder)
+{
+	*gaps = (struct code_gaps){ .file = file, .builder = builder };
+	for (size_t i = 0; i < file->sections.count; i++) {
+		const Elf64_Shdr *section = &file->sections.items[i];
+		const char *name = elf_section_name(file, section);
+
+		if (section->sh_flags & SHF_EXECINSTR)
+			add_area(gaps, section->sh_addr, section->sh_size,
+				 !strncmp(name, ".plt", 4) || !strcmp(name, ".iplt"));
+	}
+	for (size_t i = 0; !file->sections.count && i < file->segments.count; i++) {
+		const Elf64_Phdr *segment = &file->segments.items[i];
+
+		if (segment->p_type == PT_LOAD)
+			add_area(gaps, segment->p_vaddr, segment->p_filesz, false);
+	}
+	if (gaps->areas.count)
+		qsort(gaps->areas.items, gaps->areas.count, sizeof(struct code_area),
+		      compare_areas);
+}
+
+/*
+ * Reading the padding between all functions would mean reading the whole file. The gap before a
+ * thread's outermost function is an exception: glibc's clone() is there.
+ */
+static bool looks_like_padding(const struct code_gaps *gaps, struct code_range range)
+{
+	uint32_t size = range.end - range.start, alignment = range.end & -range.end;
+
+	return size < MIN(alignment, FUNCTION_ALIGNMENT) &&
+	       table_builder_rule_at(gaps->builder, range.end).kind != JFRPROF_RULE_END;
+}
+
+static void read_gap(struct code_gaps *gaps, struct code_range range, bool is_plt)
+{
+	size_t size = MIN(range.end - range.start, CODE_GAPS_MAX_BYTES - gaps->bytes);
+	struct code_gap gap = { .range = { range.start, range.start + size } }, *kept = NULL;
+
+	if (gaps->gaps.count == MAX_GAPS)
+		return;
+	gap.code = elf_read_bytes(gaps->file, range.start, size).data;
+	if (!gap.code)
+		return;
+	gaps->bytes += size;
+	if (is_plt) {
+		stubs_patch_plt(gaps->builder, &gap);
+	} else {
+		stubs_patch_signal_returns(gaps->builder, &gap);
+		kept = array_push(&gaps->gaps, MEM_UNWIND_TABLES);
+	}
+	if (kept)
+		*kept = gap;
+	else
+		mem_free(MEM_SYMBOLS, (void *)gap.code);
+}
+
+void code_gaps_add(struct code_gaps *gaps, struct code_range range)
+{
+	for (; gaps->next_area < gaps->areas.count; gaps->next_area++) {
+		const struct code_area *area = &gaps->areas.items[gaps->next_area];
+		struct code_range code = { MAX(range.start, area->range.start),
+					   MIN(range.end, area->range.end) };
+
+		if (code.start < code.end) {
+			/* .init and .fini are small too, but they are whole areas. */
+			if (code.start == area->range.start || !looks_like_padding(gaps, code))
+				read_gap(gaps, code, area->is_plt);
+			range.start = code.end;
+		}
+		if (area->range.end > range.end)
+			break;
+	}
+}
+
+void code_gaps_finish(struct code_gaps *gaps)
+{
+	struct code_range entry = { 0 };
+
+	elf_code_range(gaps->file, gaps->file->header.e_entry, 1, &entry);
+	if (gaps->gaps.count)
+		code_flow_add_rules(gaps->builder, gaps->gaps.items, gaps->gaps.count, entry.start);
+	for (size_t i = 0; i < gaps->gaps.count; i++)
+		mem_free(MEM_SYMBOLS, (void *)gaps->gaps.items[i].code);
+	array_free(&gaps->gaps, MEM_UNWIND_TABLES);
+	array_free(&gaps->areas, MEM_UNWIND_TABLES);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What one machine instruction does to the stack and to the flow of control. */
+#ifndef JFRPROF_SYMBOLS_INSTRUCTION_H
+#define JFRPROF_SYMBOLS_INSTRUCTION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define INSTRUCTION_NO_REGISTER 0xff
+
+enum instruction_kind {
+	INSTRUCTION_PLAIN,
+	INSTRUCTION_PADDING,
+	INSTRUCTION_PUSH,	/* reg */
+	INSTRUCTION_POP,	/* reg */
+	INSTRUCTION_ADD_TO_SP,	/* sp += amount */
+	INSTRUCTION_SP_FROM_BP, /* sp = bp + amount */
+	INSTRUCTION_SET_SP,	/* in any other way */
+	INSTRUCTION_BP_FROM_SP, /* bp = sp + amount */
+	INSTRUCTION_CLEAR_BP,
+	INSTRUCTION_LEAVE,
+	INSTRUCTION_SET_AX, /* to amount */
+	INSTRUCTION_SYSCALL,
+	/* The next three lead `amount` bytes past the next instruction, if is_direct. */
+	INSTRUCTION_CALL,
+	INSTRUCTION_JUMP,
+	INSTRUCTION_BRANCH,
+	INSTRUCTION_RETURN,
+	INSTRUCTION_TRAP,
+};
+
+struct instruction {
+	enum instruction_kind kind;
+	uint8_t length;
+	uint8_t reg; /* by its DWARF number */
+	bool is_direct;
+	uint16_t written; /* a bit for each general register */
+	int64_t amount;
+};
+
+/* Returns false for bytes that are not an instruction of a user program. */
+bool instruction_decode(const uint8_t *code, size_t size, struct instruction *instruction);
+
+#endif
