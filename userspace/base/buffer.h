@@ -53,14 +53,14 @@ void buffer_free(struct buffer *buffer);
 	}
 
 /* Makes room for @total items in all. Returns 0 or -ENOMEM. */
-#define array_reserve(array, total, category)                                                   \
-	((total) <= (array)->capacity ? 0 :                                                     \
+#define array_reserve(array, total, category)                                                    \
+	((total) <= (array)->capacity ? 0 :                                                      \
 					array_grow(&(array)->items, &(array)->capacity, (total), \
 						   sizeof(*(array)->items), (category)))
 
-#define array_push(array, category)                                                          \
-	((__typeof__((array)->items))(array_reserve(array, (array)->count + 1, category) ?   \
-					      NULL :                                         \
+#define array_push(array, category)                                                               \
+	((__typeof__((array)->items))(array_reserve(array, (array)->count + 1, category) ?        \
+					      NULL :                                              \
 					      __builtin_memset(&(array)->items[(array)->count++], \
 							       0, sizeof(*(array)->items))))
 

@@ -16,7 +16,6 @@ static struct counter total;
 
 static const char *const category_names[MEM_CATEGORY_COUNT] = {
 	[MEM_RECORDER] = "Recorder",
-	[MEM_RINGS] = "Rings",
 	[MEM_THREADS] = "Threads",
 	[MEM_STACKS] = "Stacks",
 	[MEM_PARKED] = "Parked Records",

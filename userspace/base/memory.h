@@ -11,10 +11,9 @@
 
 enum mem_category {
 	MEM_RECORDER, /* whatever a recording needs exactly once */
-	MEM_RINGS, /* the kernel's rings, as mapped by the reader */
-	MEM_THREADS, /* threads, processes and their mappings */
-	MEM_STACKS, /* interned raw stacks */
-	MEM_PARKED, /* records that wait for a table or for symbols */
+	MEM_THREADS,  /* threads, processes and their mappings */
+	MEM_STACKS,   /* interned raw stacks */
+	MEM_PARKED,   /* records that wait for a table or for symbols */
 	MEM_UNWIND_TABLES,
 	MEM_SYMBOLS,
 	MEM_CONSTANT_POOLS,

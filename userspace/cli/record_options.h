@@ -9,8 +9,8 @@
 
 /* What a subcommand adds to them. */
 struct own_options {
-	const char *usage; /* printed by --help, above the shared options */
-	const char *short_options; /* as for getopt(), or "" */
+	const char *usage;		   /* printed by --help, above the shared options */
+	const char *short_options;	   /* as for getopt(), or "" */
 	const struct option *long_options; /* ends with zeros; each val is a letter or below 1000 */
 	/* Returns 0, or -errno with a whole message in @error. */
 	int (*take)(void *context, int option, const char *value, struct jfr_error *error);

@@ -22,6 +22,7 @@ struct thread {
 	char name[JFRPROF_COMM_SIZE];
 	char process_name[JFRPROF_COMM_SIZE];
 	struct jfr_thread *constant; /* jfr_hold() it to keep it */
+	uint64_t last_event_ns;
 };
 
 /* Valid during the handler. Keep state by thread id or space id until THREAD_END or SPACE_END. */

@@ -1,16 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/macros.h"
+#include "recorder/cpu.h"
 #include "recorder/feature.h"
+#include "recorder/own_memory.h"
+#include "recorder/provenance.h"
+#include "recorder/stalls.h"
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct jfr_error *error) = {
+	provenance_install,
+	cpu_install,
+	stalls_install,
+	own_memory_install,
 };
 
 int features_install(struct recorder *recorder, struct jfr_error *error)
 {
 	int err = 0;
 
-	for (size_t i = 0; !err && i != ARRAY_SIZE(installers); i++)
+	for (size_t i = 0; !err && i < ARRAY_SIZE(installers); i++)
 		err = installers[i](recorder, error);
 	return err;
 }

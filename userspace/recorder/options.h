@@ -17,7 +17,7 @@ enum target_kind {
 
 struct target_options {
 	enum target_kind kind;
-	char **command; /* NULL-terminated */
+	char **command;	  /* NULL-terminated */
 	const char *user; /* who runs the command, or NULL */
 	pid_t *pids;
 	size_t nr_pids;
@@ -29,6 +29,7 @@ struct target_options {
 /* Everything that it points to must outlive the recorder. */
 struct recorder_options {
 	const char *name; /* in listings and in the file; may be NULL */
+	char **arguments; /* of our own command line, for the file; NULL-terminated, or NULL */
 	struct jfr_settings settings;
 	struct target_options target;
 	uint64_t duration_ns; /* 0: until the targets are gone */

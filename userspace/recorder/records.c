@@ -3,8 +3,10 @@
 
 #include <string.h>
 
-#define LAYOUT(name, about, stack) \
-	{ sizeof(struct jfrprof_##name##_record), RECORD_ABOUT_##about, stack }
+#define LAYOUT(name, about, stack)                                                  \
+	{                                                                           \
+		sizeof(struct jfrprof_##name##_record), RECORD_ABOUT_##about, stack \
+	}
 
 const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
 	[JFRPROF_RECORD_THREAD] = LAYOUT(thread, THREAD, false),

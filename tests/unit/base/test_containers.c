@@ -34,7 +34,8 @@ static void assert_map_equals(const struct map *map, const struct model *model)
 {
 	size_t seen = 0;
 
-	map_for_each(slot, map) {
+	map_for_each(slot, map)
+	{
 		assert_int_equal(slot->value, model->values[slot->key]);
 		seen++;
 	}
@@ -94,7 +95,8 @@ static void intern_numbers_keys_in_order_of_first_sight(void **state __attribute
 	intern_free(&intern);
 }
 
-static void buffer_grows_for_long_text_and_refuses_absurd_sizes(void **state __attribute__((unused)))
+static void buffer_grows_for_long_text_and_refuses_absurd_sizes(void **state
+								__attribute__((unused)))
 {
 	struct buffer buffer = BUFFER_INIT(MEM_RECORDER);
 

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/record_options.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/macros.h"
+#include "base/message.h"
+#include "cli/commands.h"
+
+enum {
+	OPTION_SETTINGS = 1000,
+	OPTION_SET,
+	OPTION_CPU,
+	OPTION_ALLOC,
+	OPTION_LEAKS,
+	OPTION_STALLS,
+	OPTION_DURATION,
+	OPTION_MAX_OVERHEAD,
+	OPTION_USER,
+	OPTION_CGROUP,
+	OPTION_NO_CHILDREN,
+	OPTION_NO_KERNEL,
+	OPTION_DEBUGINFOD,
+};
+
+static const struct option shared_options[] = {
+	{ "settings", required_argument, NULL, OPTION_SETTINGS },
+	{ "set", required_argument, NULL, OPTION_SET },
+	{ "cpu", required_argument, NULL, OPTION_CPU },
+	{ "alloc", required_argument, NULL, OPTION_ALLOC },
+	{ "leaks", no_argument, NULL, OPTION_LEAKS },
+	{ "stalls", required_argument, NULL, OPTION_STALLS },
+	{ "duration", required_argument, NULL, OPTION_DURATION },
+	{ "max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD },
+	{ "user", required_argument, NULL, OPTION_USER },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
+	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
+	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "all", no_argument, NULL, 'a' },
+	{ "help", no_argument, NULL, 'h' },
+};
+
+static const char shared_usage[] =
+	"\nTarget, one of:\n"
+	"  -- CMD...                run CMD, and exit with its status\n"
+	"  -p, --pid PID[,PID]      running processes\n"
+	"      --cgroup PATH        a cgroup v2 and its descendants\n"
+	"  -a, --all                the whole machine\n"
+	"      --user NAME          run CMD as this user\n"
+	"      --no-children        leave out the processes that CMD or a PID starts\n"
+	"\nWhat to record:\n"
+	"      --cpu 10ms|500/s|off     CPU time between samples, or a rate (default 10ms)\n"
+	"      --alloc 512k|300/s|off   bytes between allocation samples, or a rate\n"
+	"      --leaks                  blocks that are never freed\n"
+	"      --stalls 20ms|off        waits of at least this long\n"
+	"      --settings default|profile|FILE.jfc\n"
+	"                               the settings to start from; other options win\n"
+	"      --set EVENT#SETTING=VALUE\n"
+	"                               one setting, such as jdk.CPUTimeSample#enabled=true\n"
+	"      --no-kernel              leave kernel frames out of the stacks\n"
+	"      --debuginfod             download debug files from $DEBUGINFOD_URLS\n"
+	"\nLimits:\n"
+	"      --duration 30s       end the recording after this time\n"
+	"      --max-overhead 1%    sample less often while recording costs more than this\n"
+	"\n  -h, --help               print this text\n";
+
+struct setting_flag {
+	int option;
+	const char *value;
+};
+
+struct parser {
+	const struct own_options *own;
+	struct recorder_options *options;
+	ARRAY(struct option) long_options;
+	struct buffer short_options;
+	/* Applied after the settings file, wherever they stand on the line. */
+	ARRAY(struct setting_flag) setting_flags;
+	const char *settings_source;
+	bool wants_help;
+	struct jfr_error error;
+};
+
+static int refuse_memory(struct parser *parser)
+{
+	return jfr_refuse(&parser->error, "out of memory");
+}
+
+/* Puts the option's name before what a parser of values has said. */
+static int blame(struct parser *parser, const char *option, int err)
+{
+	struct jfr_error cause = parser->error;
+
+	return err ? jfr_refuse(&parser->error, "%s: %s", option, cause.text) : 0;
+}
+
+static int set_target_kind(struct parser *parser, enum target_kind kind)
+{
+	enum target_kind *current = &parser->options->target.kind;
+
+	if (*current != TARGET_NONE && (*current != kind || kind == TARGET_CGROUP))
+		return jfr_refuse(&parser->error,
+				  "more than one target; give one of -- CMD, -p, --cgroup and -a");
+	*current = kind;
+	return 0;
+}
+
+static int add_pid(struct parser *parser, const char *text)
+{
+	struct target_options *target = &parser->options->target;
+	uint64_t pid;
+	pid_t *pids;
+	int err = jfr_parse_count(text, 1, INT_MAX, &pid, &parser->error);
+
+	if (err)
+		return blame(parser, "-p", err);
+	for (size_t i = 0; i < target->nr_pids; i++)
+		if (target->pids[i] == (pid_t)pid)
+			return 0;
+	pids = mem_realloc(MEM_SETTINGS, target->pids, (target->nr_pids + 1) * sizeof(*pids));
+	if (!pids)
+		return refuse_memory(parser);
+	pids[target->nr_pids++] = pid;
+	target->pids = pids;
+	return 0;
+}
+
+/* Blanks separate too, so that -p "$(pidof NAME)" works. */
+static int add_pids(struct parser *parser, const char *list)
+{
+	static const char separators[] = ", \t\r\n";
+	char *copy = mem_strdup(MEM_SETTINGS, list), *rest = copy, *item;
+	int err = copy ? set_target_kind(parser, TARGET_PROCESSES) : refuse_memory(parser);
+
+	if (!err && !list[strspn(list, separators)])
+		err = jfr_refuse(&parser->error, "-p: the list of pids is empty");
+	while (!err && (item = strsep(&rest, separators)))
+		err = *item ? add_pid(parser, item) : 0;
+	mem_free(MEM_SETTINGS, copy);
+	return err;
+}
+
+static int set_duration(struct parser *parser, const char *text)
+{
+	int err = jfr_parse_duration(text, &parser->options->duration_ns, &parser->error);
+
+	if (!err && !parser->options->duration_ns)
+		err = jfr_refuse(&parser->error, "'%s' leaves no time to record; try 30s", text);
+	return blame(parser, "--duration", err);
+}
+
+static int defer_setting(struct parser *parser, int option, const char *value)
+{
+	struct setting_flag *flag = array_push(&parser->setting_flags, MEM_SETTINGS);
+
+	if (!flag)
+		return refuse_memory(parser);
+	*flag = (struct setting_flag){ option, value };
+	return 0;
+}
+
+static int take_option(struct parser *parser, int option, const char *value)
+{
+	struct recorder_options *options = parser->options;
+
+	switch (option) {
+	case OPTION_SETTINGS:
+		parser->settings_source = value;
+		return 0;
+	case OPTION_SET:
+	case OPTION_CPU:
+	case OPTION_ALLOC:
+	case OPTION_LEAKS:
+	case OPTION_STALLS:
+		return defer_setting(parser, option, value);
+	case OPTION_DURATION:
+		return set_duration(parser, value);
+	case OPTION_MAX_OVERHEAD:
+		return blame(parser, "--max-overhead",
+			     jfr_parse_percentage(value, &options->max_overhead, &parser->error));
+	case OPTION_USER:
+		options->target.user = value;
+		return 0;
+	case OPTION_NO_CHILDREN:
+		options->target.no_children = true;
+		return 0;
+	case OPTION_NO_KERNEL:
+		options->no_kernel_frames = true;
+		return 0;
+	case OPTION_DEBUGINFOD:
+		options->debuginfod = true;
+		return 0;
+	case OPTION_CGROUP:
+		options->target.cgroup = value;
+		return set_target_kind(parser, TARGET_CGROUP);
+	case 'p':
+		return add_pids(parser, value);
+	case 'a':
+		return set_target_kind(parser, TARGET_ALL);
+	case 'h':
+		parser->wants_help = true;
+		return 0;
+	default:
+		return parser->own->take(parser->own->context, option, value, &parser->error);
+	}
+}
+
+static int apply_setting(struct parser *parser, const struct setting_flag *flag)
+{
+	struct jfr_settings *settings = &parser->options->settings;
+
+	switch (flag->option) {
+	case OPTION_SET:
+		return jfr_settings_assign(settings, flag->value, &parser->error);
+	case OPTION_CPU:
+		return jfr_settings_set_cpu(settings, flag->value, &parser->error);
+	case OPTION_ALLOC:
+		return jfr_settings_set_alloc(settings, flag->value, &parser->error);
+	case OPTION_STALLS:
+		return jfr_settings_set_stalls(settings, flag->value, &parser->error);
+	default:
+		jfr_settings_set_leaks(settings);
+		return 0;
+	}
+}
+
+static int apply_settings(struct parser *parser)
+{
+	int err = jfr_settings_load(&parser->options->settings, parser->settings_source,
+				    &parser->error);
+
+	for (size_t i = 0; !err && i < parser->setting_flags.count; i++)
+		err = apply_setting(parser, &parser->setting_flags.items[i]);
+	return err;
+}
+
+static int check_target(struct parser *parser)
+{
+	const struct target_options *target = &parser->options->target;
+
+	if (target->kind == TARGET_NONE)
+		return jfr_refuse(&parser->error,
+				  "nothing to record; add -- CMD, -p PID, --cgroup PATH or -a");
+	if (target->user && target->kind != TARGET_COMMAND)
+		return jfr_refuse(&parser->error, "--user says who runs a command; add -- CMD");
+	if (target->no_children && (target->kind == TARGET_CGROUP || target->kind == TARGET_ALL))
+		return jfr_refuse(&parser->error, "--no-children goes with -- CMD and -p only");
+	return 0;
+}
+
+static int join_option_tables(struct parser *parser)
+{
+	size_t nr_own = 0, total;
+
+	while (parser->own->long_options[nr_own].name)
+		nr_own++;
+	total = ARRAY_SIZE(shared_options) + nr_own + 1;
+	/* "+" leaves CMD's options to CMD; ":" tells a missing value from an unknown option. */
+	if (array_reserve(&parser->long_options, total, MEM_SETTINGS) ||
+	    buffer_printf(&parser->short_options, "+:p:ah%s", parser->own->short_options))
+		return refuse_memory(parser);
+	memcpy(parser->long_options.items, shared_options, sizeof(shared_options));
+	memcpy(parser->long_options.items + ARRAY_SIZE(shared_options), parser->own->long_options,
+	       (nr_own + 1) * sizeof(struct option));
+	return 0;
+}
+
+static int read_options(struct parser *parser, int argc, char **argv)
+{
+	int err = 0;
+
+	optind = 1;
+	while (!err && !parser->wants_help) {
+		const char *argument = argv[optind];
+		int option = getopt_long(argc, argv, (char *)parser->short_options.data,
+					 parser->long_options.items, NULL);
+
+		if (option == -1)
+			break;
+		if (option == ':' || option == '?')
+			return jfr_refuse(&parser->error, "%s '%s'; see 'jfrprof %s --help'",
+					  option == ':' ? "no value for" : "unknown option",
+					  argument, argv[0]);
+		err = take_option(parser, option, optarg);
+	}
+	return err;
+}
+
+static int parse(struct parser *parser, int argc, char **argv)
+{
+	int err = join_option_tables(parser);
+
+	if (!err)
+		err = read_options(parser, argc, argv);
+	if (err || parser->wants_help)
+		return err;
+	if (optind < argc) {
+		parser->options->target.command = argv + optind;
+		err = set_target_kind(parser, TARGET_COMMAND);
+	}
+	if (!err)
+		err = apply_settings(parser);
+	return err ? err : check_target(parser);
+}
+
+int record_options_parse(int argc, char **argv, const struct own_options *own,
+			 struct recorder_options *options)
+{
+	struct parser parser = {
+		.own = own,
+		.options = options,
+		.short_options = BUFFER_INIT(MEM_SETTINGS),
+		.settings_source = "default",
+	};
+	int err;
+
+	*options = (struct recorder_options){ .arguments = argv };
+	err = parse(&parser, argc, argv);
+	array_free(&parser.long_options, MEM_SETTINGS);
+	array_free(&parser.setting_flags, MEM_SETTINGS);
+	buffer_free(&parser.short_options);
+	if (!err && !parser.wants_help)
+		return RECORD_OPTIONS_PARSED;
+	record_options_free(options);
+	if (err)
+		message("%s", parser.error.text);
+	else
+		printf("%s%s", own->usage, shared_usage);
+	return err ? EXIT_USAGE : EXIT_SUCCESS;
+}
+
+void record_options_free(struct recorder_options *options)
+{
+	mem_free(MEM_SETTINGS, options->target.pids);
+	options->target.pids = NULL;
+}

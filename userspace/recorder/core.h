@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The recorder's state, shared by its set-up (recorder.c), its loop and the feature calls. */
+#ifndef JFRPROF_RECORDER_CORE_H
+#define JFRPROF_RECORDER_CORE_H
+
+#include "recorder/command.h"
+#include "recorder/dispatch.h"
+#include "recorder/losses.h"
+#include "recorder/rings.h"
+#include "recorder/targets.h"
+#include "recorder/watches.h"
+
+#define TICK_NS NSEC_PER_SEC
+
+struct installed_feature {
+	const struct feature *feature;
+	void *state;
+};
+
+struct recorder {
+	struct recorder_options options;
+	struct jfr_settings recorded_settings; /* as jdk.ActiveSetting gives them */
+	struct recorder_output *output;
+	struct jfr_writer *writer;
+	ARRAY(struct installed_feature) features;
+
+	int session_fd; /* -1 once the recording has ended */
+	uint32_t session_id;
+	struct jfrprof_status status;
+	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to that of the records */
+	struct rings rings;
+	struct dispatcher dispatcher;
+	struct losses losses;
+	uint64_t samples_written;
+
+	struct targets targets;
+	struct command command;
+	struct signals signals;
+	struct watches watches;
+
+	uint64_t next_tick_ns;
+	uint64_t periodic_due_ns[JFR_EVENT_COUNT];
+	bool periodic_is_due[JFR_EVENT_COUNT];
+	bool chunk_is_new;
+	uint64_t stop_at_ns; /* UINT64_MAX until there is a reason */
+	const char *stop_reason;
+	unsigned int ticks_since_command_exit;
+};
+
+/* Calls one hook of every feature that has it, in the order in which they were added. */
+#define call_features(recorder, hook, ...)                                               \
+	for (size_t i_ = 0; i_ < (recorder)->features.count; i_++) {                     \
+		const struct installed_feature *each_ = &(recorder)->features.items[i_]; \
+		if (each_->feature->hook)                                                \
+			each_->feature->hook(each_->state, ##__VA_ARGS__);               \
+	}
+
+/* Refreshes the status, and with it recorder_now(). */
+int recorder_read_status(struct recorder *recorder);
+
+/* Ends the recording at @time_ns, unless it is to end earlier. */
+void recorder_stop_at(struct recorder *recorder, uint64_t time_ns, const char *reason);
+
+/* Watches the session, the loader and the signals. */
+int recorder_watch_own_descriptors(struct recorder *recorder);
+
+/* Destroys the features and frees all that the session needed. It may be repeated. */
+void recorder_close_session(struct recorder *recorder);
+
+#endif

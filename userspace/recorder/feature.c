@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/message.h"
+#include "recorder/core.h"
+
+int recorder_add_feature(struct recorder *recorder, const struct feature *feature, void *state)
+{
+	struct installed_feature *installed = array_push(&recorder->features, MEM_RECORDER);
+
+	if (installed && !dispatcher_add_feature(&recorder->dispatcher, feature, state)) {
+		*installed = (struct installed_feature){ feature, state };
+		return 0;
+	}
+	recorder->features.count -= !!installed;
+	if (feature->destroy)
+		feature->destroy(state);
+	return -ENOMEM;
+}
+
+int recorder_set_command_variable(struct recorder *recorder, const char *name, const char *value)
+{
+	return command_set_variable(&recorder->command, name, value);
+}
+
+const struct recorder_options *recorder_options(const struct recorder *recorder)
+{
+	return &recorder->options;
+}
+
+struct jfr_writer *recorder_writer(const struct recorder *recorder)
+{
+	return recorder->writer;
+}
+
+const struct jfrprof_status *recorder_status(const struct recorder *recorder)
+{
+	return &recorder->status;
+}
+
+uint64_t recorder_now(const struct recorder *recorder)
+{
+	return recorder->status.out_now_ns;
+}
+
+uint32_t recorder_session_id(const struct recorder *recorder)
+{
+	return recorder->session_id;
+}
+
+pid_t recorder_command_pid(const struct recorder *recorder)
+{
+	return recorder->command.pid;
+}
+
+bool recorder_is_due(const struct recorder *recorder, enum jfr_event event)
+{
+	return recorder->periodic_is_due[event];
+}
+
+void recorder_for_each_thread(struct recorder *recorder,
+			      void (*visit)(void *context, const struct thread *thread),
+			      void *context)
+{
+	map_for_each(slot, &recorder->dispatcher.processes.threads)
+	{
+		const struct known_thread *known = slot->pointer;
+
+		visit(context, &known->thread);
+	}
+}
+
+/* The kernel need not walk a stack that the writer would leave out. */
+static __u32 stackless_types(const struct jfr_settings *settings)
+{
+	const struct {
+		enum jfrprof_record_type type;
+		enum jfr_event event;
+	} uses[] = {
+		{ JFRPROF_RECORD_CPU_SAMPLE, jfr_settings_cpu_event(settings) },
+		{ JFRPROF_RECORD_ALLOC, JFR_ALLOCATION_SAMPLE },
+		{ JFRPROF_RECORD_ALLOC, JFR_OLD_OBJECT_SAMPLE },
+		{ JFRPROF_RECORD_ALLOC, JFR_LIVE_ALLOCATION },
+		{ JFRPROF_RECORD_SCOPE, JFR_LATENCY },
+		{ JFRPROF_RECORD_STALL, JFR_STALL },
+		{ JFRPROF_RECORD_FATAL_SIGNAL, JFR_FATAL_SIGNAL },
+	};
+	__u32 wanted = 0, unwanted = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(uses); i++) {
+		const struct jfr_event_settings *event = &settings->event[uses[i].event];
+
+		if (!event->stack_trace)
+			unwanted |= 1U << uses[i].type;
+		else if (event->enabled)
+			wanted |= 1U << uses[i].type;
+	}
+	return unwanted & ~wanted;
+}
+
+int recorder_reconfigure(struct recorder *recorder)
+{
+	struct jfrprof_config config = {
+		.size = sizeof(config),
+		.flags = recorder->options.no_kernel_frames ? 0 : JFRPROF_CONFIG_KERNEL_FRAMES,
+		.stackless_types = stackless_types(&recorder->options.settings),
+	};
+
+	call_features(recorder, configure, &config);
+	return session_call(recorder->session_fd, JFRPROF_IOC_CONFIGURE, &config);
+}
+
+int recorder_watch(struct recorder *recorder, int fd, short events,
+		   void (*ready)(void *context, int fd, short revents), void *context)
+{
+	return watches_set(&recorder->watches, fd, events, (struct watch){ ready, context });
+}
+
+void recorder_unwatch(struct recorder *recorder, int fd)
+{
+	watches_remove(&recorder->watches, fd);
+}
+
+void recorder_request_stop(struct recorder *recorder, const char *reason)
+{
+	recorder_stop_at(recorder, 0, reason);
+}
+
+void recorder_warn(struct recorder *recorder, const char *format, ...)
+{
+	struct jfr_error warning;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(warning.text, sizeof(warning.text), format, arguments);
+	va_end(arguments);
+	message("%s", warning.text);
+	if (recorder->writer)
+		jfr_write(recorder->writer, warning, .time = recorder_now(recorder),
+			  .message = warning.text);
+}
+
+void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const char *reason,
+			 uint64_t count)
+{
+	losses_add(&recorder->losses, jfr_event_table[event].name, reason, count);
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "recorder/file_output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "recorder/feature.h"
+
+#define RECORDING_MODE 0600
+
+/* A device such as /dev/null keeps its mode, and has no size. */
+static int empty_file(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return 0;
+	/* This fails for another user's file, whose mode is that user's choice. */
+	fchmod(fd, RECORDING_MODE);
+	return ftruncate(fd, 0) ? -errno : 0;
+}
+
+static int write_out(struct file_output *file, struct recorder *recorder, bool last)
+{
+	struct jfr_writer *writer = recorder_writer(recorder);
+	int err = file->begun ? 0 : empty_file(file->output.fd);
+
+	if (err)
+		return err;
+	file->begun = true;
+	err = jfr_writer_flush(writer, recorder_now(recorder));
+	if (!err && !last && jfr_writer_chunk_full(writer))
+		err = jfr_writer_rotate(writer, file->output.fd, recorder_now(recorder));
+	return err;
+}
+
+static int flush(struct recorder_output *output, struct recorder *recorder, bool last)
+{
+	struct file_output *file = container_of(output, struct file_output, output);
+	int err = write_out(file, recorder, last);
+
+	if (err && last)
+		recorder_warn(recorder,
+			      "cannot write '%s': %s; the end of the recording is missing",
+			      output->destination, strerror(-err));
+	else if (err && !file->failing)
+		recorder_warn(recorder,
+			      "cannot write '%s': %s; free some space, and recording will carry on",
+			      output->destination, strerror(-err));
+	file->failing = err;
+	return err;
+}
+
+static bool read_id(const char *variable, uint64_t *id)
+{
+	const char *text = getenv(variable);
+	struct jfr_error ignored;
+
+	return text && !jfr_parse_count(text, 0, (uid_t)-2, id, &ignored);
+}
+
+/* Reading a recording takes no rights, so it belongs to whoever typed "sudo jfrprof". */
+static bool give_to_sudo_user(int fd)
+{
+	uint64_t uid, gid;
+
+	return !getuid() && read_id("SUDO_UID", &uid) && read_id("SUDO_GID", &gid) &&
+	       !fchown(fd, uid, gid);
+}
+
+/* Returns NULL, or why the file will not do. */
+static const char *find_fault(const struct file_output *file)
+{
+	int fd = file->output.fd;
+	struct statvfs file_system;
+	struct stat status;
+
+	if (fstat(fd, &status) || lseek(fd, 0, SEEK_CUR) < 0)
+		return "a recording is updated in place, so it cannot go to a pipe or a terminal";
+	if (!S_ISREG(status.st_mode))
+		return NULL;
+	if (!status.st_size && !fstatvfs(fd, &file_system) && file_system.f_blocks &&
+	    !file_system.f_bfree)
+		return strerror(ENOSPC);
+	return NULL;
+}
+
+int file_output_open(struct file_output *file, const char *path, struct jfr_error *error)
+{
+	/* O_NONBLOCK, so that a FIFO is refused instead of waited on. */
+	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+	int fd = open(path, flags | O_EXCL, RECORDING_MODE);
+	const char *fault;
+
+	*file = (struct file_output){
+		.output = { .destination = path, .flush = flush },
+		.created = fd >= 0,
+	};
+	if (fd < 0 && errno == EEXIST)
+		fd = open(path, flags, RECORDING_MODE);
+	file->output.fd = fd;
+	fault = fd < 0 ? strerror(errno) : find_fault(file);
+	if (fault) {
+		jfr_refuse(error, "cannot write '%s': %s; name another file with -o", path, fault);
+		file_output_close(file);
+		return -EINVAL;
+	}
+	if (file->created)
+		give_to_sudo_user(fd);
+	return 0;
+}
+
+void file_output_close(struct file_output *file)
+{
+	if (file->created && !file->begun)
+		unlink(file->output.destination);
+	if (file->output.fd >= 0)
+		close(file->output.fd);
+	file->output.fd = -1;
+	file->created = false;
+}

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+
+#include "base/message.h"
+#include "recorder/clock.h"
+#include "recorder/core.h"
+
+/* After a signal, the command gets this long to end, so that its last moments are recorded. */
+#define COMMAND_GRACE_NS (2 * NSEC_PER_SEC)
+#define DUMP_PATIENCE_NS (5 * NSEC_PER_SEC)
+#define SETTLE_POLL_MS 50
+/* Bounds the calls that are repeated after a drain, should the rings fill up every time. */
+#define MAX_ROUNDS 1000
+#define TICKS_BEFORE_LINGER_NOTE 2
+
+int recorder_read_status(struct recorder *recorder)
+{
+	recorder->status.size = sizeof(recorder->status);
+	return session_call(recorder->session_fd, JFRPROF_IOC_STATUS, &recorder->status);
+}
+
+void recorder_stop_at(struct recorder *recorder, uint64_t time_ns, const char *reason)
+{
+	recorder->stop_at_ns = MIN(recorder->stop_at_ns, time_ns);
+	if (!recorder->stop_reason)
+		recorder->stop_reason = reason;
+}
+
+static uint64_t current_time(const struct recorder *recorder)
+{
+	return clock_ns(CLOCK_MONOTONIC) + recorder->clock_offset_ns;
+}
+
+static void session_ready(void *recorder, int fd, short revents)
+{
+	(void)fd;
+	if (revents & ~POLLIN)
+		recorder_request_stop(recorder, "The last target exited");
+}
+
+static void signals_ready(void *context, int fd, short revents)
+{
+	struct recorder *recorder = context;
+	struct command *command = &recorder->command;
+	struct caught_signal caught;
+
+	(void)fd, (void)revents;
+	while (signals_next(&recorder->signals, &caught)) {
+		bool has_grace;
+
+		if (caught.number == SIGCHLD)
+			continue;
+		has_grace = command->pid && !command_has_exited(command);
+		if (has_grace)
+			command_pass_signal(command, &caught);
+		recorder_stop_at(recorder,
+				 has_grace ? current_time(recorder) + COMMAND_GRACE_NS : 0,
+				 "The recorder got a signal");
+	}
+}
+
+int recorder_watch_own_descriptors(struct recorder *recorder)
+{
+	/* An empty cgroup may fill again, so that is looked at only once a second. */
+	short gone = recorder->options.target.kind == TARGET_CGROUP ? 0 : POLLRDHUP;
+	int done_fd = loader_done_fd(recorder->dispatcher.files.loader);
+
+	if (recorder_watch(recorder, recorder->signals.fd, POLLIN, signals_ready, recorder) ||
+	    recorder_watch(recorder, recorder->session_fd, POLLIN | gone, session_ready, recorder))
+		return -ENOMEM;
+	return recorder_watch(recorder, done_fd, POLLIN, NULL, NULL);
+}
+
+static void drain(struct recorder *recorder)
+{
+	int err = recorder_read_status(recorder);
+
+	if (!err && recorder->status.out_nr_rings > recorder->rings.nr_mapped)
+		err = rings_map_new(&recorder->rings, recorder->session_fd);
+	if (err && recorder->stop_at_ns) {
+		recorder_warn(recorder, "cannot read the session any more: %s", strerror(-err));
+		recorder_request_stop(recorder, "The session failed");
+	}
+	rings_drain(&recorder->rings, recorder_now(recorder), dispatcher_take,
+		    &recorder->dispatcher);
+	dispatcher_resume(&recorder->dispatcher, 0);
+}
+
+/* Makes a call that writes records, as often as the rings are too small for all of them. */
+static void collect(struct recorder *recorder, unsigned long request, __u32 flags_to_continue)
+{
+	int err = -ENOSPC;
+
+	for (int round = 0; err == -ENOSPC && round < MAX_ROUNDS; round++) {
+		err = session_command(recorder->session_fd, request, round ? flags_to_continue : 0);
+		drain(recorder);
+	}
+}
+
+static void collect_losses(struct recorder *recorder)
+{
+	if (losses_need_flush(&recorder->losses, &recorder->status))
+		collect(recorder, JFRPROF_IOC_FLUSH, 0);
+}
+
+static void collect_blocked_threads(struct recorder *recorder)
+{
+	if (jfr_settings_wants(&recorder->options.settings, JFR_STALL))
+		collect(recorder, JFRPROF_IOC_REPORT_BLOCKED, JFRPROF_BLOCKED_CONTINUE);
+}
+
+/* Delivers every record up to now, and waits at most @patience_ns for their stacks. */
+static void settle(struct recorder *recorder, uint64_t patience_ns)
+{
+	struct pollfd news[] = {
+		{ .fd = recorder->session_fd, .events = POLLIN },
+		{ .fd = loader_done_fd(recorder->dispatcher.files.loader), .events = POLLIN },
+	};
+	uint64_t until_ns, give_up_ns = current_time(recorder) + patience_ns;
+
+	drain(recorder);
+	collect_losses(recorder);
+	until_ns = recorder_now(recorder);
+	while (dispatcher_oldest_parked(&recorder->dispatcher) <= until_ns &&
+	       current_time(recorder) < give_up_ns) {
+		poll(news, ARRAY_SIZE(news), SETTLE_POLL_MS);
+		drain(recorder);
+	}
+	dispatcher_resume(&recorder->dispatcher, until_ns);
+}
+
+static void write_losses(struct recorder *recorder)
+{
+	losses_write(&recorder->losses, recorder->writer, &recorder->status, &recorder->dispatcher,
+		     &recorder->rings);
+}
+
+void recorder_prepare_dump(struct recorder *recorder)
+{
+	collect_blocked_threads(recorder);
+	settle(recorder, DUMP_PATIENCE_NS);
+	call_features(recorder, before_dump, false);
+	write_losses(recorder);
+}
+
+static bool period_has_come(struct recorder *recorder, enum jfr_event event, bool last)
+{
+	const struct jfr_pace *period = &recorder->options.settings.event[event].period;
+	uint64_t now_ns = recorder_now(recorder);
+
+	switch (period->kind) {
+	case JFR_PACE_OFF:
+		return false;
+	case JFR_PACE_PERIOD:
+	case JFR_PACE_RATE:
+		if (!last && now_ns < recorder->periodic_due_ns[event])
+			return false;
+		/* Less half a tick, so that one that comes a little early is not passed over. */
+		recorder->periodic_due_ns[event] =
+			now_ns + period->ns / MAX(period->count, 1) - TICK_NS / 2;
+		return true;
+	default:
+		return last || recorder->chunk_is_new;
+	}
+}
+
+static void tick_features(struct recorder *recorder, bool last)
+{
+	for (enum jfr_event event = 0; event < JFR_EVENT_COUNT; event++)
+		recorder->periodic_is_due[event] =
+			recorder->options.settings.event[event].enabled &&
+			period_has_come(recorder, event, last);
+	recorder->chunk_is_new = false;
+	call_features(recorder, tick);
+}
+
+static void check_targets(struct recorder *recorder)
+{
+	const char *reason = targets_check_cgroup(&recorder->targets, recorder->session_fd,
+						  recorder_now(recorder),
+						  recorder->dispatcher.processes.threads_seen);
+
+	if (reason)
+		recorder_request_stop(recorder, reason);
+	if (recorder->command.pid && command_has_exited(&recorder->command) &&
+	    ++recorder->ticks_since_command_exit == TICKS_BEFORE_LINGER_NOTE)
+		message("'%s' has exited, but processes that it started are still being recorded; "
+			"press Ctrl-C to stop, or use --no-children",
+			recorder->command.argv[0]);
+}
+
+static void tick(struct recorder *recorder)
+{
+	collect_losses(recorder);
+	tick_features(recorder, false);
+	write_losses(recorder);
+	jfr_writer_set_wall_clock(recorder->writer, current_time(recorder),
+				  clock_ns(CLOCK_REALTIME));
+	recorder->output->flush(recorder->output, recorder, false);
+	dispatcher_trim(&recorder->dispatcher);
+	check_targets(recorder);
+	recorder->next_tick_ns += TICK_NS;
+	if (recorder->next_tick_ns < recorder_now(recorder) + TICK_NS / 2)
+		recorder->next_tick_ns = recorder_now(recorder) + TICK_NS;
+}
+
+static int finish(struct recorder *recorder)
+{
+	collect_blocked_threads(recorder);
+	session_command(recorder->session_fd, JFRPROF_IOC_STOP, 0);
+	collect(recorder, JFRPROF_IOC_FLUSH, 0);
+	settle(recorder, FILE_PATIENCE_NS);
+	tick_features(recorder, true);
+	call_features(recorder, before_dump, true);
+	write_losses(recorder);
+	jfr_write(recorder->writer, shutdown, .time = recorder_now(recorder),
+		  .reason = recorder->stop_reason ? recorder->stop_reason : "The duration is over");
+	return recorder->output->flush(recorder->output, recorder, true);
+}
+
+int recorder_run(struct recorder *recorder)
+{
+	uint64_t now_ns = current_time(recorder);
+	int err;
+
+	if (recorder->options.duration_ns)
+		recorder_stop_at(recorder, now_ns + recorder->options.duration_ns, NULL);
+	recorder->next_tick_ns = now_ns + TICK_NS;
+	recorder->output->flush(recorder->output, recorder, false);
+	while ((now_ns = current_time(recorder)) < recorder->stop_at_ns) {
+		uint64_t wake_ns = MIN(recorder->next_tick_ns, recorder->stop_at_ns);
+
+		watches_wait(&recorder->watches, wake_ns > now_ns ? wake_ns - now_ns : 0);
+		now_ns = current_time(recorder);
+		drain(recorder);
+		call_features(recorder, drained);
+		if (now_ns >= recorder->next_tick_ns && now_ns < recorder->stop_at_ns)
+			tick(recorder);
+	}
+	err = finish(recorder);
+	recorder_close_session(recorder);
+	return err;
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "recorder/losses.h"
+
+#include "base/macros.h"
+
+#define RING_FULL "the ring was full"
+#define ANY_EVENT "any"
+
+static const struct {
+	const char *event;
+	const char *reason;
+} kernel_losses[JFRPROF_NR_COUNTERS] = {
+	[JFRPROF_COUNT_ALLOCS_LOST] = { "jdk.ObjectAllocationSample", RING_FULL },
+	[JFRPROF_COUNT_FREES_LOST] = { "free", RING_FULL },
+	[JFRPROF_COUNT_SCOPES_LOST] = { "jfrprof.Latency", RING_FULL },
+	[JFRPROF_COUNT_STALLS_LOST] = { "jfrprof.Stall", RING_FULL },
+	[JFRPROF_COUNT_STALLS_LIMITED] = { "jfrprof.Stall", "over the rate limit" },
+	[JFRPROF_COUNT_EXITS_LOST] = { "jfrprof.ProcessExit", RING_FULL },
+	[JFRPROF_COUNT_THREADS_MISSED] = { "thread", "the kernel was out of memory" },
+};
+
+static const char *const stack_end_reasons[NR_STACK_ENDS] = {
+	[JFRPROF_STACK_COMPLETE] = JFR_STACK_COMPLETE,
+	[JFRPROF_STACK_NO_USER] = JFR_STACK_NO_USER,
+	[JFRPROF_STACK_NEEDS_TABLE] = "file not available",
+	[JFRPROF_STACK_NEEDS_MAPPINGS] = "mappings not available",
+	[JFRPROF_STACK_DEPTH_LIMIT] = "depth limit",
+	[JFRPROF_STACK_NO_RULE] = "no unwind rule",
+	[JFRPROF_STACK_UNKNOWN_REGISTER] = "unknown register",
+	[JFRPROF_STACK_UNREADABLE] = "unreadable stack",
+	[JFRPROF_STACK_NO_PROGRESS] = "no progress",
+	[JFRPROF_STACK_BAD_ADDRESS] = "bad return address",
+	[JFRPROF_STACK_32_BIT] = "32-bit task",
+	[STACK_BYTES_DROPPED] = "no room for a stack copy",
+	[STACK_BYTES_CAPPED] = "stack copy limit",
+};
+
+void losses_free(struct losses *losses)
+{
+	array_free(&losses->unwritten, MEM_RECORDER);
+}
+
+void losses_add(struct losses *losses, const char *event, const char *reason, uint64_t count)
+{
+	struct loss *loss;
+
+	if (!count)
+		return;
+	losses->totals.other_events_lost += count;
+	for (size_t i = 0; i < losses->unwritten.count; i++) {
+		loss = &losses->unwritten.items[i];
+		if (loss->event == event && loss->reason == reason) {
+			loss->count += count;
+			return;
+		}
+	}
+	loss = array_push(&losses->unwritten, MEM_RECORDER);
+	if (loss)
+		*loss = (struct loss){ event, reason, count };
+}
+
+bool losses_need_flush(struct losses *losses, const struct jfrprof_status *status)
+{
+	uint64_t before = losses->lost_at_last_flush;
+
+	losses->lost_at_last_flush = status->out_counters[JFRPROF_COUNT_PERIODS_LOST] +
+				     status->out_counters[JFRPROF_COUNT_FREES_LOST];
+	return losses->lost_at_last_flush != before;
+}
+
+static uint64_t take(uint64_t *count)
+{
+	uint64_t taken = *count;
+
+	*count = 0;
+	return taken;
+}
+
+static void add_kernel_losses(struct losses *losses, const struct jfrprof_status *status)
+{
+	for (size_t i = 0; i < JFRPROF_NR_COUNTERS; i++) {
+		if (kernel_losses[i].event)
+			losses_add(losses, kernel_losses[i].event, kernel_losses[i].reason,
+				   status->out_counters[i] - losses->counters_written[i]);
+		losses->counters_written[i] = status->out_counters[i];
+	}
+}
+
+static void write_stack_quality(struct losses *losses, struct jfr_writer *writer, uint64_t now_ns,
+				struct stacks *stacks)
+{
+	for (size_t end = 0; end < NR_STACK_ENDS; end++) {
+		uint64_t count = take(&stacks->count_by_end[end]);
+
+		if (!count || !stack_end_reasons[end])
+			continue;
+		jfr_write(writer, stack_quality, .time = now_ns, .reason = stack_end_reasons[end],
+			  .count = count);
+		if (end != JFRPROF_STACK_NO_USER)
+			losses->totals.user_stacks += count;
+		if (end == JFRPROF_STACK_COMPLETE)
+			losses->totals.complete_stacks += count;
+	}
+}
+
+void losses_write(struct losses *losses, struct jfr_writer *writer,
+		  const struct jfrprof_status *status, struct dispatcher *dispatcher,
+		  struct rings *rings)
+{
+	add_kernel_losses(losses, status);
+	losses_add(losses, ANY_EVENT, "a malformed record",
+		   take(&dispatcher->nr_malformed) + take(&rings->nr_broken));
+	losses_add(losses, ANY_EVENT, "the recorder was out of memory",
+		   take(&dispatcher->nr_out_of_memory));
+	for (size_t i = 0; i < losses->unwritten.count; i++) {
+		const struct loss *loss = &losses->unwritten.items[i];
+
+		jfr_write(writer, events_lost, .time = status->out_now_ns, .event = loss->event,
+			  .reason = loss->reason, .count = loss->count);
+	}
+	losses->unwritten.count = 0;
+	write_stack_quality(losses, writer, status->out_now_ns, &dispatcher->stacks);
+}

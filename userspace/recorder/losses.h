@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a recording lacks: events that were dropped, and stacks that were cut short. */
+#ifndef JFRPROF_RECORDER_LOSSES_H
+#define JFRPROF_RECORDER_LOSSES_H
+
+#include "recorder/dispatch.h"
+#include "recorder/rings.h"
+
+struct loss {
+	const char *event;
+	const char *reason;
+	uint64_t count;
+};
+
+/* Zeroed, it is empty. */
+struct losses {
+	ARRAY(struct loss) unwritten;
+	uint64_t counters_written[JFRPROF_NR_COUNTERS];
+	uint64_t lost_at_last_flush;
+	struct recorder_summary totals; /* of losses and stacks */
+};
+
+void losses_free(struct losses *losses);
+
+/* Both strings must outlive the recording. */
+void losses_add(struct losses *losses, const char *event, const char *reason, uint64_t count);
+
+/* Whether the kernel owes records about losses that are new since this last returned true. */
+bool losses_need_flush(struct losses *losses, const struct jfrprof_status *status);
+
+/* Writes what is new, and zeroes the counts that it takes from @dispatcher and @rings. */
+void losses_write(struct losses *losses, struct jfr_writer *writer,
+		  const struct jfrprof_status *status, struct dispatcher *dispatcher,
+		  struct rings *rings);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Attaches a session to what the options name, and finds out when that is gone. */
+#ifndef JFRPROF_RECORDER_TARGETS_H
+#define JFRPROF_RECORDER_TARGETS_H
+
+#include "base/buffer.h"
+#include "recorder/options.h"
+
+struct targets {
+	const struct target_options *options;
+	int cgroup_fd; /* or -1 */
+	bool cgroup_was_populated;
+	uint64_t cgroup_populated_at_ns;
+};
+
+/* Checks what can be checked before anything starts. Call targets_free() in any case. */
+int targets_init(struct targets *targets, const struct target_options *options,
+		 struct jfr_error *error);
+void targets_free(struct targets *targets);
+
+/* @command_pid is the held-back child, if the target is a command. */
+int targets_attach(struct targets *targets, int session_fd, pid_t command_pid,
+		   struct jfr_error *error);
+
+/*
+ * Call it every second. Returns why a cgroup's recording should end, or NULL. @any_thread_seen
+ * covers processes that came and went between two calls.
+ */
+const char *targets_check_cgroup(struct targets *targets, int session_fd, uint64_t now_ns,
+				 bool any_thread_seen);
+
+/* How many CPUs the targets may run on. */
+unsigned int targets_usable_cpus(const struct target_options *options);
+
+/* Appends a NUL-terminated description for people. */
+void targets_describe(const struct target_options *options, struct buffer *text);
+
+#endif
