@@ -44,3 +44,17 @@ $(BUILD)/lib/libjfrprof.a: $(BUILD)/pic/libjfrprof.o
 
 $(BUILD)/lib/libjfrprof-malloc.so: $(LIB_MALLOC_OBJECTS)
 	$(call step,LD) $(link_malloc)
+
+# The same objects around a mock of the device, for the tests on the host.
+MOCK_OBJECT := $(BUILD)/pic/tests/mock/mock_device.o
+MOCK_LDFLAGS := -Wl,--wrap=system_call,--wrap=random_distance
+
+$(BUILD)/tests/mock/$(LIB_SONAME): $(LIB_API_OBJECTS) $(MOCK_OBJECT)
+	$(call step,LD) $(link_api) $(MOCK_LDFLAGS)
+
+$(BUILD)/tests/mock/libjfrprof-malloc.so: $(LIB_MALLOC_OBJECTS) $(MOCK_OBJECT)
+	$(call step,LD) $(link_malloc) $(MOCK_LDFLAGS)
+
+$(BUILD)/examples/%: examples/%.c userspace/lib/include/jfrprof.h | libs
+	$(call step,CC) $(CC) -std=c99 $(CFLAGS) $(C_WARNINGS) -Iuserspace/lib/include -o $@ $< \
+		-L$(BUILD)/lib -ljfrprof -Wl,-rpath,'$$ORIGIN/../lib'

@@ -40,6 +40,15 @@ static bool is_recording(void)
 	return false;
 }
 
+/* The vDSO answers, so this is no system call. */
+static uint64_t now_ns(void)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return nanoseconds(&now);
+}
+
 static bool continues_character(char byte)
 {
 	return (byte & 0xc0) == 0x80;
@@ -64,7 +73,7 @@ struct jfrprof_scope jfrprof_scope_open(const char *name)
 		return scope;
 	if (name)
 		copy_name(scope.name, name);
-	scope.start_ns = clock_ns(CLOCK_MONOTONIC);
+	scope.start_ns = now_ns();
 	return scope;
 }
 
@@ -83,7 +92,7 @@ static void emit_scope(const struct jfrprof_scope *scope, uint64_t end_ns, const
 
 static void finish(const struct jfrprof_scope *scope, const void *caller_stack)
 {
-	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t end_ns = now_ns();
 
 	if (end_ns >= scope->start_ns && end_ns - scope->start_ns >= query_scope_threshold())
 		emit_scope(scope, end_ns, caller_stack);

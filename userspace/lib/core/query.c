@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "lib/core/query.h"
 
+#include "lib/core/random.h"
 #include "lib/core/system_call.h"
 
 #define RETRY_NS 1000000000ULL
+#define CALLS_PER_CLOCK_READ 16
 
 _Atomic uint32_t query_round = 1;
 
@@ -33,9 +35,11 @@ static uint64_t ask_kernel(struct jfrprof_query *answer)
 	*answer = (struct jfrprof_query){ .size = sizeof(*answer), .flags = query_library };
 	if (connected && device_call(JFRPROF_IOC_QUERY, answer)) {
 		retry_at_ns = 0;
+		if (answer->out_nr_samplers)
+			random_stir(system_clock_ns());
 	} else {
 		*answer = (struct jfrprof_query){ .out_scope_threshold_ns = JFRPROF_SCOPES_OFF };
-		retry_at_ns = clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_NS;
+		retry_at_ns = system_clock_ns() + RETRY_NS;
 	}
 	publish(answer, epoch);
 	return epoch;
@@ -71,10 +75,12 @@ uint64_t query_scope_threshold(void)
 
 void query_retry_if_due(void)
 {
+	static _Atomic uint32_t calls;
 	uint64_t due = retry_at_ns;
 
-	if (due && clock_ns(CLOCK_MONOTONIC_COARSE) >= due &&
-	    atomic_compare_exchange_strong(&retry_at_ns, &due, 0))
+	if (!due || ++calls % CALLS_PER_CLOCK_READ)
+		return;
+	if (system_clock_ns() >= due && atomic_compare_exchange_strong(&retry_at_ns, &due, 0))
 		query_round++;
 }
 

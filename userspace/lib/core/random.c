@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "lib/core/random.h"
 
-#include "lib/core/system_call.h"
-
 /* Keeps a distance from overflowing. No program allocates this much between two samples. */
 #define MAX_INTERVAL (1ULL << 56)
+
+static _Atomic uint64_t pool;
 
 /* SplitMix64. */
 static uint64_t random_next(uint64_t *state)
@@ -16,12 +16,16 @@ static uint64_t random_next(uint64_t *state)
 	return bits ^ bits >> 31;
 }
 
+void random_stir(uint64_t entropy)
+{
+	entropy ^= (uintptr_t)&pool << 16;
+	pool += random_next(&entropy);
+}
+
 uint64_t random_seed(void)
 {
-	static _Atomic uint64_t calls;
-	uint64_t state = (uintptr_t)&calls + (calls++ << 20);
+	uint64_t state = pool++;
 
-	state = random_next(&state) ^ clock_ns(CLOCK_MONOTONIC);
 	return random_next(&state);
 }
 

@@ -4,7 +4,10 @@
 
 #include <stdint.h>
 
-/* A different state for each call, in each process. */
+/* Makes this process's seeds differ from its parent's, and from those of its last run. */
+void random_stir(uint64_t entropy);
+
+/* A different state for each call. */
 uint64_t random_seed(void);
 
 /* Bytes to the next sample: exponential with mean @interval, rounded up. */

@@ -16,13 +16,17 @@ long system_call(long number, long a, long b, long c, long d, long e, long f);
 #define SYSTEM_CALL_PADDED(name, a, b, c, d, e, f, ...) \
 	system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-/* The vDSO answers, so this is no system call. */
-static inline uint64_t clock_ns(clockid_t clock)
+static inline uint64_t nanoseconds(const struct timespec *time)
+{
+	return time->tv_sec * 1000000000ULL + time->tv_nsec;
+}
+
+static inline uint64_t system_clock_ns(void)
 {
 	struct timespec now = { 0 };
 
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, &now);
+	return nanoseconds(&now);
 }
 
 #endif

@@ -56,17 +56,16 @@ static struct function *const operators[] = {
 };
 /* clang-format on */
 
-/* dlopen() allocates before it loads, so these are the objects that came with the program. */
-static _Atomic unsigned int nr_permanent_objects;
+static _Atomic bool allocator_resolved;
 static any_function _Atomic libstdcxx_new;
 
 void functions_resolve_allocator(void)
 {
-	if (nr_permanent_objects)
+	if (allocator_resolved)
 		return;
 	for (struct function *const *function = allocator_functions; *function; function++)
 		(*function)->next = lookup_next((*function)->name).address;
-	nr_permanent_objects = lookup_count_objects();
+	allocator_resolved = true;
 }
 
 /* What libstdc++ does, but with no frame between the caller and the sample. */
@@ -75,10 +74,17 @@ static void *new_from_malloc(uintptr_t size, uintptr_t b, uintptr_t c)
 	return function_malloc.next(size ?: 1, b, c) ?: libstdcxx_new(size, b, c);
 }
 
+static struct definition lookup_anywhere(const char *name)
+{
+	struct definition next = lookup_next(name);
+
+	return next.address ? next : lookup_in_plugins(name);
+}
+
 /* Allocates one block, to see whether that moves the countdown. */
 static bool goes_around_malloc(const struct function *function, any_function allocate)
 {
-	any_function release = lookup_next(function->release->name).address;
+	any_function release = lookup_anywhere(function->release->name).address;
 	uint64_t countdown = thread_state.sampler.countdown;
 	uintptr_t alignment = 64; /* or a nothrow tag, which is never read */
 	bool untouched;
@@ -93,17 +99,17 @@ static bool goes_around_malloc(const struct function *function, any_function all
 	return untouched;
 }
 
-/* Returns whether a loaded object defines the operator. */
-static bool resolve_operator(struct function *function)
+/* Returns whether @next is a definition at all. */
+static bool resolve_operator(struct function *function, struct definition next)
 {
-	struct definition next = lookup_next(function->name);
 	bool is_libstdcxx, watch;
 
 	if (!next.address)
 		return false;
 	/* A plugin must now stay loaded. libstdc++ does anyway, since it has unique symbols. */
 	is_libstdcxx = strstr(next.object_path, "/libstdc++.so");
-	if (next.object_index >= nr_permanent_objects && !is_libstdcxx)
+	if (next.in_plugin && !is_libstdcxx)
+		/* cppcheck-suppress leakReturnValNotUsed */
 		dlopen(next.object_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 
 	if (function == &function__Znwm && is_libstdcxx && !lookup_next("malloc").overridden) {
@@ -124,7 +130,7 @@ void functions_resolve_operators(void)
 	functions_resolve_allocator();
 	for (struct function *const *function = operators; *function; function++)
 		if (!(*function)->next)
-			resolve_operator(*function);
+			resolve_operator(*function, lookup_next((*function)->name));
 }
 
 static void *aligned_new_from_libc(uintptr_t size, uintptr_t alignment, uintptr_t tag)
@@ -138,7 +144,7 @@ any_function function_resolve(struct function *function)
 	functions_resolve_allocator();
 	if (function == &function_free)
 		return function->next;
-	if (resolve_operator(function))
+	if (resolve_operator(function, lookup_anywhere(function->name)))
 		return function->route;
 	/* There is no C++ runtime: the caller has a weak reference, which this library met. */
 	if (function->takes_alignment)

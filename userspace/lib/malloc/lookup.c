@@ -5,10 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* dlopen() allocates before it loads, so the first malloc() sees no object that can be unloaded. */
+static const struct link_map *_Atomic last_permanent;
+
 struct object {
 	uintptr_t base;
-	const ElfW(Dyn) * dynamic;
-	const ElfW(Sym) * symbols;
+	const Elf64_Sym *symbols;
 	const char *strings;
 	const uint32_t *gnu_hash;
 	const uint32_t *sysv_hash;
@@ -16,26 +18,22 @@ struct object {
 
 struct search {
 	const char *name;
-	bool past_this_library;
 	struct definition found;
 };
 
 /* The loader adds the base to a dynamic section's addresses only where it can write to them. */
-static const void *dynamic_address(const struct object *object, const ElfW(Dyn) * entry)
+static const void *dynamic_address(const struct object *object, const Elf64_Dyn *entry)
 {
 	uintptr_t address = entry->d_un.d_ptr;
 
 	return (const void *)(address < object->base ? object->base + address : address);
 }
 
-static struct object read_object(const struct dl_phdr_info *info)
+static struct object read_object(const struct link_map *map)
 {
-	struct object object = { .base = info->dlpi_addr };
+	struct object object = { .base = map->l_addr };
 
-	for (size_t i = 0; i < info->dlpi_phnum; i++)
-		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
-			object.dynamic = (const void *)(object.base + info->dlpi_phdr[i].p_vaddr);
-	for (const ElfW(Dyn) *entry = object.dynamic; entry && entry->d_tag != DT_NULL; entry++) {
+	for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
 		if (entry->d_tag == DT_SYMTAB)
 			object.symbols = dynamic_address(&object, entry);
 		else if (entry->d_tag == DT_STRTAB)
@@ -51,7 +49,7 @@ static struct object read_object(const struct dl_phdr_info *info)
 /* Without strcmp(), which a sanitizer may have replaced and not set up yet. */
 static bool defines(const struct object *object, uint32_t index, const char *name)
 {
-	const ElfW(Sym) *symbol = &object->symbols[index];
+	const Elf64_Sym *symbol = &object->symbols[index];
 	const char *own = object->strings + symbol->st_name;
 
 	while (*own && *own == *name)
@@ -64,7 +62,7 @@ static uint32_t find_by_gnu_hash(const struct object *object, const char *name)
 {
 	const uint32_t *table = object->gnu_hash;
 	uint32_t nr_buckets = table[0], first_hashed = table[1], nr_bloom_words = table[2];
-	const uint32_t *buckets = table + 4 + nr_bloom_words * (sizeof(ElfW(Addr)) / 4);
+	const uint32_t *buckets = table + 4 + nr_bloom_words * (sizeof(Elf64_Addr) / 4);
 	const uint32_t *hashes = buckets + nr_buckets;
 	uint32_t hash = 5381, index;
 
@@ -95,7 +93,7 @@ static uint32_t find_symbol(const struct object *object, const char *name)
 
 static void *function_address(const struct object *object, uint32_t index)
 {
-	const ElfW(Sym) *symbol = &object->symbols[index];
+	const Elf64_Sym *symbol = &object->symbols[index];
 	void *address = (void *)(object->base + symbol->st_value);
 
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
@@ -103,37 +101,67 @@ static void *function_address(const struct object *object, uint32_t index)
 	return address;
 }
 
-static int search_object(struct dl_phdr_info *info, size_t size, void *context)
+/* Returns whether the search ends at this object. */
+static bool take_definition(const struct link_map *map, struct search *search)
 {
-	struct object object = read_object(info);
-	struct search *search = context;
+	struct object object = read_object(map);
 	uint32_t index = find_symbol(&object, search->name);
 
-	(void)size;
-	if (object.dynamic == _DYNAMIC) {
-		search->past_this_library = true;
-	} else if (index && !search->past_this_library) {
-		search->found.overridden = true;
-	} else if (index) {
-		search->found.address = function_address(&object, index);
-		search->found.object_path = info->dlpi_name;
-		search->found.object_defines_malloc = find_symbol(&object, "malloc");
-		return 1;
+	if (!index)
+		return false;
+	search->found.address = function_address(&object, index);
+	search->found.object_path = map->l_name;
+	search->found.object_defines_malloc = find_symbol(&object, "malloc");
+	return true;
+}
+
+static const struct link_map *find_last_permanent(void)
+{
+	const struct link_map *map = _r_debug.r_map;
+
+	if (!last_permanent) {
+		while (map->l_next)
+			map = map->l_next;
+		last_permanent = map;
 	}
-	search->found.object_index++;
-	return 0;
+	return last_permanent;
 }
 
 struct definition lookup_next(const char *name)
 {
-	struct search search = { .name = name };
+	const struct link_map *last = find_last_permanent();
+	struct search search = { .name = name }, earlier = { .name = name };
+	bool past_this_library = false;
 
-	dl_iterate_phdr(search_object, &search);
+	for (const struct link_map *map = _r_debug.r_map;; map = map->l_next) {
+		if (map->l_ld == _DYNAMIC)
+			past_this_library = true;
+		else if (!past_this_library)
+			search.found.overridden |= take_definition(map, &earlier);
+		else if (take_definition(map, &search))
+			break;
+		if (map == last)
+			break;
+	}
 	return search.found;
 }
 
-unsigned int lookup_count_objects(void)
+/* Called once, for the sake of the loader's lock. */
+static int search_plugins(struct dl_phdr_info *info, size_t size, void *search)
 {
-	/* A search that fails passes every object. */
-	return lookup_next("no such symbol").object_index;
+	const struct link_map *map = find_last_permanent()->l_next;
+
+	(void)info;
+	(void)size;
+	while (map && !take_definition(map, search))
+		map = map->l_next;
+	return 1;
+}
+
+struct definition lookup_in_plugins(const char *name)
+{
+	struct search search = { .name = name, .found.in_plugin = true };
+
+	dl_iterate_phdr(search_plugins, &search);
+	return search.found;
 }

@@ -12,14 +12,18 @@
 struct definition {
 	void *address; /* NULL if there is none */
 	const char *object_path;
-	unsigned int object_index; /* in the order of loading */
+	bool in_plugin;
 	bool object_defines_malloc;
 	bool overridden; /* an object ahead of this library defines the name too */
 };
 
-/* The first definition of @name in an object loaded after this library. */
+/*
+ * The first definition after this library's, among the objects that came with the program. It
+ * takes no lock and calls no function, so it works while a sanitizer or libc is being set up.
+ */
 struct definition lookup_next(const char *name);
 
-unsigned int lookup_count_objects(void);
+/* The first definition among the objects that dlopen() has loaded. */
+struct definition lookup_in_plugins(const char *name);
 
 #endif
