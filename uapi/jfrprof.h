@@ -170,9 +170,10 @@ struct jfrprof_status {
  * Opens the file behind a FILE record, read-only, O_NONBLOCK and O_CLOEXEC, with the caller's
  * rights. May block on the file system, so keep it off the draining thread.
  *
- * The module holds a new file until its first claim, or for ten seconds. After that a claim
- * works while some target has the file mapped. The call fails with ENOENT (unknown id) or ESTALE
- * (neither held nor mapped); otherwise the path is filled in even if the file cannot be opened.
+ * The module holds a file until the next claim, or for five seconds, whenever it enters a
+ * snapshot or a stack needs its table. Otherwise a claim works while some target has it mapped.
+ * Fails with ENOENT (unknown id), ESTALE (neither held nor mapped) or EMFILE; otherwise the path
+ * is filled in even if the file cannot be opened.
  */
 struct jfrprof_claim_file {
 	__u32 size;

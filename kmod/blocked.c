@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/delay.h>
+#include <linux/highmem.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "arch_x86.h"
+#include "blocked.h"
+#include "compat.h"
+#include "event.h"
+#include "snapshot.h"
+#include "stall.h"
+
+/* A target can hold its mmap lock for ever, so it is tried this often, a millisecond apart. */
+#define LOCK_TRIES 5
+
+/* The record is put together here, since copying the stack may sleep. */
+struct draft {
+	struct jfrprof_stall_record stall;
+	struct jfrprof_stack stack;
+};
+
+static struct jfrprof_pending *pending_of(struct draft *draft)
+{
+	return (void *)(draft->stack.frames + draft->stack.nr_kernel);
+}
+
+static unsigned long switch_count(const struct task_struct *task)
+{
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
+
+/* Whether it has not run since it had made @switches. Context: RCU. */
+static bool still_off_cpu(const struct jfrprof_thread *thread, unsigned long switches)
+{
+	const struct task_struct *task = READ_ONCE(thread->task);
+
+	/* What was read of the task comes first; it counts a switch before it clears on_cpu. */
+	smp_rmb();
+	return task && !smp_load_acquire(&task->on_cpu) && switch_count(task) == switches;
+}
+
+/* Takes what can be had without sleeping. Returns whether it is stalled. Context: RCU. */
+static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			struct jfrprof_space *space, struct draft *draft, unsigned long *switches)
+{
+	struct task_struct *task = READ_ONCE(thread->task);
+	struct jfrprof_stack_extent extent = {};
+	struct jfrprof_pending *pending;
+	enum jfrprof_user_mode mode;
+
+	if (!task || !jfrprof_thread_recorded(thread))
+		return false;
+	*switches = switch_count(task);
+	if (!still_off_cpu(thread, *switches) ||
+	    !jfrprof_stall_describe(session, thread, task, !task_is_running(task), ktime_get_ns(),
+				    &draft->stall))
+		return false;
+	draft->stall.thread_id = thread->identity.thread_id;
+	draft->stall.flags |= JFRPROF_STALL_ONGOING;
+	draft->stack = (struct jfrprof_stack){ .end = JFRPROF_STACK_NOT_TAKEN };
+	if (!jfrprof_wants_stack(session, JFRPROF_RECORD_STALL))
+		return true;
+	if (jfrprof_session_has(session, JFRPROF_CONFIG_KERNEL_FRAMES))
+		draft->stack.nr_kernel = jfrprof_kernel_frames_of(task, draft->stack.frames);
+
+	pending = pending_of(draft);
+	*pending = (struct jfrprof_pending){ .flags = JFRPROF_PENDING_LEAF_ONLY };
+	mode = space && READ_ONCE(task->mm) == space->mm ?
+		       jfrprof_user_registers(task, &pending->registers) :
+		       JFRPROF_USER_NONE;
+	draft->stack.end = mode ? JFRPROF_STACK_NEEDS_TABLE : JFRPROF_STACK_NO_USER;
+	if (mode == JFRPROF_USER_64_BIT) {
+		extent = jfrprof_stack_extent(task, space->mm,
+					      pending->registers.gpr[JFRPROF_REG_SP],
+					      session->stack_copy_bytes);
+		pending->flags = extent.capped ? JFRPROF_PENDING_BYTES_CAPPED : 0;
+	}
+	pending->address = extent.start;
+	pending->nr_bytes = extent.length;
+	return true;
+}
+
+/* Resident ordinary pages only: faulting one in could block, and would change the target. */
+static void copy_pages(struct mm_struct *mm, struct jfrprof_pending *pending)
+{
+	unsigned long done = 0, useful = 0;
+
+	while (done < pending->nr_bytes) {
+		unsigned long from = pending->address + done;
+		unsigned long part =
+			min(pending->nr_bytes - done, PAGE_SIZE - offset_in_page(from));
+		struct page *page;
+
+		if (get_user_pages_remote(mm, from & PAGE_MASK, 1, FOLL_NOFAULT, &page, NULL) ==
+		    1) {
+			memcpy_from_page(pending->bytes + done, page, offset_in_page(from), part);
+			put_page(page);
+			useful = done + part;
+		} else {
+			memset(pending->bytes + done, 0, part);
+		}
+		done += part;
+	}
+	pending->nr_bytes = useful;
+}
+
+static void copy_stack(struct mm_struct *mm, struct jfrprof_pending *pending)
+{
+	int tries = 1;
+
+	if (!mmget_not_zero(mm)) {
+		pending->nr_bytes = 0;
+		return;
+	}
+	while (tries <= LOCK_TRIES && !mmap_read_trylock(mm)) {
+		usleep_range(1000, 2000);
+		tries++;
+	}
+	if (tries <= LOCK_TRIES) {
+		copy_pages(mm, pending);
+		mmap_read_unlock(mm);
+	} else {
+		pending->nr_bytes = 0;
+	}
+	mmput_async(mm);
+}
+
+/* The reader walks the stack with these mappings, and no walk of ours has checked them. */
+static void refresh_once(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	int tries = 1;
+
+	if (space->blocked_round == session->blocked_round)
+		return;
+	space->blocked_round = session->blocked_round;
+	while (jfrprof_snapshot_rebuild(session, space) == -EBUSY && tries++ < LOCK_TRIES)
+		usleep_range(1000, 2000);
+}
+
+/* Context: interrupts off. */
+static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *thread,
+		       struct jfrprof_space *space, struct draft *draft)
+{
+	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	struct jfrprof_pending *pending = pending_of(draft);
+	u32 size = (void *)pending - (void *)draft;
+	void *room;
+
+	if (!cpu->buffers)
+		return -ENOMEM;
+	if (!jfrprof_thread_announce_slow(session, thread, READ_ONCE(thread->task),
+					  JFRPROF_FILL_DEFINITIONS))
+		return -ENOSPC;
+	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
+		if (!jfrprof_snapshot_report(session, space, JFRPROF_FILL_DEFINITIONS))
+			return -ENOSPC;
+		size += sizeof(*pending) + pending->nr_bytes;
+	}
+	/* These can wait for a drain, and live events cannot. */
+	room = jfrprof_record_reserve(cpu, size, JFRPROF_FILL_STACK_BYTES);
+	if (!room)
+		return -ENOSPC;
+	memcpy(room, draft, size);
+	jfrprof_record_commit(cpu, JFRPROF_RECORD_STALL, sizeof(draft->stall), size);
+	return 0;
+}
+
+static int report_thread(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			 struct draft *draft)
+{
+	/* reclaim_mutex keeps it. */
+	struct jfrprof_space *space = rcu_dereference_raw(thread->space);
+	unsigned long switches;
+	bool stalled;
+	int err = 0;
+
+	rcu_read_lock();
+	stalled = begin_draft(session, thread, space, draft, &switches);
+	rcu_read_unlock();
+	if (!stalled)
+		return 0;
+	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
+		refresh_once(session, space);
+		copy_stack(space->mm, pending_of(draft));
+	}
+	local_irq_disable();
+	/* If it has run meanwhile the copy is worthless, and its stall was reported as it ended. */
+	if (still_off_cpu(thread, switches))
+		err = write_draft(session, thread, space, draft);
+	local_irq_enable();
+	return err;
+}
+
+static int report_threads(struct jfrprof_session *session, struct draft *draft)
+{
+	struct jfrprof_thread *thread;
+	int bucket, err;
+
+	hash_for_each_rcu(session->threads, bucket, thread, hash) {
+		if (thread->blocked_round == session->blocked_round)
+			continue;
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		err = report_thread(session, thread, draft);
+		if (err)
+			return err;
+		thread->blocked_round = session->blocked_round;
+		cond_resched();
+	}
+	return 0;
+}
+
+int jfrprof_report_blocked(struct jfrprof_session *session, u32 flags)
+{
+	size_t size = sizeof(struct draft) + JFRPROF_MAX_KERNEL_FRAMES * sizeof(u64) +
+		      sizeof(struct jfrprof_pending) + session->stack_copy_bytes;
+	struct draft *draft =
+		jfrprof_alloc(&session->memory, JFRPROF_MEMORY_SESSION, size, GFP_KERNEL);
+	int err = -ESHUTDOWN;
+
+	if (!draft)
+		return -ENOMEM;
+	/* Once stopped, nothing clears the task pointers of threads that die. */
+	mutex_lock(&session->control_mutex);
+	if (!session->stopped) {
+		if (!(flags & JFRPROF_BLOCKED_CONTINUE))
+			session->blocked_round++;
+		mutex_lock(&session->reclaim_mutex);
+		err = report_threads(session, draft);
+		mutex_unlock(&session->reclaim_mutex);
+	}
+	mutex_unlock(&session->control_mutex);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_SESSION, draft, size);
+	return err;
+}

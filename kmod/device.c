@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/capability.h>
+#include <linux/fs.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+
+#include "../uapi/jfrprof_emit.h"
+#include "argument.h"
+#include "blocked.h"
+#include "claim.h"
+#include "cpus.h"
+#include "device.h"
+#include "emit.h"
+#include "kernel_symbol.h"
+#include "settings_page.h"
+#include "stats.h"
+#include "table.h"
+#include "target.h"
+#include "worker.h"
+
+#define CONFIG_FLAGS                                                                   \
+	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES | \
+	 JFRPROF_CONFIG_EXITS)
+
+/* Asked at every call, so that a descriptor gives no rights to whoever inherits it. */
+static bool may_record(void)
+{
+	return capable(CAP_PERFMON) && capable(CAP_SYS_PTRACE);
+}
+
+static struct jfrprof_session *session_of(const struct file *file)
+{
+	/* Pairs with the release in create_session(). */
+	return smp_load_acquire(&file->private_data);
+}
+
+static int create_session(struct file *file, void __user *argument)
+{
+	struct jfrprof_session *session = ERR_PTR(-EBUSY);
+	struct jfrprof_create create;
+	int err = jfrprof_argument_read(&create, 0, argument);
+
+	/* Whoever opened it may still have it, and could then wait on it or keep it alive. */
+	if (!file_ns_capable(file, &init_user_ns, CAP_PERFMON) ||
+	    !file_ns_capable(file, &init_user_ns, CAP_SYS_PTRACE))
+		return -EPERM;
+	if (err)
+		return err;
+	mutex_lock(&jfrprof_sessions_mutex);
+	if (!session_of(file))
+		session = jfrprof_session_create(&create);
+	if (!IS_ERR(session))
+		/* Pairs with the acquire in session_of(). */
+		smp_store_release(&file->private_data, session);
+	mutex_unlock(&jfrprof_sessions_mutex);
+	return PTR_ERR_OR_ZERO(session) ?: jfrprof_argument_write(&create, argument);
+}
+
+static int configure(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_config config;
+
+	return jfrprof_argument_read(&config, CONFIG_FLAGS, argument) ?:
+		       jfrprof_session_configure(session, &config)    ?:
+		       jfrprof_argument_write(&config, argument);
+}
+
+static int attach(struct jfrprof_session *session, void __user *argument)
+{
+	const u32 flags = JFRPROF_ATTACH_CHILDREN | JFRPROF_ATTACH_AT_EXEC;
+	struct jfrprof_attach target;
+
+	return jfrprof_argument_read(&target, flags, argument) ?:
+		       jfrprof_session_attach(session, &target);
+}
+
+static int stop(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_command command;
+	int err = jfrprof_argument_read(&command, 0, argument);
+
+	if (!err)
+		jfrprof_session_stop(session);
+	return err;
+}
+
+static int flush(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_command command;
+
+	return jfrprof_argument_read(&command, 0, argument) ?: jfrprof_session_flush(session);
+}
+
+static int read_status(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_status status;
+	int err = jfrprof_argument_read(&status, 0, argument);
+
+	if (err)
+		return err;
+	/* The reader drains next, so only what comes after this needs to wake it again. */
+	jfrprof_request_take(session, JFRPROF_REQUEST_WAKE);
+	jfrprof_stats_read(session, &status);
+	return jfrprof_argument_write(&status, argument);
+}
+
+static int load_table(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_load_table load;
+
+	return jfrprof_argument_read(&load, 0, argument) ?: jfrprof_table_load(session, &load);
+}
+
+static int name_kernel_frame(struct jfrprof_session *session, void __user *argument)
+{
+	return jfrprof_kernel_symbol(argument);
+}
+
+static int report_blocked(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_command command;
+
+	return jfrprof_argument_read(&command, JFRPROF_BLOCKED_CONTINUE, argument) ?:
+		       jfrprof_report_blocked(session, command.flags);
+}
+
+typedef int (*session_call)(struct jfrprof_session *session, void __user *argument);
+
+static session_call find_session_call(unsigned int command)
+{
+	switch (command) {
+	case JFRPROF_IOC_CONFIGURE:
+		return configure;
+	case JFRPROF_IOC_ATTACH:
+		return attach;
+	case JFRPROF_IOC_STOP:
+		return stop;
+	case JFRPROF_IOC_FLUSH:
+		return flush;
+	case JFRPROF_IOC_STATUS:
+		return read_status;
+	case JFRPROF_IOC_CLAIM_FILE:
+		return jfrprof_claim_file;
+	case JFRPROF_IOC_LOAD_TABLE:
+		return load_table;
+	case JFRPROF_IOC_KERNEL_SYMBOL:
+		return name_kernel_frame;
+	case JFRPROF_IOC_REPORT_BLOCKED:
+		return report_blocked;
+	default:
+		return NULL;
+	}
+}
+
+static long device_ioctl(struct file *file, unsigned int command, unsigned long address)
+{
+	void __user *argument = (void __user *)address;
+	struct jfrprof_session *session;
+	session_call call;
+
+	switch (command) {
+	case JFRPROF_IOC_QUERY:
+		return jfrprof_emit_query(argument);
+	case JFRPROF_IOC_EMIT_ALLOC:
+		return jfrprof_emit_alloc(argument);
+	case JFRPROF_IOC_EMIT_FREE:
+		return jfrprof_emit_free(argument);
+	case JFRPROF_IOC_EMIT_SCOPE:
+		return jfrprof_emit_scope(argument);
+	case JFRPROF_IOC_CREATE:
+		return may_record() ? create_session(file, argument) : -EPERM;
+	}
+	call = find_session_call(command);
+	if (!call)
+		return -ENOTTY;
+	if (!may_record())
+		return -EPERM;
+	session = session_of(file);
+	return session ? call(session, argument) : -EBADFD;
+}
+
+static int device_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct jfrprof_session *session = session_of(file);
+
+	if (vma->vm_pgoff == JFRPROF_SETTINGS_OFFSET >> PAGE_SHIFT)
+		return jfrprof_settings_map(vma);
+	if (vma->vm_pgoff == JFRPROF_TRIPWIRE_OFFSET >> PAGE_SHIFT)
+		return jfrprof_emit_map_tripwire(vma);
+	if (!may_record())
+		return -EPERM;
+	return session ? jfrprof_cpus_map_ring(session, vma) : -EBADFD;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct jfrprof_session *session = session_of(file);
+	__poll_t events = 0;
+
+	if (!session)
+		return EPOLLERR;
+	poll_wait(file, &session->reader, table);
+	if (test_bit(JFRPROF_REQUEST_WAKE, &session->requests))
+		events |= EPOLLIN | EPOLLRDNORM;
+	if (jfrprof_target_kind(session) && !atomic_read(&session->nr_threads))
+		events |= EPOLLRDHUP;
+	return events;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	file->private_data = NULL; /* an emitter; the misc layer left its own pointer here */
+	return nonseekable_open(inode, file);
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	if (file->private_data)
+		jfrprof_session_destroy(file->private_data);
+	return 0;
+}
+
+static const struct file_operations operations = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = device_mmap,
+	.poll = device_poll,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "jfrprof",
+	.fops = &operations,
+	.groups = jfrprof_stats_groups,
+	.mode = 0666,
+};
+
+int jfrprof_device_init(void)
+{
+	return misc_register(&device);
+}
+
+void jfrprof_device_exit(void)
+{
+	misc_deregister(&device);
+}

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A session's life: create, configure, attach, stop, destroy. */
+#include <linux/cred.h>
+#include <linux/pid_namespace.h>
+#include <linux/security.h>
+#include <linux/slab.h>
+
+#include "cpus.h"
+#include "file.h"
+#include "netlink.h"
+#include "probes.h"
+#include "sampler.h"
+#include "session.h"
+#include "settings_page.h"
+#include "snapshot.h"
+#include "space.h"
+#include "stats.h"
+#include "target.h"
+#include "thread.h"
+#include "tunables.h"
+#include "worker.h"
+
+DEFINE_MUTEX(jfrprof_sessions_mutex);
+LIST_HEAD(jfrprof_sessions);
+unsigned int jfrprof_nr_sessions;
+static u32 last_session_id;
+
+static void init_fields(struct jfrprof_session *session, const struct jfrprof_create *create,
+			u32 depth)
+{
+	session->id = ++last_session_id ?: ++last_session_id;
+	session->ring_bytes = READ_ONCE(jfrprof_ring_pages) * PAGE_SIZE;
+	/* Any one record must fit below the lowest fill limit of an empty ring. */
+	session->max_depth = min_t(u32, depth, session->ring_bytes / 4 / sizeof(u64));
+	session->stack_copy_bytes = min(create->stack_copy_bytes, session->ring_bytes / 8) & ~7U;
+	session->pid_ns = get_pid_ns(task_active_pid_ns(current));
+	session->owner_uid = current_uid();
+	session->owner_pid = current->tgid;
+	session->created_ns = ktime_get_ns();
+	session->config.size = sizeof(session->config);
+	strscpy(session->name, create->name, sizeof(session->name));
+	mutex_init(&session->control_mutex);
+	mutex_init(&session->reclaim_mutex);
+	raw_spin_lock_init(&session->lock);
+	INIT_LIST_HEAD(&session->ending_threads);
+	INIT_LIST_HEAD(&session->loaded_tables);
+	INIT_LIST_HEAD(&session->stale_spaces);
+	INIT_LIST_HEAD(&session->ending_spaces);
+	INIT_LIST_HEAD(&session->held_files);
+	INIT_LIST_HEAD(&session->unused_files);
+	INIT_LIST_HEAD(&session->spare_files);
+	INIT_LIST_HEAD(&session->spare_snapshots);
+	jfrprof_memory_init(&session->memory);
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, sizeof(*session));
+	jfrprof_worker_setup(session);
+}
+
+/* Nothing else can reach the session any more, or has yet. */
+static void free_session(struct jfrprof_session *session)
+{
+	jfrprof_threads_destroy(session);
+	jfrprof_spaces_destroy(session);
+	jfrprof_snapshots_destroy(session);
+	jfrprof_files_destroy(session);
+	jfrprof_cpus_destroy(session);
+	if (session->cgroup)
+		cgroup_put(session->cgroup);
+	put_pid_ns(session->pid_ns);
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, -(long)sizeof(*session));
+	jfrprof_memory_destroy(&session->memory);
+	kvfree(session);
+}
+
+struct jfrprof_session *jfrprof_session_create(struct jfrprof_create *create)
+{
+	u32 depth_limit = READ_ONCE(jfrprof_max_stack_depth);
+	struct jfrprof_session *session;
+	int err;
+
+	lockdep_assert_held(&jfrprof_sessions_mutex);
+	if (!memchr(create->name, 0, sizeof(create->name)))
+		return ERR_PTR(-EINVAL);
+	if (create->max_depth > depth_limit || create->stack_copy_bytes > JFRPROF_MAX_STACK_COPY)
+		return ERR_PTR(-ERANGE);
+	if (jfrprof_nr_sessions >= READ_ONCE(jfrprof_max_sessions))
+		return ERR_PTR(-EUSERS);
+	session = kvzalloc(sizeof(*session), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!session)
+		return ERR_PTR(-ENOMEM);
+	init_fields(session, create, create->max_depth ?: depth_limit);
+	err = jfrprof_files_init(session) ?: jfrprof_cpus_create(session);
+	if (err) {
+		free_session(session);
+		return ERR_PTR(err);
+	}
+	list_add_tail_rcu(&session->link, &jfrprof_sessions);
+	WRITE_ONCE(jfrprof_nr_sessions, jfrprof_nr_sessions + 1);
+
+	create->out_abi_version = JFRPROF_ABI_VERSION;
+	create->out_unwind_version = JFRPROF_UNWIND_VERSION;
+	create->out_session_id = session->id;
+	create->out_nr_cpus = nr_cpu_ids;
+	create->out_ring_bytes = session->ring_bytes;
+	create->out_max_depth = session->max_depth;
+	return session;
+}
+
+void jfrprof_session_destroy(struct jfrprof_session *session)
+{
+	jfrprof_session_stop(session);
+	jfrprof_cpus_ignore_hotplug(session);
+	mutex_lock(&jfrprof_sessions_mutex);
+	list_del_rcu(&session->link);
+	WRITE_ONCE(jfrprof_nr_sessions, jfrprof_nr_sessions - 1);
+	jfrprof_stats_keep(session);
+	mutex_unlock(&jfrprof_sessions_mutex);
+	synchronize_rcu(); /* emitters walk the list */
+	jfrprof_worker_cancel(session);
+	free_session(session);
+}
+
+static int check_config(const struct jfrprof_session *session, const struct jfrprof_config *config)
+{
+	u64 period = config->cpu_period_ns;
+
+	if (session->stopped)
+		return -ESHUTDOWN;
+	if (config->reserved || config->stackless_types >> JFRPROF_NR_RECORD_TYPES)
+		return -EINVAL;
+	if (period && period != session->config.cpu_period_ns &&
+	    (period < READ_ONCE(jfrprof_min_period_ns) || period > JFRPROF_MAX_PERIOD_NS))
+		return -ERANGE;
+	if (config->stall_threshold_ns && config->stall_threshold_ns < JFRPROF_MIN_STALL_NS)
+		return -ERANGE;
+	return 0;
+}
+
+static void store_config(struct jfrprof_session *session, const struct jfrprof_config *new)
+{
+	struct jfrprof_config *config = &session->config;
+
+	raw_spin_lock_irq(&session->lock);
+	if (!config->stall_threshold_ns)
+		WRITE_ONCE(session->stalls_since, ktime_get_ns());
+	/* stalls_since first. Pairs with the acquire in jfrprof_stall_threshold(). */
+	smp_store_release(&config->stall_threshold_ns, new->stall_threshold_ns);
+	WRITE_ONCE(config->cpu_period_ns, new->cpu_period_ns);
+	WRITE_ONCE(config->alloc_interval_bytes, new->alloc_interval_bytes);
+	WRITE_ONCE(config->scope_threshold_ns, new->scope_threshold_ns);
+	WRITE_ONCE(config->stalls_per_second, new->stalls_per_second);
+	WRITE_ONCE(config->stackless_types, new->stackless_types);
+	WRITE_ONCE(config->out_flags, new->out_flags);
+	config->flags = new->flags;
+	raw_spin_unlock_irq(&session->lock);
+}
+
+/* Makes running threads, and the libraries in them, notice a change. */
+static void announce_change(struct jfrprof_session *session)
+{
+	jfrprof_sampler_resync(session);
+	jfrprof_settings_changed();
+}
+
+int jfrprof_session_configure(struct jfrprof_session *session, struct jfrprof_config *config)
+{
+	int err;
+
+	config->out_flags = config->flags;
+	if ((config->flags & JFRPROF_CONFIG_KERNEL_FRAMES) && security_locked_down(LOCKDOWN_PERF))
+		config->out_flags &= ~JFRPROF_CONFIG_KERNEL_FRAMES;
+	mutex_lock(&session->control_mutex);
+	err = check_config(session, config);
+	if (!err && session->target_kind)
+		err = jfrprof_probes_update(session, config, session->target_kind);
+	if (!err) {
+		store_config(session, config);
+		if (session->target_kind)
+			announce_change(session);
+	}
+	mutex_unlock(&session->control_mutex);
+	return err;
+}
+
+int jfrprof_session_attach(struct jfrprof_session *session, const struct jfrprof_attach *attach)
+{
+	bool was_recording;
+	int err = -ESHUTDOWN;
+
+	mutex_lock(&session->control_mutex);
+	was_recording = session->target_kind;
+	if (!session->stopped) {
+		jfrprof_spares_refill(session);
+		err = jfrprof_target_attach(session, attach);
+		/* Even a failed attach may have added some threads. */
+		if (session->target_kind)
+			announce_change(session);
+		if (session->target_kind && !was_recording)
+			jfrprof_netlink_notify(session, JFRPROF_CMD_STARTED);
+	}
+	mutex_unlock(&session->control_mutex);
+	return err;
+}
+
+void jfrprof_session_stop(struct jfrprof_session *session)
+{
+	mutex_lock(&session->control_mutex);
+	if (!session->stopped) {
+		WRITE_ONCE(session->stopped, true);
+		if (session->target_kind) {
+			/* Only the switch probe keeps cpu->running true, so events end first. */
+			cancel_work_sync(&session->rescan_work);
+			jfrprof_cpus_park(session);
+			jfrprof_probes_remove(session);
+			jfrprof_worker_finish(session);
+			jfrprof_settings_changed();
+			jfrprof_netlink_notify(session, JFRPROF_CMD_STOPPED);
+		}
+	}
+	mutex_unlock(&session->control_mutex);
+}
+
+int jfrprof_session_flush(struct jfrprof_session *session)
+{
+	bool all_written;
+
+	mutex_lock(&session->reclaim_mutex);
+	all_written = jfrprof_threads_report_losses(session) && jfrprof_spaces_report_gaps(session);
+	mutex_unlock(&session->reclaim_mutex);
+	return all_written ? 0 : -ENOSPC;
+}

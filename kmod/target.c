@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/pid_namespace.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+
+#include "probes.h"
+#include "sampler.h"
+#include "settings_page.h"
+#include "space.h"
+#include "target.h"
+#include "thread.h"
+#include "worker.h"
+
+/* Tasks that one pass over the task list picks up. */
+#define BATCH_SIZE 4096
+
+struct batch {
+	unsigned int count;
+	bool any_live;
+	struct task_struct *tasks[BATCH_SIZE]; /* with a reference each */
+};
+
+/* For the targets that are not chosen by descent. Context: RCU. */
+static bool covers(const struct jfrprof_session *session, struct task_struct *task)
+{
+	switch (jfrprof_target_kind(session)) {
+	case JFRPROF_TARGET_ALL:
+		return task->pid; /* the idle tasks have none */
+	case JFRPROF_TARGET_CGROUP:
+		return task->pid && task_under_cgroup_hierarchy(task, session->cgroup);
+	default:
+		return false;
+	}
+}
+
+/* Context: RCU. */
+static void follow_move(struct jfrprof_session *session, struct jfrprof_thread *thread, bool inside)
+{
+	struct jfrprof_space *space = rcu_dereference(thread->space);
+
+	if (inside == jfrprof_thread_recorded(thread))
+		return;
+	if (inside) {
+		WRITE_ONCE(thread->absence.watched_since, ktime_get_ns());
+		jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_RECORDED);
+		return;
+	}
+	jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_OUTSIDE);
+	/* Its library will find that it is no target, and stop reporting frees. */
+	if (space) {
+		local_irq_disable();
+		jfrprof_space_lose_frees(session, space);
+		local_irq_enable();
+	}
+}
+
+/* Context: RCU. */
+static void consider(struct jfrprof_session *session, struct task_struct *task, bool wanted,
+		     struct batch *batch)
+{
+	struct jfrprof_thread *thread = jfrprof_thread_find(session, task);
+
+	if (task->flags & PF_EXITING)
+		return;
+	batch->any_live = true;
+	if (thread && session->cgroup)
+		follow_move(session, thread, wanted);
+	if (!thread && wanted && batch->count < BATCH_SIZE)
+		batch->tasks[batch->count++] = get_task_struct(task);
+}
+
+/* Of @process, or if that is NULL of the whole machine. */
+static void collect_missing(struct jfrprof_session *session, struct pid *process,
+			    struct batch *batch)
+{
+	struct task_struct *leader, *task;
+
+	batch->count = 0;
+	rcu_read_lock();
+	if (process) {
+		leader = pid_task(process, PIDTYPE_TGID);
+		if (leader)
+			for_each_thread(leader, task)
+				consider(session, task, true, batch);
+	} else {
+		for_each_process_thread(leader, task)
+			consider(session, task, covers(session, task), batch);
+	}
+	rcu_read_unlock();
+}
+
+/*
+ * The probes are in place, so a thread in the table brings in those that it starts. One that is
+ * not there yet may start others unseen, so look until a pass finds nothing.
+ */
+static int add_existing(struct jfrprof_session *session, struct pid *process,
+			const struct jfrprof_thread_origin *origin)
+{
+	struct batch *batch = kvmalloc(sizeof(*batch), GFP_KERNEL | __GFP_NOWARN);
+	unsigned int i;
+	int err = 0;
+
+	if (!batch)
+		return -ENOMEM;
+	batch->any_live = false;
+	do {
+		collect_missing(session, process, batch);
+		for (i = 0; i < batch->count; i++) {
+			err = err   ?:
+				      jfrprof_thread_add(session, batch->tasks[i], origin,
+							 GFP_KERNEL);
+			put_task_struct(batch->tasks[i]);
+			cond_resched();
+		}
+		if (!err && fatal_signal_pending(current))
+			err = -EINTR;
+	} while (batch->count && !err);
+	if (!err && !batch->any_live)
+		err = -ESRCH;
+	kvfree(batch);
+	return err;
+}
+
+/* Until its first target a session has no probe, and costs the machine nothing. */
+static int begin_recording(struct jfrprof_session *session, enum jfrprof_target_kind kind,
+			   struct cgroup *cgroup)
+{
+	int err;
+
+	if (session->target_kind)
+		return kind == JFRPROF_TARGET_PROCESS && kind == session->target_kind ? 0 : -EBUSY;
+	err = jfrprof_probes_update(session, &session->config, kind);
+	if (err) {
+		jfrprof_probes_remove(session);
+		return err;
+	}
+	WRITE_ONCE(session->cgroup, cgroup);
+	/* The cgroup first. Pairs with the acquire in jfrprof_target_kind(). */
+	smp_store_release(&session->target_kind, kind);
+	return 0;
+}
+
+static struct pid *get_process(struct jfrprof_session *session, pid_t number)
+{
+	struct task_struct *task;
+	struct pid *process;
+
+	rcu_read_lock();
+	task = pid_task(find_pid_ns(number, session->pid_ns), PIDTYPE_PID);
+	process = task ? get_task_pid(task, PIDTYPE_TGID) : NULL;
+	rcu_read_unlock();
+	return process;
+}
+
+static int attach_process(struct jfrprof_session *session, const struct jfrprof_attach *attach)
+{
+	const struct jfrprof_thread_origin origin = {
+		.state = attach->flags & JFRPROF_ATTACH_AT_EXEC ? JFRPROF_THREAD_AWAITING_EXEC :
+								  JFRPROF_THREAD_RECORDED,
+		.follow_children = attach->flags & JFRPROF_ATTACH_CHILDREN,
+	};
+	struct pid *process = get_process(session, attach->id);
+	int err;
+
+	if (!process)
+		return -ESRCH;
+	err = begin_recording(session, JFRPROF_TARGET_PROCESS, NULL) ?:
+		      add_existing(session, process, &origin);
+	if (!err && session->nr_listed_pids < JFRPROF_MAX_LISTED_PIDS) {
+		session->listed_pids[session->nr_listed_pids] = pid_nr(process);
+		/* The entry first. Pairs with the acquire in put_targets(). */
+		smp_store_release(&session->nr_listed_pids, session->nr_listed_pids + 1);
+	}
+	put_pid(process);
+	return err;
+}
+
+static const struct jfrprof_thread_origin found_running = { .state = JFRPROF_THREAD_RECORDED };
+
+int jfrprof_target_attach(struct jfrprof_session *session, const struct jfrprof_attach *attach)
+{
+	struct cgroup *cgroup = NULL;
+	int err;
+
+	if (attach->kind == JFRPROF_TARGET_PROCESS)
+		return attach_process(session, attach);
+	if (attach->flags ||
+	    (attach->kind != JFRPROF_TARGET_CGROUP && attach->kind != JFRPROF_TARGET_ALL))
+		return -EINVAL;
+	if (attach->kind == JFRPROF_TARGET_CGROUP) {
+		cgroup = cgroup_get_from_fd(attach->id);
+		if (IS_ERR(cgroup))
+			return PTR_ERR(cgroup);
+	}
+	err = begin_recording(session, attach->kind, cgroup);
+	if (err && cgroup)
+		cgroup_put(cgroup);
+	return err ?: add_existing(session, NULL, &found_running);
+}
+
+void jfrprof_target_rescan(struct jfrprof_session *session)
+{
+	if (add_existing(session, NULL, &found_running) == -ENOMEM)
+		jfrprof_count(session, THREADS_MISSED, 1);
+	jfrprof_sampler_resync(session);
+	jfrprof_settings_changed();
+}
+
+/* The few hundred bytes come with a whole new task, and reclaim is not possible here. */
+static void add_in_probe(struct jfrprof_session *session, struct task_struct *task,
+			 const struct jfrprof_thread_origin *origin)
+{
+	if (jfrprof_thread_add(session, task, origin, GFP_ATOMIC))
+		jfrprof_count(session, THREADS_MISSED, 1);
+}
+
+void jfrprof_on_new_task(void *data, struct task_struct *task, jfrprof_clone_flags_t flags)
+{
+	struct jfrprof_thread_origin origin = { .state = JFRPROF_THREAD_RECORDED, .newborn = true };
+	struct jfrprof_session *session = data;
+	struct jfrprof_thread *parent;
+	bool wanted;
+
+	/* The task is on its lists. Pairs with the barrier in jfrprof_thread_add(). */
+	smp_mb();
+	rcu_read_lock();
+	parent = jfrprof_thread_find(session, current);
+	wanted = covers(session, task);
+	if (parent) {
+		origin.parent_space = rcu_dereference(parent->space);
+		if (jfrprof_target_kind(session) == JFRPROF_TARGET_PROCESS) {
+			wanted = parent->follow_children || (flags & CLONE_THREAD);
+			origin.follow_children = parent->follow_children;
+			origin.state = atomic_read(&parent->state);
+		}
+	}
+	if (wanted)
+		add_in_probe(session, task, &origin);
+	rcu_read_unlock();
+}
+
+void jfrprof_on_exec(void *data, struct task_struct *task, pid_t old_pid,
+		     struct linux_binprm *binprm)
+{
+	struct jfrprof_session *session = data;
+	struct jfrprof_thread *thread;
+	unsigned long flags;
+
+	rcu_read_lock();
+	thread = jfrprof_thread_find(session, task);
+	if (thread) {
+		jfrprof_thread_exec(session, thread);
+		if (atomic_read(&thread->state) == JFRPROF_THREAD_AWAITING_EXEC)
+			jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_RECORDED);
+	} else if (covers(session, task)) {
+		/* Joining a cgroup and then running a program is too quick for the rescan. */
+		add_in_probe(session, task, &found_running);
+	}
+	local_irq_save(flags);
+	jfrprof_sampler_resync_here(session);
+	local_irq_restore(flags);
+	rcu_read_unlock();
+}
+
+/* Adding a thread takes task_lock(), which cannot nest in the locks held here. */
+void jfrprof_on_cgroup_move(void *data, struct cgroup *destination, const char *path,
+			    struct task_struct *task, bool whole_process)
+{
+	struct jfrprof_session *session = data;
+
+	rcu_read_lock();
+	if (covers(session, task) || jfrprof_thread_find(session, task))
+		jfrprof_request(session, JFRPROF_REQUEST_RESCAN);
+	rcu_read_unlock();
+}
