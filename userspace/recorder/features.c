@@ -2,16 +2,15 @@
 #include "base/macros.h"
 #include "recorder/cpu.h"
 #include "recorder/feature.h"
+#include "recorder/heap.h"
 #include "recorder/own_memory.h"
 #include "recorder/provenance.h"
 #include "recorder/stalls.h"
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct jfr_error *error) = {
-	provenance_install,
-	cpu_install,
-	stalls_install,
-	own_memory_install,
+	provenance_install,  cpu_install,   stalls_install,  scopes_install,
+	allocations_install, leaks_install, preload_install, own_memory_install,
 };
 
 int features_install(struct recorder *recorder, struct jfr_error *error)
