@@ -74,7 +74,7 @@ static int cpu_going_offline(unsigned int number, struct hlist_node *node)
 
 int jfrprof_cpus_create(struct jfrprof_session *session)
 {
-	int number, err = 0;
+	int number, err;
 
 	session->cpus = alloc_percpu_gfp(struct jfrprof_cpu, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!session->cpus)
@@ -88,18 +88,21 @@ int jfrprof_cpus_create(struct jfrprof_session *session)
 		jfrprof_sampler_setup(cpu);
 		jfrprof_stall_setup(cpu);
 	}
+	err = cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug);
+	if (err)
+		return err;
 	cpus_read_lock();
 	for_each_online_cpu(number) {
 		struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
 
-		err = add_buffers(session, cpu);
+		err = cpu->buffers ? 0 : add_buffers(session, cpu);
 		if (err)
 			break;
 		jfrprof_sampler_allow(cpu);
 	}
-	if (!err)
-		err = cpuhp_state_add_instance_nocalls_cpuslocked(hotplug_state, &session->hotplug);
 	cpus_read_unlock();
+	if (err)
+		jfrprof_cpus_ignore_hotplug(session);
 	return err;
 }
 

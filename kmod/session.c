@@ -55,9 +55,11 @@ static void init_fields(struct jfrprof_session *session, const struct jfrprof_cr
 	jfrprof_worker_setup(session);
 }
 
-/* Nothing else can reach the session any more, or has yet. */
+/* The session has no probe or timer, and is off the list. */
 static void free_session(struct jfrprof_session *session)
 {
+	/* Its grace period also waits for the emitters that were walking the list. */
+	jfrprof_worker_cancel(session);
 	jfrprof_threads_destroy(session);
 	jfrprof_spaces_destroy(session);
 	jfrprof_snapshots_destroy(session);
@@ -114,8 +116,6 @@ void jfrprof_session_destroy(struct jfrprof_session *session)
 	WRITE_ONCE(jfrprof_nr_sessions, jfrprof_nr_sessions - 1);
 	jfrprof_stats_keep(session);
 	mutex_unlock(&jfrprof_sessions_mutex);
-	synchronize_rcu(); /* emitters walk the list */
-	jfrprof_worker_cancel(session);
 	free_session(session);
 }
 

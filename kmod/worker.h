@@ -35,6 +35,7 @@ void jfrprof_worker_exit(void);
 void jfrprof_worker_setup(struct jfrprof_session *session);
 /* Does now what has been asked for, so that the reader's last drain sees the result. */
 void jfrprof_worker_finish(struct jfrprof_session *session);
+/* Waits for an RCU grace period, after which no work runs or is queued again. */
 void jfrprof_worker_cancel(struct jfrprof_session *session);
 
 #endif
