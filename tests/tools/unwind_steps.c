@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * unwind_steps [--no-libdw] MAX_STEPS CMD...
+ * unwind_steps [--from-entry] MAX_STEPS CMD...
  *
- * Single-steps CMD's first thread from its first instruction. At each one the product's stack is
- * compared with libdw's, and with the calls that were seen to be made and have not returned: the
- * second judge also knows code for which libdw has no information. Prints a count of each verdict.
+ * Single-steps CMD's first thread from its first instruction, or from the program's own entry
+ * point. At each one the product's stack is compared with libdw's, and with the calls that were
+ * seen to be made and have not returned: the second judge also knows code for which libdw has no
+ * information. Prints a count of each verdict.
  */
 #include <elfutils/libdwfl.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "symbols/instruction.h"
 #include "tests/tools/traced_process.h"
 
 #define MAX_INSTRUCTION_LENGTH 15
@@ -39,8 +42,6 @@ struct tracer {
 static void report_modules(struct tracer *tracer)
 {
 	traced_read_mappings(&tracer->process);
-	if (!tracer->dwfl)
-		return;
 	dwfl_report_begin(tracer->dwfl);
 	if (dwfl_linux_proc_report(tracer->dwfl, tracer->process.pid) ||
 	    dwfl_report_end(tracer->dwfl, NULL, NULL))
@@ -85,9 +86,7 @@ static void judge(struct tracer *tracer, const struct user_regs_struct *regs)
 
 	traced_walk(&tracer->process, regs, &stack);
 	from_libdw.count = 0;
-	if (tracer->dwfl)
-		dwfl_getthread_frames(tracer->dwfl, tracer->process.pid, take_libdw_frame,
-				      &from_libdw);
+	dwfl_getthread_frames(tracer->dwfl, tracer->process.pid, take_libdw_frame, &from_libdw);
 	from_calls.items[0] = regs->rip;
 	for (from_calls.count = 1; from_calls.count <= tracer->nr_calls; from_calls.count++)
 		from_calls.items[from_calls.count] =
@@ -115,9 +114,21 @@ static void push_call(struct tracer *tracer, struct seen_call call)
 	tracer->calls[tracer->nr_calls++] = call;
 }
 
+static enum instruction_kind kind_at(pid_t pid, uint64_t address)
+{
+	uint8_t code[MAX_INSTRUCTION_LENGTH];
+	struct instruction instruction;
+
+	if (!traced_copy(pid, address, code, sizeof(code)) ||
+	    !instruction_decode(code, sizeof(code), &instruction))
+		return INSTRUCTION_PLAIN;
+	return instruction.kind;
+}
+
 static void follow_calls(struct tracer *tracer, const struct user_regs_struct *before,
 			 const struct user_regs_struct *now, bool entered_handler)
 {
+	enum instruction_kind kind = kind_at(tracer->process.pid, before->rip);
 	uint64_t top = 0;
 
 	traced_copy(tracer->process.pid, now->rsp, &top, sizeof(top));
@@ -126,14 +137,12 @@ static void follow_calls(struct tracer *tracer, const struct user_regs_struct *b
 		push_call(tracer, (struct seen_call){ now->rsp, top - 1, false });
 		return;
 	}
-	if (now->rsp == before->rsp - 8 && top - before->rip - 1 < MAX_INSTRUCTION_LENGTH) {
+	if (kind == INSTRUCTION_CALL && now->rsp != before->rsp)
 		push_call(tracer, (struct seen_call){ now->rsp, top - 1, false });
+	/* vfork() pops its return address for a while, but has not left until it jumps. */
+	if (kind != INSTRUCTION_RETURN && kind != INSTRUCTION_JUMP && kind != INSTRUCTION_SYSCALL)
 		return;
-	}
-	/* vfork() keeps its return address in a register for a while, but has not jumped. */
-	if (now->rip - before->rip <= MAX_INSTRUCTION_LENGTH && tracer->nr_calls &&
-	    now->rip != tracer->calls[tracer->nr_calls - 1].address + 1 &&
-	    !tracer->calls[tracer->nr_calls - 1].is_signal && now->rsp - before->rsp <= 8)
+	if (kind == INSTRUCTION_SYSCALL && before->rax != SYS_rt_sigreturn)
 		return;
 	for (; tracer->nr_calls; tracer->nr_calls--) {
 		const struct seen_call *call = &tracer->calls[tracer->nr_calls - 1];
@@ -158,6 +167,35 @@ static pid_t start(char **command)
 	    ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_EXITKILL))
 		errx(1, "cannot trace %s", command[0]);
 	return pid;
+}
+
+static uint64_t entry_point(pid_t pid)
+{
+	Elf64_auxv_t entry = { 0 };
+	char path[32];
+	FILE *vector;
+
+	snprintf(path, sizeof(path), "/proc/%d/auxv", pid);
+	vector = fopen(path, "r");
+	while (entry.a_type != AT_ENTRY) {
+		if (!vector || fread(&entry, sizeof(entry), 1, vector) != 1)
+			errx(1, "cannot read %s", path);
+	}
+	fclose(vector);
+	return entry.a_un.a_val;
+}
+
+static void run_to_entry(pid_t pid)
+{
+	const long breakpoint = 0xcc;
+	uint64_t entry = entry_point(pid);
+	long code = ptrace(PTRACE_PEEKTEXT, pid, entry, NULL);
+
+	if (ptrace(PTRACE_POKETEXT, pid, entry, breakpoint) ||
+	    ptrace(PTRACE_CONT, pid, NULL, NULL) || waitpid(pid, NULL, 0) != pid ||
+	    ptrace(PTRACE_POKETEXT, pid, entry, code) ||
+	    ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.rip), entry))
+		err(1, "cannot run to the entry point");
 }
 
 static void run(struct tracer *tracer, unsigned long max_steps)
@@ -200,14 +238,16 @@ int main(int argc, char **argv)
 		.find_debuginfo = find_no_debug_file,
 	};
 	static struct tracer tracer;
-	int first = 1 + (argc > 1 && !strcmp(argv[1], "--no-libdw"));
+	int first = 1 + (argc > 1 && !strcmp(argv[1], "--from-entry"));
 
 	if (argc < first + 2)
-		errx(2, "usage: unwind_steps [--no-libdw] MAX_STEPS CMD...");
+		errx(2, "usage: unwind_steps [--from-entry] MAX_STEPS CMD...");
 	tracer.process.pid = start(argv + first + 1);
-	tracer.dwfl = first == 1 ? dwfl_begin(&callbacks) : NULL;
+	if (first == 2)
+		run_to_entry(tracer.process.pid);
+	tracer.dwfl = dwfl_begin(&callbacks);
 	report_modules(&tracer);
-	if (tracer.dwfl && dwfl_linux_proc_attach(tracer.dwfl, tracer.process.pid, true))
+	if (dwfl_linux_proc_attach(tracer.dwfl, tracer.process.pid, true))
 		errx(1, "libdw: %s", dwfl_errmsg(-1));
 	run(&tracer, strtoul(argv[first], NULL, 10));
 	printf("steps %lu\nlike_libdw %lu\nlike_calls_only %lu\ntruncated %lu\nwrong %lu\n",

@@ -5,193 +5,51 @@
  * back whole if anything in it contradicts that: a return that leaves something on the stack, or
  * two paths that meet with different shapes.
  *
- * Where no other code leads to a stretch, not being contradicted is too little. It must also bear
- * the shape out: by returning, by joining known code, or by calling with the ABI's alignment.
+ * Unless something is sure to lead to the stretch, not being contradicted is too little. It, or
+ * the code after one of its calls, must also prove the shape, by returning or by joining code
+ * whose shape is known.
  */
 #include "symbols/code_flow.h"
 
 #include "base/macros.h"
-#include "symbols/frame_shape.h"
+#include "symbols/code_marks.h"
 
 /* About a second's work. What has not been reached by then has no rule. */
 #define MAX_INSTRUCTIONS (4u << 20)
-#define MAX_STRETCH_INSTRUCTIONS 16384
+#define MAX_STRETCHES_IN_PROOF 256
+#define CALL_ALIGNMENT 16
 
-/* A byte's mark is one of these, or the id of the shape at the instruction that starts there. */
-#define MARK_UNSEEN 0
-#define MARK_INSIDE UINT16_MAX
-
-enum reason {
-	REASON_NONE,	   /* nothing is known to lead here */
-	REASON_ENTRY,	   /* it is called, or is the entry point */
-	REASON_AFTER_CALL, /* it is reached if the call returns */
+enum lead {
+	LEAD_NONE,
+	LEAD_SURE,	    /* it is called, is the entry point, or follows a call that returns */
+	LEAD_ADDRESS_TAKEN, /* it is a function if its calls have the ABI's alignment */
+	LEAD_AFTER_CALL,    /* of `callee`, which may or may not return */
 };
 
 struct path {
 	uint32_t offset;
-	enum reason reason;
 	struct frame_shape shape;
+	enum lead lead;
+	uint32_t function;
+	uint32_t callee; /* 0 if unknown */
 };
 
-struct place {
-	const uint8_t *code;
-	uint16_t *mark;
-	size_t left; /* to the end of the gap */
+struct findings {
+	bool proved;
+	bool returns;
+	bool has_aligned_call, has_misaligned_call;
 };
 
 struct flow {
 	struct table_builder *builder;
-	const struct code_gap *gaps;
-	size_t nr_gaps;
-	uint16_t **marks; /* for each gap */
-	size_t current_gap;
-	struct intern shapes;
-	size_t budget;
-	ARRAY(struct path) waiting; /* stretches still to try */
-
-	/* The stretch that is being tried. */
-	struct path start;
-	ARRAY(struct path) branches;
-	ARRAY(uint16_t *) marked;
-	bool borne_out;
-	bool has_misaligned_call;
+	struct code_marks marks;
+	struct map returning_functions;
+	size_t instructions_left;
+	unsigned int stretches_left;
+	ARRAY(struct path) waiting;  /* stretches still to try */
+	ARRAY(struct path) branches; /* of the stretch that is being followed */
+	struct findings found;	     /* likewise */
 };
-
-static bool find_place(struct flow *flow, int64_t offset, struct place *place)
-{
-	size_t low = 0, high = flow->nr_gaps, at = flow->current_gap;
-
-	while (offset < flow->gaps[at].range.start || offset >= flow->gaps[at].range.end) {
-		if (offset < flow->gaps[at].range.start)
-			high = at;
-		else
-			low = at + 1;
-		if (low >= high)
-			return false;
-		at = low + (high - low) / 2;
-	}
-	flow->current_gap = at;
-	place->code = flow->gaps[at].code + (offset - flow->gaps[at].range.start);
-	place->mark = flow->marks[at] + (offset - flow->gaps[at].range.start);
-	place->left = flow->gaps[at].range.end - offset;
-	return true;
-}
-
-static bool decode(struct flow *flow, const struct place *place, struct instruction *instruction)
-{
-	if (!flow->budget)
-		return false;
-	flow->budget--;
-	return instruction_decode(place->code, place->left, instruction);
-}
-
-static const struct frame_shape *shape_of(const struct flow *flow, uint16_t mark)
-{
-	return intern_key(&flow->shapes, mark);
-}
-
-static bool mark(struct flow *flow, const struct place *place, unsigned int length,
-		 const struct frame_shape *shape)
-{
-	uint32_t id = intern_add(&flow->shapes, shape, sizeof(*shape), NULL);
-	uint16_t **undo;
-
-	for (unsigned int i = 1; i < length; i++) {
-		if (place->mark[i] != MARK_UNSEEN)
-			return false;
-	}
-	if (!id || id >= MARK_INSIDE || flow->marked.count == MAX_STRETCH_INSTRUCTIONS)
-		return false;
-	undo = array_push(&flow->marked, MEM_UNWIND_TABLES);
-	if (!undo)
-		return false;
-	*undo = place->mark;
-	place->mark[0] = id;
-	for (unsigned int i = 1; i < length; i++)
-		place->mark[i] = MARK_INSIDE;
-	return true;
-}
-
-static void unmark_stretch(struct flow *flow)
-{
-	for (size_t i = 0; i < flow->marked.count; i++) {
-		uint16_t *at = flow->marked.items[i];
-
-		do
-			*at++ = MARK_UNSEEN;
-		while (*at == MARK_INSIDE);
-	}
-}
-
-static bool is_offset(int64_t offset)
-{
-	return offset >= 0 && offset < UINT32_MAX;
-}
-
-static bool add_waiting(struct flow *flow, int64_t offset, enum reason reason,
-			struct frame_shape shape)
-{
-	struct path *path =
-		is_offset(offset) ? array_push(&flow->waiting, MEM_UNWIND_TABLES) : NULL;
-
-	if (path)
-		*path = (struct path){ offset, reason, shape };
-	return path;
-}
-
-static bool add_branch(struct flow *flow, int64_t offset, const struct frame_shape *shape)
-{
-	struct path *path =
-		is_offset(offset) ? array_push(&flow->branches, MEM_UNWIND_TABLES) : NULL;
-
-	if (path)
-		*path = (struct path){ .offset = offset, .shape = *shape };
-	return path;
-}
-
-static bool joins_described_code(struct flow *flow, const struct path *path)
-{
-	struct jfrprof_unwind_rule rule = table_builder_rule_at(flow->builder, path->offset);
-
-	/* The stubs have no rows to compare with, but a jump to one is a tail call. */
-	if (rule.kind == JFRPROF_RULE_NONE)
-		return path->shape.height == 8;
-	flow->borne_out = true;
-	return frame_shape_fits(&path->shape, &rule);
-}
-
-static bool joins_marked_code(struct flow *flow, const struct path *path, const uint16_t *at)
-{
-	bool is_own = false;
-
-	if (*at == MARK_INSIDE || !frame_shapes_agree(&path->shape, shape_of(flow, *at)))
-		return false;
-	if (flow->start.reason != REASON_NONE || flow->borne_out)
-		return true;
-	/* A loop agrees with itself whatever was assumed. */
-	for (size_t i = flow->marked.count; i-- && !is_own;)
-		is_own = flow->marked.items[i] == at;
-	flow->budget -= MIN(flow->budget, flow->marked.count / 256);
-	flow->borne_out = !is_own;
-	return true;
-}
-
-static bool follow_call(struct flow *flow, const struct path *next,
-			const struct instruction *instruction)
-{
-	const struct frame_shape *shape = &next->shape;
-
-	if (shape->flags & SHAPE_HAS_FRAME_POINTER)
-		flow->borne_out = true;
-	else if (shape->height % 16)
-		flow->has_misaligned_call = true;
-	else
-		flow->borne_out = true;
-	/* The callee goes on top: if it starts right after the call, the call does not return. */
-	return add_waiting(flow, next->offset, REASON_AFTER_CALL, *shape) &&
-	       (!instruction->is_direct || add_waiting(flow, next->offset + instruction->amount,
-						       REASON_ENTRY, FRAME_SHAPE_AT_ENTRY));
-}
 
 enum outcome {
 	GOES_ON,
@@ -204,24 +62,97 @@ static enum outcome ends_if(bool consistent)
 	return consistent ? ENDS : CONTRADICTED;
 }
 
+static bool decode(struct flow *flow, const struct code_place *place,
+		   struct instruction *instruction)
+{
+	if (!flow->instructions_left)
+		return false;
+	flow->instructions_left--;
+	return instruction_decode(place->code, place->left, instruction);
+}
+
+static void add_waiting(struct flow *flow, struct path path)
+{
+	struct path *slot = array_push(&flow->waiting, MEM_UNWIND_TABLES);
+
+	if (slot)
+		*slot = path;
+}
+
+static bool add_branch(struct flow *flow, struct path path, uint32_t offset)
+{
+	struct path *slot = array_push(&flow->branches, MEM_UNWIND_TABLES);
+
+	path.offset = offset;
+	if (slot)
+		*slot = path;
+	return slot;
+}
+
+static struct path function_at(uint32_t offset, enum lead lead)
+{
+	return (struct path){ offset, FRAME_SHAPE_AT_ENTRY, lead, offset, 0 };
+}
+
+static bool joins_described_code(struct flow *flow, const struct path *path)
+{
+	struct jfrprof_unwind_rule rule = table_builder_rule_at(flow->builder, path->offset);
+
+	/* A stub has no rows to compare with, but a jump to one is a tail call. */
+	if (rule.kind == JFRPROF_RULE_NONE)
+		return frame_shape_is_empty(&path->shape);
+	flow->found.proved = true;
+	return frame_shape_fits(&path->shape, &rule);
+}
+
+static bool joins_marked_code(struct flow *flow, const struct path *path,
+			      const struct code_place *place)
+{
+	const struct frame_shape *shape = code_marks_shape(&flow->marks, place);
+
+	/* A loop agrees with itself whatever was assumed. */
+	flow->found.proved |= !code_place_is_tentative(place);
+	return shape && frame_shapes_agree(&path->shape, shape);
+}
+
+static void follow_call(struct flow *flow, struct path next, const struct instruction *instruction,
+			uint32_t target)
+{
+	if (next.shape.height % CALL_ALIGNMENT && !(next.shape.flags & SHAPE_HAS_FRAME_POINTER))
+		flow->found.has_misaligned_call = true;
+	else
+		flow->found.has_aligned_call = true;
+	/* A compiler cannot know that a pointer in a register leads nowhere. */
+	next.lead = instruction->reg == INSTRUCTION_NO_REGISTER ? LEAD_AFTER_CALL : LEAD_SURE;
+	next.callee = target;
+	add_waiting(flow, next);
+	/* The callee goes on top, so that it is known by then whether it returns. */
+	if (target)
+		add_waiting(flow, function_at(target, LEAD_SURE));
+}
+
 /* @next is the path as it would go on after @instruction. */
 static enum outcome follow_control(struct flow *flow, const struct path *next,
 				   const struct instruction *instruction)
 {
-	int64_t target = next->offset + instruction->amount;
+	uint32_t target = instruction->is_relative ? next->offset + instruction->amount : 0;
 
 	switch (instruction->kind) {
+	case INSTRUCTION_ADDRESS:
+		add_waiting(flow, function_at(target, LEAD_ADDRESS_TAKEN));
+		return GOES_ON;
 	case INSTRUCTION_CALL:
-		return ends_if(follow_call(flow, next, instruction));
-	case INSTRUCTION_JUMP:
-		return ends_if(!instruction->is_direct || add_branch(flow, target, &next->shape));
+		follow_call(flow, *next, instruction, target);
+		return ENDS;
 	case INSTRUCTION_BRANCH:
-		return !instruction->is_direct || add_branch(flow, target, &next->shape) ?
-			       GOES_ON :
-			       CONTRADICTED;
+		return add_branch(flow, *next, target) ? GOES_ON : CONTRADICTED;
+	case INSTRUCTION_JUMP:
+		flow->found.returns |= frame_shape_is_empty(&next->shape);
+		return ends_if(!target || add_branch(flow, *next, target));
 	case INSTRUCTION_RETURN:
-		flow->borne_out = true;
-		return ends_if(next->shape.height == 8);
+		flow->found.proved = true;
+		flow->found.returns = true;
+		return ends_if(frame_shape_is_empty(&next->shape));
 	case INSTRUCTION_TRAP:
 		return ENDS;
 	default:
@@ -234,14 +165,14 @@ static enum outcome follow_instruction(struct flow *flow, struct path *path)
 	bool is_outermost = path->shape.flags & SHAPE_OUTERMOST;
 	struct instruction instruction;
 	enum shape_change change;
-	struct place place;
+	struct code_place place;
 
-	if (!find_place(flow, path->offset, &place))
+	if (!code_marks_find(&flow->marks, path->offset, &place))
 		return ends_if(is_outermost || joins_described_code(flow, path));
-	if (*place.mark != MARK_UNSEEN)
-		return ends_if(is_outermost || joins_marked_code(flow, path, place.mark));
+	if (code_place_is_marked(&place))
+		return ends_if(is_outermost || joins_marked_code(flow, path, &place));
 	if (!decode(flow, &place, &instruction) ||
-	    !mark(flow, &place, instruction.length, &path->shape))
+	    !code_marks_set(&flow->marks, &place, instruction.length, &path->shape))
 		return CONTRADICTED;
 	change = frame_shape_apply(&path->shape, &instruction);
 	if (change != SHAPE_KNOWN)
@@ -250,10 +181,13 @@ static enum outcome follow_instruction(struct flow *flow, struct path *path)
 	return follow_control(flow, path, &instruction);
 }
 
-static bool follow_stretch(struct flow *flow)
+static bool follow_stretch(struct flow *flow, const struct path *start)
 {
-	enum outcome outcome = ends_if(add_branch(flow, flow->start.offset, &flow->start.shape));
+	enum outcome outcome;
 
+	flow->found = (struct findings){ 0 };
+	flow->branches.count = 0;
+	outcome = ends_if(add_branch(flow, *start, start->offset));
 	while (outcome == ENDS && flow->branches.count) {
 		struct path path = flow->branches.items[--flow->branches.count];
 
@@ -264,48 +198,75 @@ static bool follow_stretch(struct flow *flow)
 	return outcome == ENDS;
 }
 
-/*
- * Falling from a call that never returns into the next function puts that function's calls out of
- * line by 8. Assembly that ignores the alignment does so at the call before as well.
- */
-static bool is_convincing(const struct flow *flow)
+static bool needs_no_proof(const struct flow *flow, const struct path *start)
 {
-	switch (flow->start.reason) {
-	case REASON_NONE:
-		return flow->borne_out;
-	case REASON_AFTER_CALL:
-		return !flow->has_misaligned_call || flow->start.shape.height % 16;
-	default:
+	switch (start->lead) {
+	case LEAD_SURE:
 		return true;
+	case LEAD_ADDRESS_TAKEN:
+		return flow->found.has_aligned_call && !flow->found.has_misaligned_call;
+	case LEAD_AFTER_CALL:
+		/* Entry code can prove nothing, having no caller. */
+		return (start->shape.flags & SHAPE_OUTERMOST) ||
+		       (map_find(&flow->returning_functions, start->callee) &&
+			(!flow->found.has_misaligned_call || start->shape.height % CALL_ALIGNMENT));
+	default:
+		return false;
 	}
+}
+
+static bool try_stretch(struct flow *flow, struct path start);
+
+/* Looks for the proof beyond the calls that have been waiting since there were @first. */
+static bool prove_by_sequel(struct flow *flow, size_t first)
+{
+	/* With nothing on the stack, falling into the next function would pass for a proof. */
+	if (flow->found.has_misaligned_call)
+		return false;
+	for (size_t i = first, end = flow->waiting.count; i < end; i++) {
+		struct path sequel = flow->waiting.items[i];
+
+		sequel.lead = LEAD_NONE;
+		if (sequel.offset != sequel.function && try_stretch(flow, sequel))
+			return true;
+	}
+	return false;
 }
 
 static bool try_stretch(struct flow *flow, struct path start)
 {
-	size_t nr_waiting = flow->waiting.count;
-	struct place place;
+	size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks.tentative.count;
+	struct code_place place;
 
-	if (!find_place(flow, start.offset, &place) || *place.mark != MARK_UNSEEN)
+	if (!flow->stretches_left || !code_marks_find(&flow->marks, start.offset, &place))
 		return false;
-	flow->start = start;
-	flow->branches.count = 0;
-	flow->marked.count = 0;
-	flow->borne_out = false;
-	flow->has_misaligned_call = false;
-	if (follow_stretch(flow) && is_convincing(flow))
+	flow->stretches_left--;
+	if (follow_stretch(flow, &start) && (flow->found.proved || needs_no_proof(flow, &start) ||
+					     prove_by_sequel(flow, nr_waiting)))
 		return true;
-	unmark_stretch(flow);
+	code_marks_undo(&flow->marks, nr_marks);
 	flow->waiting.count = nr_waiting;
 	return false;
+}
+
+static bool settle(struct flow *flow, struct path start)
+{
+	flow->stretches_left = MAX_STRETCHES_IN_PROOF;
+	if (!try_stretch(flow, start))
+		return false;
+	code_marks_commit(&flow->marks);
+	if (flow->found.returns && start.function)
+		map_insert(&flow->returning_functions, start.function);
+	return true;
 }
 
 /* Tries @start, and then everything that it leads to. */
 static bool explore(struct flow *flow, struct path start)
 {
-	if (!try_stretch(flow, start))
+	if (!settle(flow, start))
 		return false;
 	while (flow->waiting.count)
-		try_stretch(flow, flow->waiting.items[--flow->waiting.count]);
+		settle(flow, flow->waiting.items[--flow->waiting.count]);
 	return true;
 }
 
@@ -316,7 +277,7 @@ static bool explore(struct flow *flow, struct path start)
 static bool explore_orphan(struct flow *flow, uint32_t offset, const struct instruction *first,
 			   const struct frame_shape *last_switch)
 {
-	struct path path = { .offset = offset, .shape = FRAME_SHAPE_AT_ENTRY };
+	struct path path = function_at(offset, LEAD_NONE);
 
 	if (first->kind == INSTRUCTION_SYSCALL)
 		path.shape.flags = SHAPE_BEFORE_CLONE;
@@ -326,119 +287,73 @@ static bool explore_orphan(struct flow *flow, uint32_t offset, const struct inst
 	return last_switch->height && explore(flow, path);
 }
 
-static bool ends_flow(const struct instruction *instruction)
+static bool may_end_flow(const struct instruction *instruction)
 {
 	return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_RETURN ||
 	       instruction->kind == INSTRUCTION_TRAP || instruction->kind == INSTRUCTION_CALL;
 }
 
-/* Only an indirect jump inside a frame can be a switch that a function's entry cannot pass for. */
-static void note_switch(struct flow *flow, const struct place *place, struct frame_shape *last)
+static void note_switch(struct flow *flow, const struct code_place *place, struct frame_shape *last)
 {
-	const uint8_t indirect_opcode = 0xff;
+	const struct frame_shape *shape = code_marks_shape(&flow->marks, place);
 	struct instruction instruction;
 
-	if (shape_of(flow, *place->mark)->height != 8 &&
-	    memchr(place->code, indirect_opcode, MIN(place->left, 3)) &&
+	if (shape && !frame_shape_is_empty(shape) &&
+	    instruction_may_be_indirect_jump(place->code, place->left) &&
 	    decode(flow, place, &instruction) && instruction.kind == INSTRUCTION_JUMP &&
-	    !instruction.is_direct)
-		*last = *shape_of(flow, *place->mark);
+	    !instruction.is_relative)
+		*last = *shape;
 }
 
 static void sweep_gap(struct flow *flow, struct code_range range)
 {
 	struct frame_shape last_switch = { 0 };
 	struct instruction instruction;
+	struct code_place place;
 	bool may_start = true;
-	struct place place;
 
-	for (uint32_t offset = range.start;
-	     offset < range.end && flow->budget && find_place(flow, offset, &place);) {
-		if (*place.mark != MARK_UNSEEN) {
-			if (*place.mark != MARK_INSIDE)
-				note_switch(flow, &place, &last_switch);
+	for (uint64_t offset = range.start; offset < range.end && flow->instructions_left &&
+					    code_marks_find(&flow->marks, offset, &place);) {
+		if (code_place_is_marked(&place)) {
+			note_switch(flow, &place, &last_switch);
 			may_start = true;
 			offset++;
 		} else if (!decode(flow, &place, &instruction)) {
 			/* Data. Whatever code follows it will be aligned. */
-			offset = MIN((uint64_t)offset + 16 - offset % 16, range.end);
+			offset += 16 - offset % 16;
 			may_start = true;
 		} else if (instruction.kind == INSTRUCTION_PADDING) {
 			offset += instruction.length;
 		} else if (!may_start || instruction.kind == INSTRUCTION_TRAP ||
 			   !explore_orphan(flow, offset, &instruction, &last_switch)) {
-			may_start = ends_flow(&instruction);
+			may_start = may_end_flow(&instruction);
 			offset += instruction.length;
 		}
 	}
 }
 
-static void patch_gap(struct flow *flow, struct code_range gap, const uint16_t *marks)
-{
-	struct jfrprof_unwind_rule rule = { 0 };
-	uint32_t start = gap.start;
-
-	/* The extra mark behind each gap ends its last run. */
-	for (uint32_t offset = gap.start; offset <= gap.end; offset++) {
-		uint16_t id = marks[offset - gap.start];
-		struct jfrprof_unwind_rule next = { 0 };
-
-		if (id == MARK_INSIDE)
-			continue;
-		if (id != MARK_UNSEEN)
-			next = frame_shape_rule(shape_of(flow, id));
-		if (!memcmp(&next, &rule, sizeof(rule)))
-			continue;
-		if (rule.kind != JFRPROF_RULE_NONE)
-			table_builder_patch(flow->builder, (struct code_range){ start, offset },
-					    &rule);
-		rule = next;
-		start = offset;
-	}
-}
-
-static uint16_t *allocate_marks(struct flow *flow)
-{
-	size_t total = 0;
-	uint16_t *all;
-
-	for (size_t i = 0; i < flow->nr_gaps; i++)
-		total += flow->gaps[i].range.end - flow->gaps[i].range.start + 1;
-	flow->marks = mem_calloc(MEM_UNWIND_TABLES, flow->nr_gaps, sizeof(*flow->marks));
-	all = flow->marks ? mem_calloc(MEM_UNWIND_TABLES, total, sizeof(*all)) : NULL;
-	for (size_t i = 0, used = 0; all && i < flow->nr_gaps; i++) {
-		flow->marks[i] = all + used;
-		used += flow->gaps[i].range.end - flow->gaps[i].range.start + 1;
-	}
-	return all;
-}
-
 void code_flow_add_rules(struct table_builder *builder, const struct code_gap *gaps, size_t nr_gaps,
 			 uint32_t entry_point)
 {
+	struct path entry = {
+		entry_point, { .flags = SHAPE_OUTERMOST }, LEAD_SURE, entry_point, 0
+	};
 	struct flow flow = {
 		.builder = builder,
-		.gaps = gaps,
-		.nr_gaps = nr_gaps,
-		.shapes = INTERN_INIT(MEM_UNWIND_TABLES),
-		.budget = MAX_INSTRUCTIONS,
+		.returning_functions = MAP_INIT(MEM_UNWIND_TABLES),
+		.instructions_left = MAX_INSTRUCTIONS,
 	};
-	uint16_t *marks = allocate_marks(&flow);
 
-	if (marks) {
-		explore(&flow,
-			(struct path){ entry_point, REASON_ENTRY, { .flags = SHAPE_OUTERMOST } });
+	if (code_marks_init(&flow.marks, gaps, nr_gaps)) {
+		builder->out_of_memory = true;
+	} else {
+		explore(&flow, entry);
 		for (size_t i = 0; i < nr_gaps; i++)
 			sweep_gap(&flow, gaps[i].range);
-		for (size_t i = 0; i < nr_gaps; i++)
-			patch_gap(&flow, gaps[i].range, flow.marks[i]);
-	} else {
-		builder->out_of_memory = true;
+		code_marks_patch(&flow.marks, builder);
 	}
-	mem_free(MEM_UNWIND_TABLES, marks);
-	mem_free(MEM_UNWIND_TABLES, flow.marks);
-	intern_free(&flow.shapes);
+	code_marks_free(&flow.marks);
+	map_free(&flow.returning_functions);
 	array_free(&flow.waiting, MEM_UNWIND_TABLES);
 	array_free(&flow.branches, MEM_UNWIND_TABLES);
-	array_free(&flow.marked, MEM_UNWIND_TABLES);
 }

@@ -33,6 +33,12 @@ enum shape_change {
 enum shape_change frame_shape_apply(struct frame_shape *shape,
 				    const struct instruction *instruction);
 
+/* Whether the return address is all that is on the stack. */
+static inline bool frame_shape_is_empty(const struct frame_shape *shape)
+{
+	return shape->height == FRAME_SHAPE_AT_ENTRY.height;
+}
+
 /* Whether two paths to one instruction agree on where the CFA is. */
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b);
 

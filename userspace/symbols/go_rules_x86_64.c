@@ -29,6 +29,13 @@ static bool is_runtime(const struct go_function *function, const char *name)
 	return !strncmp(function->name, "runtime.", 8) && !strcmp(function->name + 8, name);
 }
 
+/* Go's own tracebacks stop at the signal handler, but it has a caller like any other function. */
+static bool starts_a_stack(const struct go_function *function)
+{
+	return (function->is_outermost && !is_runtime(function, "sigtramp")) ||
+	       !strcmp(function->name, "_rt0_amd64");
+}
+
 /* systemstack() compares g with m->curg, which shows where in m that field is. */
 static struct jfrprof_unwind_rule system_stack_rule(const struct elf_bytes *code)
 {
@@ -168,8 +175,7 @@ void go_add_rows(struct table_builder *builder, const struct elf_file *file,
 {
 	struct stack_switch stack_switch = { 0 };
 
-	/* Go's own tracebacks stop at the signal handler, but it has a caller like any other. */
-	if (function->is_outermost && !is_runtime(function, "sigtramp")) {
+	if (starts_a_stack(function)) {
 		table_builder_row(builder, range.start, &end_rule);
 		table_builder_end(builder, range.end);
 		return;

@@ -22,7 +22,8 @@ enum instruction_kind {
 	INSTRUCTION_LEAVE,
 	INSTRUCTION_SET_AX, /* to amount */
 	INSTRUCTION_SYSCALL,
-	/* The next three lead `amount` bytes past the next instruction, if is_direct. */
+	/* The next four lead `amount` bytes past the next instruction, if is_relative. */
+	INSTRUCTION_ADDRESS, /* is computed, as of a function whose pointer is taken */
 	INSTRUCTION_CALL,
 	INSTRUCTION_JUMP,
 	INSTRUCTION_BRANCH,
@@ -34,12 +35,15 @@ struct instruction {
 	enum instruction_kind kind;
 	uint8_t length;
 	uint8_t reg; /* by its DWARF number */
-	bool is_direct;
+	bool is_relative;
 	uint16_t written; /* a bit for each general register */
 	int64_t amount;
 };
 
 /* Returns false for bytes that are not an instruction of a user program. */
 bool instruction_decode(const uint8_t *code, size_t size, struct instruction *instruction);
+
+/* A test that is far cheaper than decoding, and never wrong when it says no. */
+bool instruction_may_be_indirect_jump(const uint8_t *code, size_t size);
 
 #endif

@@ -2,6 +2,7 @@
 #include "symbols/instruction.h"
 
 #include <Zydis/Decoder.h>
+#include <string.h>
 
 #include "uapi/jfrprof_ring.h"
 
@@ -68,6 +69,8 @@ static enum instruction_kind classify_arithmetic(ZydisMnemonic mnemonic,
 		return classify_copy(to, from->reg.value);
 	} else if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.index == ZYDIS_REGISTER_NONE) {
 		*amount = from->mem.disp.value;
+		if (from->mem.base == ZYDIS_REGISTER_RIP && register_of(to) != JFRPROF_REG_SP)
+			return INSTRUCTION_ADDRESS;
 		return classify_copy(to, from->mem.base);
 	} else if (mnemonic == ZYDIS_MNEMONIC_XOR && register_of(to) == JFRPROF_REG_BP &&
 		   register_of(from) == JFRPROF_REG_BP) {
@@ -138,13 +141,20 @@ bool instruction_decode(const uint8_t *code, size_t size, struct instruction *in
 		.length = decoded.length,
 		.reg = decoded.operand_count_visible ? register_of(operands) :
 						       INSTRUCTION_NO_REGISTER,
-		.is_direct = decoded.raw.imm[0].is_relative,
+		.is_relative = decoded.raw.imm[0].is_relative,
 		.written = written_registers(operands, decoded.operand_count),
 	};
 	instruction->kind = classify(&decoded, operands, &instruction->amount);
-	if (instruction->is_direct)
+	if (instruction->is_relative)
 		instruction->amount = decoded.raw.imm[0].value.s;
+	instruction->is_relative |= instruction->kind == INSTRUCTION_ADDRESS;
 	if (instruction->kind == INSTRUCTION_PLAIN && (instruction->written >> JFRPROF_REG_SP & 1))
 		instruction->kind = INSTRUCTION_SET_SP;
 	return true;
+}
+
+bool instruction_may_be_indirect_jump(const uint8_t *code, size_t size)
+{
+	/* Its opcode comes after at most `notrack` and a REX prefix. */
+	return memchr(code, 0xff, size < 3 ? size : 3);
 }

@@ -66,7 +66,9 @@ static void list_go(struct compiler *compiler)
 	struct go_function function;
 
 	for (uint64_t i = 0; i < compiler->go.nr_functions; i++) {
-		if (go_table_function(&compiler->go, i, &function))
+		/* C code that Go's linker took in is listed, but without its frame sizes. */
+		if (go_table_function(&compiler->go, i, &function) &&
+		    cursor_left(&function.sp_changes))
 			add_function(compiler, function.address, function.size, SOURCE_GO, i);
 	}
 }
@@ -116,6 +118,16 @@ static void list_functions(struct compiler *compiler, const struct file_origin *
 		      sizeof(struct described_code), compare_functions);
 }
 
+/* Old linkers give a library the start of its code as an entry point, which it is not. */
+static uint32_t program_entry(const struct elf_file *file)
+{
+	struct code_range entry = { 0 };
+
+	if (file->header.e_type == ET_EXEC || elf_segment_of_type(file, PT_INTERP))
+		elf_code_range(file, file->header.e_entry, 1, &entry);
+	return entry.start;
+}
+
 static void add_rows(struct compiler *compiler, const struct described_code *code,
 		     struct cfi_entry *entry)
 {
@@ -136,10 +148,11 @@ static void add_rows(struct compiler *compiler, const struct described_code *cod
 
 static void compile_functions(struct compiler *compiler)
 {
+	static const struct jfrprof_unwind_rule end = { .kind = JFRPROF_RULE_END };
 	/* An entry remembers its CIE by offset, so each section needs its own. */
 	struct cfi_entry entries[SOURCE_DEBUG_FRAME + 1] = { 0 };
 	struct code_gaps gaps;
-	uint32_t done = 0;
+	uint32_t entry = program_entry(compiler->file), done = 0;
 
 	code_gaps_init(&gaps, compiler->file, &compiler->builder);
 	for (size_t i = 0; i < compiler->functions.count; i++) {
@@ -148,6 +161,8 @@ static void compile_functions(struct compiler *compiler)
 		if (code->range.start < done)
 			continue;
 		add_rows(compiler, code, &entries[code->source]);
+		if (entry && code->range.start == entry)
+			table_builder_patch(&compiler->builder, code->range, &end);
 		code_gaps_add(&gaps, (struct code_range){ done, code->range.start });
 		done = code->range.end;
 	}

@@ -1,0 +1,38 @@
+# One program as many toolchains build it, and workloads in other languages.
+
+TOOLCHAIN_gcc-O0 := gcc -O0
+TOOLCHAIN_gcc-cet := gcc -O2 -fcf-protection -Wl,-z,ibtplt
+TOOLCHAIN_clang := clang -O2
+TOOLCHAIN_lld := clang -O2 -fuse-ld=lld
+TOOLCHAIN_mold := gcc -O2 -fuse-ld=mold
+TOOLCHAIN_no-pie := gcc -O2 -fno-pie -no-pie
+TOOLCHAIN_static := gcc -O2 -static
+TOOLCHAIN_static-pie := gcc -O2 -static-pie
+TOOLCHAIN_musl := musl-gcc -O2
+TOOLCHAIN_musl-static := musl-gcc -O2 -static
+TOOLCHAIN_debug-frame := gcc -O2 -g -gz -fno-asynchronous-unwind-tables
+TOOLCHAIN_no-header := gcc -O2 -Wl,--no-eh-frame-hdr
+TOOLCHAIN_no-tables := gcc -O2 -fno-asynchronous-unwind-tables
+
+$(BUILD)/tests/workloads/frames-%: tests/workloads/frames.c mk/symbols.mk
+	$(call step,CC) $(TOOLCHAIN_$*) -D_GNU_SOURCE -pthread -Wl,-z,lazy -o $@ $<
+
+# Debian's own, whatever else is on PATH.
+RUSTC ?= /usr/bin/rustc
+GO ?= /usr/bin/go
+go_build = GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 $(GO) build -o $@
+
+$(BUILD)/tests/workloads/%: tests/workloads/%.rs
+	$(call step,RUSTC) $(RUSTC) -O -o $@ $<
+
+$(BUILD)/tests/workloads/%-v0: tests/workloads/%.rs
+	$(call step,RUSTC) $(RUSTC) -O -C symbol-mangling-version=v0 -o $@ $<
+
+$(BUILD)/tests/workloads/%: tests/workloads/%.go
+	$(call step,GO) $(go_build) -ldflags='-s -w' $<
+
+## make stacks        the share of complete stacks in twelve real programs, as in docs/stacks.md
+
+.PHONY: stacks
+stacks:
+	JFRPROF_ALL_PROGRAMS=1 tests/run -s tests/guest/test_real_programs.py

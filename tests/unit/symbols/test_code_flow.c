@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Hides a real file's CFI, and holds the rules found by reading its code against what was hidden. */
+#include "files.h"
+
+#include <stdlib.h>
+
+#include "symbols/instruction.h"
+
+static bool is_by_bp(const struct jfrprof_unwind_rule *rule)
+{
+	return rule->kind == JFRPROF_RULE_REGISTER && rule->base == JFRPROF_REG_BP;
+}
+
+/* A slot that has been popped stays in the CFI; one that is not yet in the CFI does no harm. */
+static bool slot_agrees(const struct jfrprof_unwind_rule *found, int slot, int true_slot, int reg)
+{
+	return !slot || !true_slot || slot == true_slot || (found->lost & JFRPROF_REG_KNOWN(reg));
+}
+
+static bool agrees(const struct jfrprof_unwind_rule *found, const struct jfrprof_unwind_rule *truth)
+{
+	if (!slot_agrees(found, found->bp_slot, truth->bp_slot, JFRPROF_REG_BP) ||
+	    !slot_agrees(found, found->bx_slot, truth->bx_slot, JFRPROF_REG_BX))
+		return false;
+	/* Either may move to bp an instruction before the other. */
+	if (is_by_bp(found) != is_by_bp(truth))
+		return found->offset == 16 && found->bp_slot == -8 && truth->bp_slot == -8;
+	return found->offset == truth->offset;
+}
+
+static void compare_file(const char *path, size_t allowed_wrong)
+{
+	struct image image = image_read(path);
+	const Elf64_Shdr *text = image_section(image, ".text");
+	struct unwind_table *truths = image_table(image), *table;
+	size_t right = 0, wrong = 0, missing = 0;
+	struct instruction instruction;
+
+	image_section(image, ".eh_frame")->sh_size = 0;
+	image_segment(image, PT_GNU_EH_FRAME)->p_type = PT_NULL;
+	table = image_table(image);
+	for (size_t at = text->sh_offset; at < text->sh_offset + text->sh_size;) {
+		const struct jfrprof_unwind_rule *truth = unwind_table_rule(truths, at);
+		const struct jfrprof_unwind_rule *found = unwind_table_rule(table, at);
+
+		if (!instruction_decode(image.data + at, image.size - at, &instruction))
+			instruction =
+				(struct instruction){ .kind = INSTRUCTION_PADDING, .length = 1 };
+		if (instruction.kind != INSTRUCTION_PADDING &&
+		    (truth->kind == JFRPROF_RULE_SP || is_by_bp(truth))) {
+			if (found->kind == JFRPROF_RULE_NONE)
+				missing++;
+			else if (agrees(found, truth))
+				right++;
+			else if (wrong++ >= allowed_wrong)
+				print_message("%#zx: offset %d, not %d\n", at, found->offset,
+					      truth->offset);
+		}
+		at += instruction.length;
+	}
+	print_message("%s: %zu instructions right, %zu wrong, %zu without a rule\n", path, right,
+		      wrong, missing);
+	assert_true(right > 10 * missing);
+	assert_in_range(wrong, 0, allowed_wrong);
+	unwind_table_free(table);
+	unwind_table_free(truths);
+	free(image.data);
+}
+
+static void libc_is_read_rightly(void **state)
+{
+	/* Here it is the CFI that is wrong: that of __mpn_addmul_1 and its twin omits two pushes. */
+	compare_file(LIBRARY("libc.so.6"), 200);
+}
+
+static void sqlite_is_read_rightly(void **state)
+{
+	compare_file(LIBRARY("libsqlite3.so.0"), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(libc_is_read_rightly),
+		cmocka_unit_test(sqlite_is_read_rightly),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
