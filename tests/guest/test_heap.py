@@ -237,11 +237,10 @@ def test_process_without_the_library_gets_advice_and_a_cpu_profile(preloading):
 
 def test_arena_example_shows_its_sites_and_its_leak(preloading):
     def arena_bytes(event, site):
+        # Blocks of malloc() have add_buffer() on top, and the compiler may add to a name.
         events = preloading.recording("arena.jfr").events(event)
-        return sum(e.weight for e in events if site in e.functions and is_arena(e))
-
-    def is_arena(event):
-        return "add_buffer" not in event.functions
+        stacks = ((";".join(e.functions), e.weight) for e in events)
+        return sum(n for stack, n in stacks if site in stack and "add_buffer" not in stack)
 
     truth = preloading.values("arena.txt")
     for site in truth:
