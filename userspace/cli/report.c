@@ -67,22 +67,22 @@ static void warn_of_flaw(void *progress, const struct input *input,
 }
 
 static int load_inputs(struct profile *profile, const struct input *inputs, size_t count,
-		       const struct report_options *options, struct jfr_error *error)
+		       const struct report_options *options, struct progress *progress,
+		       struct jfr_error *error)
 {
-	struct progress progress = { .due_ns = now_ns() + PROGRESS_DELAY_NS };
 	struct load_options how = {
 		.filter = &options->filter,
 		.keep_timeline = options->format == FORMAT_HTML,
 		.merge_builds = options->baseline.paths.count > 0,
 		.on_flaw = warn_of_flaw,
 		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
-		.context = &progress,
+		.context = progress,
 	};
 	int err;
 
 	profile->keeps_threads = options->format == FORMAT_HTML || options->format == FORMAT_PPROF;
 	err = profile_load(profile, inputs, count, &how, error);
-	hide_progress(&progress);
+	hide_progress(progress);
 	if (!err && profile->facts.repeated_chunks)
 		message("warning: the input overlaps itself, so the events of %s are counted twice",
 			as_counted(profile->facts.repeated_chunks, "chunk").text);
@@ -93,8 +93,8 @@ static int load_files(struct profile *profile, const struct path_list *files,
 		      const struct report_options *options, struct jfr_error *error)
 {
 	struct input *inputs = mem_calloc(MEM_REPORT, files->paths.count, sizeof(*inputs));
+	struct progress progress = { .due_ns = now_ns() + PROGRESS_DELAY_NS };
 	size_t opened = 0;
-
 	int err = inputs ? 0 : jfr_refuse(error, "cannot read the files: %s", strerror(ENOMEM));
 
 	while (!err && opened < files->paths.count) {
@@ -102,7 +102,7 @@ static int load_files(struct profile *profile, const struct path_list *files,
 		opened += !err;
 	}
 	if (!err)
-		err = load_inputs(profile, inputs, opened, options, error);
+		err = load_inputs(profile, inputs, opened, options, &progress, error);
 	while (opened)
 		close(inputs[--opened].fd);
 	mem_free(MEM_REPORT, inputs);

@@ -51,11 +51,10 @@ static void describe_stacks(const struct profile *profile, enum view view, struc
 		else
 			without += cell.amount.count;
 	}
-	buffer_printf(lines, "%s: ", view_table[view].name);
 	if (complete + truncated)
 		buffer_printf(lines, "%s complete%s",
 			      as_percent(complete, complete + truncated).text,
-			      without ? ", and " : "");
+			      without ? " and " : "");
 	if (without)
 		buffer_printf(lines, "%s with no user stack",
 			      as_counted(without, view_table[view].counted).text);
@@ -67,7 +66,7 @@ static void describe_tallies(const struct catalog *catalog, const struct tallies
 	for (size_t i = 0; i < tallies->count; i++) {
 		const struct tally *tally = &tallies->items[i];
 
-		buffer_printf(lines, "%s", i ? "; " : "");
+		buffer_printf(lines, "%s", i ? ", " : "");
 		buffer_printf(lines, format, as_count(tally->count).text,
 			      tally->name ? catalog_string(catalog, tally->name) : "other");
 	}
@@ -102,15 +101,17 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	for (enum view each = 0; each < STACK_VIEW_COUNT; each++) {
 		if ((view != each && view != VIEW_SUMMARY) || !profile_has(profile, each))
 			continue;
-		buffer_printf(lines, "%s", any ? "; " : "Stacks\t");
+		buffer_printf(lines, "%s", any ? ", " : "Stacks\t");
 		describe_stacks(profile, each, lines);
+		if (view == VIEW_SUMMARY)
+			buffer_printf(lines, " (%s)", view_table[each].name);
 		any = true;
 	}
 	buffer_printf(lines, "%s", any ? "\n" : "");
 	if (facts->truncations.count) {
-		buffer_printf(lines, "Cut short\tin the whole recording, ");
-		describe_tallies(profile->catalog, &facts->truncations, "%s: %s", lines);
-		buffer_printf(lines, "\n");
+		buffer_printf(lines, "Cut short\t");
+		describe_tallies(profile->catalog, &facts->truncations, "%s (%s)", lines);
+		buffer_printf(lines, " in the whole recording\n");
 	}
 	buffer_printf(lines, "Lost\t%s", facts->losses.count ? "" : "no events");
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);

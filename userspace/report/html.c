@@ -141,7 +141,8 @@ static int write_profile(const struct profile *profile, uint32_t title, FILE *ou
 	fprintf(out, ",\"knowsPeriod\":%d,\"offset\":%" PRId64 ",\"slotLength\":%" PRId64,
 		!profile->facts.period_unknown, timeline->start_ns - profile->facts.start_ns,
 		timeline->slot_ns);
-	fprintf(out, ",\"slots\":%u,\"cells\":[", timeline->slots);
+	fprintf(out, ",\"period\":%" PRIu64 ",\"slots\":%u,\"cells\":[",
+		profile->facts.longest_period_ns, timeline->slots);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
 		fputs(view ? ",\n[" : "\n[", out);
 		write_cells(profile, view, out);

@@ -6,7 +6,7 @@
 #include "base/macros.h"
 #include "report/loader.h"
 
-/* Stands in for the period of a file that has no settings. */
+/* What a CPU sample weighs in a file that has no settings. */
 #define NOMINAL_PERIOD_NS (10 * NSEC_PER_MSEC)
 
 struct wait {

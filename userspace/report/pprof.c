@@ -31,6 +31,7 @@ enum {
 
 	LABEL_KEY = 1,
 	LABEL_STRING = 2,
+	LABEL_NUMBER = 3,
 
 	MAPPING_ID = 1,
 	MAPPING_FILE = 5,
@@ -180,13 +181,13 @@ static void put_label(struct pprof *pprof, const char *key, uint32_t value)
 	put_nested(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
-/* As text, since pprof would scale a number and print pid 2048 as "2k". */
 static void put_id_label(struct pprof *pprof, const char *key, uint32_t id)
 {
-	char text[16];
-
-	snprintf(text, sizeof(text), "%u", id);
-	put_label(pprof, key, id ? string(pprof, text) : 0);
+	if (!id)
+		return;
+	put_number(&pprof->part, LABEL_KEY, string(pprof, key));
+	put_number(&pprof->part, LABEL_NUMBER, id);
+	put_nested(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
 static void put_labels(struct pprof *pprof, const struct cell_key *key)
@@ -234,19 +235,25 @@ static void write_function(struct pprof *pprof, uint32_t id)
 	put_number(&pprof->message, FUNCTION_NAME, function->name);
 	end_message(pprof, PROFILE_FUNCTION);
 	put_number(&pprof->message, LOCATION_ID, id);
-	put_number(&pprof->message, LOCATION_MAPPING, function->module);
+	put_number(&pprof->message, LOCATION_MAPPING, function->module + 1);
 	put_number(&pprof->part, LINE_FUNCTION, id);
 	put_nested(&pprof->message, LOCATION_LINE, &pprof->part);
 	end_message(pprof, PROFILE_LOCATION);
 }
 
-/* Recordings hold no addresses, so a mapping has a file and a build id but no range. */
+/*
+ * Recordings hold no addresses, so a mapping has a file and a build id but no range.
+ * Module 0, where Java methods are, is mapping 1.
+ */
 static void write_mapping(struct pprof *pprof, uint32_t id)
 {
 	const struct catalog_module *module = catalog_module(pprof->catalog, id);
 
-	put_number(&pprof->message, MAPPING_ID, id);
-	put_number(&pprof->message, MAPPING_FILE, module->path ? module->path : module->name);
+	put_number(&pprof->message, MAPPING_ID, id + 1);
+	put_number(&pprof->message, MAPPING_FILE,
+		   module->path		?:
+			   module->name ?:
+					  string(pprof, "[no module]"));
 	put_number(&pprof->message, MAPPING_BUILD_ID, module->build_id);
 	put_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
 	end_message(pprof, PROFILE_MAPPING);
@@ -265,9 +272,8 @@ static void write_catalog(struct pprof *pprof)
 	const struct catalog *catalog = pprof->catalog;
 	uint32_t program = first_program(catalog);
 
-	if (program) /* pprof takes the first mapping for the main binary */
-		write_mapping(pprof, program);
-	for (uint32_t id = 1; id <= intern_count(&catalog->modules); id++)
+	write_mapping(pprof, program); /* pprof takes the first for the main binary */
+	for (uint32_t id = 0; id <= intern_count(&catalog->modules); id++)
 		if (id != program)
 			write_mapping(pprof, id);
 	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++)
