@@ -1,0 +1,22 @@
+# The benchmarks. docs/performance.md has their method and results.
+
+## make bench         costs beside other profilers, in the guests; ROWS= selects (tests/bench/run -h)
+## make bench-memory  the memory gate, in a guest
+## make bench-native  the same costs in wall time, on this machine; needs root and the module loaded
+
+BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,workloads/bench_target workloads/bench_target_fp \
+	workloads/malloc_pairs workloads/scope_loop tools/symbolize)
+
+.PHONY: bench bench-memory bench-native bench-programs
+bench-programs:
+	@tests/packages/install build test vm extra/bench
+	@$(MAKE) -s $(JOBS) userspace $(BENCH_PROGRAMS)
+
+bench: bench-programs
+	@tests/bench/run $(ROWS)
+
+bench-memory: bench-programs
+	@$$JFRPROF_VM_WRAPPER tests/vm/run -- tests/bench/memory </dev/null
+
+bench-native: bench-programs
+	@tests/bench/run --native $(ROWS)

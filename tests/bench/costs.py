@@ -1,0 +1,336 @@
+"""What recording adds to the work of the whole machine. Each function yields one group's figures."""
+
+import subprocess
+import time
+from collections import namedtuple
+from pathlib import Path
+
+from figures import Figure
+from targets import (
+    BENCH_TARGET,
+    BENCH_TARGET_FP,
+    PYTHON,
+    SQLITE,
+    WORKLOADS,
+    Target,
+    Unloaded,
+    cpu_ns,
+    jfrprof,
+    perf,
+    perf_samples,
+    query,
+    run,
+    stat,
+    values,
+)
+
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+# The longest that one event may keep interrupts off, in instructions, at the default tunables.
+INTERRUPTS_OFF_BOUND = 150_000
+
+# What one request cost; the target's CPU time and the module's samples during it; and the target's
+# CPU time since it started.
+Window = namedtuple("Window", "cost cpu_ns samples total_cpu_ns")
+
+
+def window(meter, command, profiler, warm_up, work, nothing=""):
+    """The steady-state cost of a request: after a warm-up, and less that of an empty request."""
+    with Target(command, profiler) as target:
+        target.ask(warm_up)
+        fixed = meter.cost(lambda: target.ask(nothing))
+        cpu, samples = cpu_ns(target.pid), stat("samples")
+        cost = meter.cost(lambda: target.ask(work)) - fixed
+        total = cpu_ns(target.pid)
+        samples = stat("samples") - samples
+        return Window(cost, (total - cpu) / meter.repeats, samples / meter.repeats, total)
+
+
+def our_cost_per_sample(meter, command, period_ns, requests, baseline):
+    truncated = stat("stacks_truncated")
+    ours = window(meter, command, jfrprof("--cpu", f"{period_ns}ns"), *requests)
+    if stat("stacks_truncated") - truncated > ours.samples * meter.repeats / 100:
+        raise RuntimeError("over 1% of the stacks were truncated, so their cost means nothing")
+    return (ours.cost - baseline.cost) / ours.samples
+
+
+def perf_cost_per_sample(meter, command, profiler, requests, baseline):
+    theirs = window(meter, command, profiler, *requests)
+    return (theirs.cost - baseline.cost) / (perf_samples() * theirs.cpu_ns / theirs.total_cpu_ns)
+
+
+def sample(meter):
+    """a sample of 30 frames, beside perf record -g"""
+    requests = "stack 30 50000000", f"stack 30 {250_000_000 * meter.scale}"
+    baseline = window(meter, BENCH_TARGET, (), *requests)
+    ours = our_cost_per_sample(meter, BENCH_TARGET, 100_000, requests, baseline)
+    baseline = window(meter, BENCH_TARGET_FP, (), *requests)
+    theirs = perf_cost_per_sample(meter, BENCH_TARGET_FP, perf(100_000), requests, baseline)
+    yield Figure(
+        "Per sample, 30 distinct frames",
+        ours,
+        meter.unit,
+        "perf -g",
+        theirs,
+        must=1,
+        goal=0.6,
+        relative=True,
+    )
+
+
+def unwinding_cost_per_sample(meter, command, profiler, warm_up):
+    """perf report on the whole of perf.data, less on a recording of the warm-up alone."""
+    Path("perf.data").rename("whole.data")
+    with Target(command, profiler) as target:
+        target.ask(warm_up)
+
+    def report(file):
+        command = ["perf", "report", "--stdio", "--no-inline", "--no-children", "-g", "none"]
+        return meter.cost(lambda: run(*command, "-i", file))
+
+    report("perf.data")
+    samples = perf_samples("whole.data") - perf_samples("perf.data")
+    return (report("whole.data") - report("perf.data")) / samples
+
+
+def stock(meter, name, command, requests):
+    period_ns = 250_000
+    dwarf = perf(period_ns, "--call-graph dwarf")
+    baseline = window(meter, command, (), *requests)
+    ours = our_cost_per_sample(meter, command, period_ns, requests, baseline)
+    recording = perf_cost_per_sample(meter, command, dwarf, requests, baseline)
+    unwinding = unwinding_cost_per_sample(meter, command, dwarf, requests[0])
+    yield Figure(
+        f"Per sample, stock {name}",
+        ours,
+        meter.unit,
+        "perf dwarf and report",
+        recording + unwinding,
+        must=0.25,
+        goal=0.1,
+        relative=True,
+    )
+    yield Figure("  the same, without perf's unwinding", ours, meter.unit, "perf dwarf", recording)
+
+
+def sqlite(meter):
+    """a sample of sqlite3, beside perf's DWARF mode"""
+    return stock(meter, "sqlite3", SQLITE, (query(3000), query(8000 * meter.scale), query(0)))
+
+
+def python(meter):
+    """a sample of Python, beside perf's DWARF mode"""
+    return stock(meter, "Python", PYTHON, ("60", str(200 * meter.scale)))
+
+
+def switch(meter):
+    """a context switch: of a target, of another thread, and with no session"""
+
+    def cost_per_switch(profiler=()):
+        with Target(BENCH_TARGET, profiler) as target:
+            target.ask("switch 10000")
+            fixed = meter.cost(lambda: target.ask(""))
+            before = int(target.ask(""))
+            cost = meter.cost(lambda: target.ask(f"switch {30_000 * meter.scale}")) - fixed
+            return cost * meter.repeats / (int(target.ask("")) - before)
+
+    with Unloaded():
+        baseline = cost_per_switch()
+    no_session = cost_per_switch() - baseline
+    ours = cost_per_switch(jfrprof()) - baseline
+    with Target(BENCH_TARGET, jfrprof()) as bystander:
+        bystander.ask("")
+        others = cost_per_switch() - baseline
+    theirs = cost_per_switch(perf(10_000_000)) - baseline
+    yield Figure(
+        "Per context switch of a target",
+        ours,
+        meter.unit,
+        "perf -g",
+        theirs,
+        must=0.35,
+        goal=0.25,
+        relative=True,
+    )
+    yield Figure(
+        "  of other threads while recording", round(others), meter.unit, **meter.bounds(must=60)
+    )
+    yield Figure("  with no session", round(no_session), meter.unit, **meter.bounds(must=0))
+
+
+def malloc(meter):
+    """malloc and free with leak tracking, beside jemalloc, gperftools and heaptrack"""
+
+    def cost_per_pair(*prefix, pairs=1_500_000 * meter.scale):
+        def cost(count):
+            return meter.cost(lambda: run(*prefix, WORKLOADS / "malloc_pairs", str(count)))
+
+        run(*prefix, WORKLOADS / "malloc_pairs", "1")
+        # The program's own warm-up adds a tenth.
+        return (cost(pairs + pairs // 5) - cost(pairs // 5)) / (pairs * 1.1)
+
+    def added_by_setting(library, setting):
+        preload = "env", f"LD_PRELOAD={(LIBRARIES / library).resolve(strict=True)}"
+        return cost_per_pair(*preload, setting) - cost_per_pair(*preload)
+
+    glibc = cost_per_pair()
+    ours = cost_per_pair(*jfrprof("--cpu", "off", "--alloc", "512k", "--leaks")) - glibc
+    jemalloc = added_by_setting("libjemalloc.so.2", "MALLOC_CONF=prof:true,lg_prof_sample:19")
+    tcmalloc = added_by_setting("libtcmalloc.so.4", "TCMALLOC_SAMPLE_PARAMETER=524288")
+    heaptrack = cost_per_pair("heaptrack", "--raw", pairs=30_000 * meter.scale) - glibc
+    yield Figure(
+        "Per malloc+free, 512 KiB with leaks",
+        ours,
+        meter.unit,
+        "jemalloc's profiler",
+        jemalloc,
+        **meter.bounds(must=16, goal=12),
+    )
+    yield Figure("  the same", ours, meter.unit, "gperftools", tcmalloc)
+    yield Figure("  the same", ours, meter.unit, "heaptrack", heaptrack)
+
+
+def scope(meter):
+    """a latency scope that is off, and one under its threshold"""
+    calls = 200_000 * meter.scale
+    slow_only = jfrprof("--set", "jfrprof.Latency#threshold=1s")
+
+    def cost_per_scope(*profiler):
+        times = values(run(*profiler, WORKLOADS / "scope_loop", str(calls)))
+        return round((times["with_scope_ns"] - times["without_scope_ns"]) / calls, 1)
+
+    def system_calls(count):
+        run(*slow_only, "strace", "-o", "calls", WORKLOADS / "scope_loop", str(count))
+        return len(Path("calls").read_text().splitlines())
+
+    yield Figure("Per scope, no recording", cost_per_scope(), meter.unit, **meter.bounds(must=10))
+    yield Figure("  under the threshold", cost_per_scope(*slow_only), meter.unit)
+    yield Figure(
+        "  system calls of 10,000 under the threshold",
+        system_calls(10_001) - system_calls(1),
+        "calls",
+        must=0,
+    )
+
+
+def interrupts(meter):
+    """the longest time with interrupts off"""
+    cases = {
+        "at the depth limit": ["stack 600 50000000"],
+        "building snapshots": [f"mappings {count} 100000" for count in (8, 16, 24, 48, 96, 1000)],
+    }
+    for name, requests in cases.items():
+        with Unloaded():
+            pass
+        with Target(BENCH_TARGET, jfrprof("--cpu", "100us")) as target:
+            for request in requests:
+                target.ask(request)
+        yield Figure(
+            f"Longest with interrupts off, {name}",
+            stat("longest_event_ns"),
+            meter.unit,
+            **meter.bounds(must=INTERRUPTS_OFF_BOUND),
+        )
+
+
+def startup(meter):
+    """the time until CMD starts, and the one-time cost of tables and names"""
+
+    def until_command_starts(profiler):
+        run(*profiler, "true")
+        start = meter.read(settle=False)
+        with Target(["true"], profiler):
+            return meter.read(settle=False) - start
+
+    plain = until_command_starts(())
+    yield Figure(
+        "From record to CMD's start",
+        until_command_starts(jfrprof()) - plain,
+        meter.unit,
+        "perf -g",
+        until_command_starts(perf(10_000_000)) - plain,
+    )
+
+    def short_query(profiler):
+        with Target(SQLITE, profiler) as target:
+            target.ask(query(2000))
+
+    short_query(jfrprof())
+    added = meter.cost(lambda: short_query(jfrprof("--cpu", "1ms"))) - meter.cost(
+        lambda: short_query(())
+    )
+    yield Figure("A whole short recording of sqlite3: start, tables, names", added, meter.unit)
+
+
+def redis(meter):
+    """the whole overhead on redis-server under load, at default settings"""
+    server = "redis-server --port 0 --unixsocket redis.sock --dbfilename none.rdb --save".split()
+    requests = 20_000 * meter.scale
+
+    def load(count):
+        run(
+            *f"redis-benchmark -s redis.sock -q -c 1 -P 16 -n {count} -t set,get,lpush,lpop".split()
+        )
+
+    def measure(profiler):
+        with Target([*server, "", "--logfile", "redis.log"], profiler) as target:
+            while subprocess.run(
+                "redis-cli -s redis.sock ping".split(), capture_output=True
+            ).returncode:
+                time.sleep(0.1)
+            load(requests)
+            meter.read()
+            pids = target.pid, target.process.pid
+            before = [*map(cpu_ns, pids), stat("busy_ns"), switches(target.pid)]
+            load(requests * 4)
+            after = [*map(cpu_ns, pids), stat("busy_ns"), switches(target.pid)]
+            run(*"redis-cli -s redis.sock shutdown nosave".split())
+        return [late - early for early, late in zip(before, after)]
+
+    own, recorder, module, switched = measure(jfrprof())
+    per_switch = next(switch(meter)).value
+    yield Figure(
+        "redis-server under load, default settings",
+        100 * (recorder + module + 2 * switched * per_switch) / own,
+        "%",
+        goal=0.1,
+    )
+
+
+def switches(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[2])
+
+
+def growth(meter):
+    """ten times the threads, processes, mappings and depth"""
+    cases = {
+        "threads": ("threads", 30, 250_000),
+        "processes": ("processes", 20, 250_000),
+        "mappings": ("mappings", 100, 100_000),
+        "depth": ("stack", 30, 25_000_000),
+    }
+
+    def costs(profiler):
+        with Target(BENCH_TARGET, profiler) as target:
+            for work, count, turns in cases.values():
+                target.ask(f"{work} {count} {turns}")
+            fixed = meter.cost(lambda: target.ask(""))
+            return {
+                (name, times): meter.cost(lambda: target.ask(f"{work} {count * times} {turns}"))
+                - fixed
+                for name, (work, count, turns) in cases.items()
+                for times in (1, 10)
+            }
+
+    plain, recorded = costs(()), costs(jfrprof("--cpu", "100us"))
+    for name, (_, count, _) in cases.items():
+        few, many = (recorded[name, times] - plain[name, times] for times in (1, 10))
+        # Linear growth is 10x; the eleventh is for noise.
+        yield Figure(
+            f"Added at ten times the {name} ({count * 10})",
+            many,
+            meter.unit,
+            f"at {count}",
+            few,
+            must=11,
+            relative=True,
+        )

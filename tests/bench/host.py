@@ -1,0 +1,39 @@
+"""Figures that need no module, timed on the machine itself."""
+
+import statistics
+from pathlib import Path
+
+from figures import Figure
+from targets import BUILD, PRELOAD, WORKLOADS, run, values
+
+TOOLS = BUILD / "tests/tools"
+
+
+def tables(_meter):
+    """the unwind table of the largest library installed"""
+    libraries = Path("/usr/lib/x86_64-linux-gnu").glob("*.so*")
+    library = max(
+        (path for path in libraries if path.is_file()), key=lambda path: path.stat().st_size
+    )
+    library = library.resolve()
+    runs = [values(run(TOOLS / "symbolize", library)) for _ in range(3)]
+    name = f"{library.name} ({library.stat().st_size >> 20} MiB)"
+    yield Figure(f"Unwind table of {name}", runs[0]["table_bytes"] / 2**20, "MiB")
+    yield Figure("  time to compile it", statistics.median(r["table_ms"] for r in runs), "ms")
+
+
+def shim(_meter):
+    """the interposer's fast path, in real time"""
+    pairs = 20_000_000
+
+    def ns_per_pair(*prefix):
+        runs = (run(*prefix, WORKLOADS / "malloc_pairs", str(pairs)) for _ in range(7))
+        return min(values(output)["elapsed_ns"] for output in runs) / pairs
+
+    yield Figure(
+        "malloc+free with the preload, no recording",
+        ns_per_pair(*PRELOAD),
+        "ns",
+        "glibc alone",
+        ns_per_pair(),
+    )
