@@ -183,7 +183,7 @@ static size_t write_group(const struct leaks *leaks, struct sample **samples, si
 		blocks += (double)sample->block.weighted.key / sample->size;
 		event.allocation_time = MIN(event.allocation_time, sample->time);
 	}
-	event.blocks = MIN(blocks + 0.5, INT64_MAX);
+	event.blocks = MIN(blocks + 0.5, (double)(1ULL << 62));
 	jfr_write_event(recorder_writer(leaks->recorder), JFR_LIVE_ALLOCATION, &event);
 	return length;
 }
