@@ -8,7 +8,7 @@ COMMANDS = ["record", "start", "dump", "stop", "status", "monitor", "doctor", "r
 
 
 def refusal(*arguments, status):
-    result = jfrprof(*arguments, check=False)
+    result = jfrprof(*arguments)
     assert (result.returncode, result.stdout) == (status, "")
     (line,) = result.stderr.splitlines()
     assert line.startswith("jfrprof: ")

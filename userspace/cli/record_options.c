@@ -214,16 +214,17 @@ static int take_option(struct parser *parser, int option, const char *value)
 static int apply_setting(struct parser *parser, const struct setting_flag *flag)
 {
 	struct jfr_settings *settings = &parser->options->settings;
+	struct jfr_error *error = &parser->error;
 
 	switch (flag->option) {
 	case OPTION_SET:
-		return jfr_settings_assign(settings, flag->value, &parser->error);
+		return blame(parser, "--set", jfr_settings_assign(settings, flag->value, error));
 	case OPTION_CPU:
-		return jfr_settings_set_cpu(settings, flag->value, &parser->error);
+		return blame(parser, "--cpu", jfr_settings_set_cpu(settings, flag->value, error));
 	case OPTION_ALLOC:
-		return jfr_settings_set_alloc(settings, flag->value, &parser->error);
+		return blame(parser, "--alloc", jfr_settings_set_alloc(settings, flag->value, error));
 	case OPTION_STALLS:
-		return jfr_settings_set_stalls(settings, flag->value, &parser->error);
+		return blame(parser, "--stalls", jfr_settings_set_stalls(settings, flag->value, error));
 	default:
 		jfr_settings_set_leaks(settings);
 		return 0;
