@@ -38,7 +38,8 @@ int main(int argc, char **argv)
 {
 	pthread_t thread;
 
-	if (argc != 2 || pthread_create(&thread, NULL, early, argv[1]) || pthread_join(thread, NULL))
+	if (argc != 2 || pthread_create(&thread, NULL, early, argv[1]) ||
+	    pthread_join(thread, NULL))
 		return 1;
 	if (pthread_create(&thread, NULL, late, NULL) || pthread_join(thread, NULL))
 		return 1;

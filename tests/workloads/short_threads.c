@@ -29,7 +29,8 @@ int main(int argc, char **argv)
 			return 1;
 	}
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process);
-	printf("threads.ns %lld\n", process.tv_sec * 1000000000LL + process.tv_nsec - thread_cpu_ns());
+	printf("threads.ns %lld\n",
+	       process.tv_sec * 1000000000LL + process.tv_nsec - thread_cpu_ns());
 	printf("main.tid %d\n", getpid());
 	return 0;
 }

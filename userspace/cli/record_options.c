@@ -222,9 +222,11 @@ static int apply_setting(struct parser *parser, const struct setting_flag *flag)
 	case OPTION_CPU:
 		return blame(parser, "--cpu", jfr_settings_set_cpu(settings, flag->value, error));
 	case OPTION_ALLOC:
-		return blame(parser, "--alloc", jfr_settings_set_alloc(settings, flag->value, error));
+		return blame(parser, "--alloc",
+			     jfr_settings_set_alloc(settings, flag->value, error));
 	case OPTION_STALLS:
-		return blame(parser, "--stalls", jfr_settings_set_stalls(settings, flag->value, error));
+		return blame(parser, "--stalls",
+			     jfr_settings_set_stalls(settings, flag->value, error));
 	default:
 		jfr_settings_set_leaks(settings);
 		return 0;
