@@ -114,6 +114,8 @@ static __attribute__((noipa)) void wait_for_io(void)
 					  .len = 1 };
 	*(__u32 *)(queue + layout.sq_off.tail) = 1;
 	syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0);
+	munmap(request, sizeof(*request));
+	munmap(queue, layout.sq_off.array + sizeof(__u32));
 	close(fd);
 }
 

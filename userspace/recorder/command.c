@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define PASSWD_STRINGS_SIZE 16384
 #define STATUS_CANNOT_EXECUTE 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
@@ -59,11 +60,13 @@ int command_set_variable(struct command *command, const char *name, const char *
 
 int command_set_user(struct command *command, const char *user, struct jfr_error *error)
 {
-	const struct passwd *entry = getpwnam(user);
+	struct passwd storage, *entry;
+	char strings[PASSWD_STRINGS_SIZE];
 	uint64_t uid;
 
+	getpwnam_r(user, &storage, strings, sizeof(strings), &entry);
 	if (!entry && !jfr_parse_count(user, 0, (uid_t)-2, &uid, error))
-		entry = getpwuid(uid);
+		getpwuid_r(uid, &storage, strings, sizeof(strings), &entry);
 	if (!entry)
 		return jfr_refuse(
 			error, "--user: there is no user '%s'; 'getent passwd' lists them", user);

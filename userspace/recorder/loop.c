@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "recorder/clock.h"
 #include "recorder/core.h"
+#include "recorder/privileges.h"
 
 /* After a signal, the command gets this long to end, so that its last moments are recorded. */
 #define COMMAND_GRACE_NS (2 * NSEC_PER_SEC)
@@ -218,6 +219,27 @@ static int finish(struct recorder *recorder)
 	return recorder->output->flush(recorder->output, recorder, true);
 }
 
+/* Before the first drain: capabilities belong to a thread, and a drain may start others. */
+static void drop_privileges(struct recorder *recorder)
+{
+	/* The first two for the session's calls, the third for the targets' files. */
+	uint64_t keep = CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_PTRACE) |
+			CAPABILITY(CAP_DAC_READ_SEARCH);
+	int err;
+
+	if (recorder->command.pid)
+		keep |= CAPABILITY(CAP_KILL);
+	/* Under "sudo -E" the cache of downloads is in the user's home. */
+	if (recorder->options.debuginfod)
+		keep |= CAPABILITY(CAP_DAC_OVERRIDE);
+	for (size_t i = 0; i < recorder->features.count; i++)
+		keep |= recorder->features.items[i].feature->capabilities;
+	err = privileges_drop(keep);
+	if (err)
+		recorder_warn(recorder, "cannot give up capabilities: %s; recording with all of them",
+			      strerror(-err));
+}
+
 int recorder_run(struct recorder *recorder)
 {
 	uint64_t now_ns = current_time(recorder);
@@ -227,6 +249,7 @@ int recorder_run(struct recorder *recorder)
 		recorder_stop_at(recorder, now_ns + recorder->options.duration_ns, NULL);
 	recorder->next_tick_ns = now_ns + TICK_NS;
 	recorder->output->flush(recorder->output, recorder, false);
+	drop_privileges(recorder);
 	while ((now_ns = current_time(recorder)) < recorder->stop_at_ns) {
 		uint64_t wake_ns = MIN(recorder->next_tick_ns, recorder->stop_at_ns);
 

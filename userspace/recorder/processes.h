@@ -23,7 +23,7 @@ struct space {
 	struct mappings *mappings; /* NULL until the first MAPPINGS record */
 	struct jit_names *jit;	   /* NULL until a frame has no file */
 	/* The dispatcher's. */
-	STAILQ_HEAD(, parked) parked;
+	STAILQ_HEAD(parked_queue, parked) parked;
 	TAILQ_ENTRY(space) blocked_link;
 	size_t nr_awaiting_mappings;
 };

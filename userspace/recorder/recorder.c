@@ -7,7 +7,6 @@
 #include "recorder/clock.h"
 #include "recorder/core.h"
 #include "recorder/cpu.h"
-#include "recorder/privileges.h"
 #include "symbols/debuginfod.h"
 
 #define PARAMETERS "/sys/module/jfrprof/parameters/"
@@ -185,22 +184,7 @@ static int configure(struct recorder *recorder, struct jfr_error *error)
 	return err ? jfr_refuse(error, "cannot configure the session: %s", strerror(-err)) : 0;
 }
 
-static int drop_privileges(struct recorder *recorder, struct jfr_error *error)
-{
-	/* The first two for the session's calls, the third for the targets' files. */
-	uint64_t keep = CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_PTRACE) |
-			CAPABILITY(CAP_DAC_READ_SEARCH);
-	int err;
-
-	if (recorder->command.pid)
-		keep |= CAPABILITY(CAP_KILL);
-	for (size_t i = 0; i < recorder->features.count; i++)
-		keep |= recorder->features.items[i].feature->capabilities;
-	err = privileges_drop(keep);
-	return err ? jfr_refuse(error, "cannot drop privileges: %s", strerror(-err)) : 0;
-}
-
-/* The command is forked before we give anything up, and runs only once nothing else can fail. */
+/* The command runs only once nothing else can fail. */
 static int start_targets(struct recorder *recorder, struct jfr_error *error)
 {
 	bool has_command = recorder->options.target.kind == TARGET_COMMAND;
@@ -209,8 +193,6 @@ static int start_targets(struct recorder *recorder, struct jfr_error *error)
 	if (!err)
 		err = targets_attach(&recorder->targets, recorder->session_fd,
 				     recorder->command.pid, error);
-	if (!err)
-		err = drop_privileges(recorder, error);
 	if (!err && has_command)
 		err = command_execute(&recorder->command, error);
 	return err;

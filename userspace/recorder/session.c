@@ -11,7 +11,9 @@ int session_open(void)
 {
 	int fd = open(JFRPROF_DEVICE, O_RDWR | O_CLOEXEC);
 
-	return fd < 0 ? -errno : fd;
+	if (fd < 0)
+		return -errno;
+	return fd;
 }
 
 int session_call(int fd, unsigned long request, void *argument)
@@ -24,7 +26,9 @@ struct jfrprof_ring_page *session_map_ring(int fd, unsigned int cpu, size_t ring
 	size_t length = getpagesize() + ring_bytes;
 	void *page = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, cpu * length);
 
-	return page == MAP_FAILED ? NULL : page;
+	if (page == MAP_FAILED)
+		return NULL;
+	return page;
 }
 
 void session_unmap_ring(struct jfrprof_ring_page *page, size_t ring_bytes)
