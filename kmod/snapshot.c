@@ -80,6 +80,25 @@ bool jfrprof_region_matches(const struct jfrprof_session *session,
 	}
 }
 
+bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
+				 const struct jfrprof_snapshot *snapshot, bool locked)
+{
+	unsigned int i;
+
+	if (READ_ONCE(current->mm->exec_vm) != snapshot->exec_pages)
+		return false;
+	if (!locked || snapshot->nr_regions > ATOMIC_MAX_REGIONS)
+		return true;
+	for (i = 0; i < snapshot->nr_regions; i++) {
+		const struct jfrprof_region *region = &snapshot->regions[i];
+		const struct vm_area_struct *vma = vma_lookup(current->mm, region->start);
+
+		if (!vma || !jfrprof_region_matches(session, region, vma))
+			return false;
+	}
+	return true;
+}
+
 static size_t snapshot_size(unsigned int capacity)
 {
 	return sizeof(struct jfrprof_snapshot) + capacity * sizeof(struct jfrprof_region);
@@ -171,6 +190,7 @@ static int fill_snapshot(struct jfrprof_session *session, struct jfrprof_snapsho
 	struct vm_area_struct *vma;
 	VMA_ITERATOR(iterator, mm, 0);
 
+	snapshot->exec_pages = mm->exec_vm;
 	for_each_vma(iterator, vma) {
 		enum code_kind kind = code_kind(vma);
 		struct jfrprof_file *file = NULL;

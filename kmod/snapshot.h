@@ -18,6 +18,7 @@ struct jfrprof_region {
 struct jfrprof_snapshot {
 	u64 serial; /* not 0, and never reused */
 	unsigned int nr_regions, capacity;
+	unsigned long exec_pages; /* the mm's count when this was built */
 	bool partial; /* some mappings are left out, so a miss is no reason to build another */
 	unsigned int references; /* under the session's lock */
 	struct llist_node dead;
@@ -36,6 +37,13 @@ const struct jfrprof_region *jfrprof_snapshot_find(const struct jfrprof_snapshot
 /* Whether @vma is still what @region was made from. Context: holds the mmap lock. */
 bool jfrprof_region_matches(const struct jfrprof_session *session,
 			    const struct jfrprof_region *region, const struct vm_area_struct *vma);
+
+/*
+ * Whether @snapshot still shows all of the current task's mappings, as far as can be told in bounded
+ * time. @locked says that the mmap lock is held. Context: interrupts off.
+ */
+bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
+				 const struct jfrprof_snapshot *snapshot, bool locked);
 
 /* Replaces the space's snapshot with @snapshot, or with none. Context: the session's lock. */
 void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_space *space,

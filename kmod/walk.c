@@ -196,6 +196,10 @@ enum jfrprof_stack_end jfrprof_walk_user_stack(struct jfrprof_walk *walk)
 	walk->locked = mmap_read_trylock(current->mm);
 	pagefault_disable();
 	end = walk_with_snapshot(walk);
+	/* The reader goes on with the snapshot alone, through mappings that no walk has checked. */
+	if (unlikely(end == JFRPROF_STACK_NEEDS_TABLE) &&
+	    !jfrprof_snapshot_is_current(walk->session, walk->snapshot, walk->locked))
+		end = JFRPROF_STACK_NEEDS_MAPPINGS;
 	/* The frames so far were checked against the live mappings, so they stand. */
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS) && walk->locked &&
 	    jfrprof_snapshot_rebuild_atomic(walk->session, walk->space))
