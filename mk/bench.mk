@@ -5,11 +5,11 @@
 ## make bench-native  the same costs in wall time, on this machine; needs root and the module loaded
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,workloads/bench_target workloads/bench_target_fp \
-	workloads/malloc_pairs workloads/scope_loop tools/symbolize)
+	workloads/malloc_pairs workloads/scope_loop tools/symbolize tools/replay_rings)
 
 .PHONY: bench bench-memory bench-native bench-programs
 bench-programs:
-	@tests/packages/install build test vm extra/bench
+	@tests/packages/install build demo test vm extra/bench
 	@$(MAKE) -s $(JOBS) userspace $(BENCH_PROGRAMS)
 
 bench: bench-programs

@@ -7,7 +7,8 @@
 ## make unit          build and run the unit tests; build/tests/unit/AREA/test_NAME builds one
 ## make workloads     build the programs that the tests record
 
-own_flags_of = $(shell sed -n 's|^/\* Build with: \(.*\) \*/$$|\1|p' $1)
+noted_in = $(shell sed -n 's|^/\* $2 with: \(.*\) \*/$$|\1|p' $1)
+own_flags_of = $(call noted_in,$1,Build)
 programs = $(addprefix $(BUILD)/,$(basename $(wildcard $1)))
 
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)

@@ -31,3 +31,40 @@ lint format:
 module-lint:
 	+@$(call kbuild,lint,$$(tests/vm/kernel 6.12)/build,\
 		$(JOBS) CONFIG_DEBUG_INFO_BTF_MODULES= W=1 C=2)
+
+## make demo          record sqlite3 in a guest, print its hottest functions and leave demo.jfr
+.PHONY: demo
+demo:
+	@tests/packages/install build vm demo
+	@$(MAKE) -s $(JOBS) guest-6.12
+	@echo "Recording Debian's sqlite3 in a throwaway guest, under emulation."
+	@tests/vm/run --share . -- jfrprof record -o demo.jfr --cpu 1ms -- sqlite3 \
+		<tests/workloads/query.sql >/dev/null
+	@$(TOOL) report demo.jfr --view cpu --top 15
+	@printf '\nFor a flame graph: %s report demo.jfr -o demo.html\n' $(TOOL)
+
+## make test-packages record in a guest from a fresh clone, and from the Debian packages
+## make fuzz          run each fuzzer for FUZZ_SECONDS (600), keeping its corpus in build/corpus/
+## make stress        30 minutes of attempts to break the module, on the debug kernel
+## make soak          30 minutes of whole-machine recording, checked for growth
+FUZZ_SECONDS ?= 600
+FUZZ_RUNS := $(addprefix run-,$(notdir $(FUZZERS)))
+
+.PHONY: test-packages fuzz $(FUZZ_RUNS) stress soak
+test-packages: packages deb
+	@tests/run -q tests/packaging
+
+fuzz: packages
+	@$(MAKE) -k $(JOBS) $(FUZZ_RUNS)
+
+# A fuzzer's source may add options in a `/* Run with: ... */` line; its seeds are in
+# tests/fuzz/corpus/NAME.
+$(FUZZ_RUNS): run-%: $(BUILD)/tests/fuzz/%
+	@mkdir -p $(BUILD)/corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=2048 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/corpus/$*- \
+		$(call noted_in,tests/fuzz/$*.c,Run) $(BUILD)/corpus/$* \
+		$(wildcard tests/fuzz/corpus/$(*:fuzz_%=%))
+
+stress soak: packages
+	@tests/$@/run

@@ -37,3 +37,19 @@ def shim(_meter):
         "glibc alone",
         ns_per_pair(),
     )
+
+
+def drain(_meter):
+    """how many samples a second one recorder drains, from synthetic rings"""
+    for stacks in 1000, 1_000_000:
+        replay = values(run(TOOLS / "replay_rings", "256", str(stacks), "1000000"))
+        yield Figure(
+            f"Drained by one recorder, {stacks:,} distinct stacks",
+            replay["samples_per_second"],
+            "samples/s",
+            "256 CPUs at 10 ms",
+            25_600,
+            must=1,
+            relative=True,
+            at_least=True,
+        )

@@ -14,14 +14,15 @@ class BuildError(Exception):
     pass
 
 
-def make(*targets):
+def make(*targets, **variables):
     """Makes each target once per run. The lock is the one that tests/vm/run takes."""
-    targets = [target for target in targets if target not in _made]
+    settings = tuple(f"{name}={value}" for name, value in variables.items())
+    targets = [target for target in targets if (target, settings) not in _made]
     if not targets:
         return
     BUILD.mkdir(exist_ok=True)
     result = subprocess.run(
-        ["flock", BUILD / "make.lock", "make", "-s", f"-j{os.cpu_count()}", *targets],
+        ["flock", BUILD / "make.lock", "make", "-s", f"-j{os.cpu_count()}", *targets, *settings],
         cwd=TOP,
         env={**os.environ, "MAKEFLAGS": ""},
         text=True,
@@ -30,7 +31,7 @@ def make(*targets):
     )
     if result.returncode:
         raise BuildError(f"make {' '.join(targets)} failed:\n{result.stdout}")
-    _made.update(targets)
+    _made.update((target, settings) for target in targets)
 
 
 def built(path):

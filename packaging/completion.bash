@@ -1,0 +1,57 @@
+# Bash completion for jfrprof. Commands and options come from its --help, so they cannot go stale.
+# shellcheck shell=bash
+
+_jfrprof_offer() {
+	mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "$current")
+}
+
+_jfrprof_offer_paths() {
+	compopt -o filenames 2>/dev/null
+	_jfrprof_offer "$@"
+}
+
+# Succeeds if the word before the cursor is an option with values to offer.
+_jfrprof_offer_values() {
+	case $1 in
+	--view) _jfrprof_offer -W 'summary cpu alloc leaks latency stalls memory' ;;
+	--format) _jfrprof_offer -W 'text collapsed html pprof' ;;
+	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
+	--alloc) _jfrprof_offer -W '512k 300/s off' ;;
+	--stalls) _jfrprof_offer -W '20ms off' ;;
+	--dump-on) _jfrprof_offer -W 'crash oom stall=500ms latency=200ms' ;;
+	--user) _jfrprof_offer -u ;;
+	-p | --pid) _jfrprof_offer -W "$(cd /proc && echo [0-9]*)" ;;
+	--settings) _jfrprof_offer_paths -W 'default profile' -f -X '@(!(*.jfc|default|profile))' -o plusdirs ;;
+	--cgroup | --repository | --dump-dir) _jfrprof_offer_paths -d ;;
+	-o | --output | --diff) _jfrprof_offer_paths -f ;;
+	*) return 1 ;;
+	esac
+}
+
+_jfrprof() {
+	local tool=$1 current=$2 previous=$3 command=${COMP_WORDS[1]} i
+
+	COMPREPLY=()
+	for ((i = 2; i < COMP_CWORD; i++)); do
+		[ "${COMP_WORDS[i]}" = -- ] || continue
+		if declare -F _command_offset >/dev/null; then
+			_command_offset $((i + 1))
+		else
+			_jfrprof_offer_paths -c -f
+		fi
+		return
+	done
+	if [ "$COMP_CWORD" = 1 ]; then
+		_jfrprof_offer -W "--help --version $("$tool" --help | sed -n 's/^  \([a-z]*\)  .*/\1/p')"
+	elif _jfrprof_offer_values "$previous"; then
+		return
+	elif [[ $current = -* ]]; then
+		_jfrprof_offer -W "$("$tool" "$command" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')"
+	elif [ "$command" = report ]; then
+		_jfrprof_offer_paths -f -X '!*.jfr' -o plusdirs
+	elif [ "$command" = dump ]; then
+		_jfrprof_offer_paths -d
+	fi
+}
+
+complete -F _jfrprof jfrprof

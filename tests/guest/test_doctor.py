@@ -1,0 +1,79 @@
+"""jfrprof doctor on a healthy machine and on broken ones, and whether its advice works."""
+
+import re
+
+import pytest
+
+from framework import scenario
+
+doctor = scenario(
+    """
+    cp $BUILD/bin/jfrprof .
+    examine() { "${@:2}" ./jfrprof doctor >$1 || echo failed >>$1; }
+    follow_advice() { eval "$(grep -o "$2.*" $1)"; }
+
+    examine healthy
+    examine nobody setpriv --reuid 65534 --regid 65534 --clear-groups
+    examine no_ptrace setpriv --bounding-set -sys_ptrace
+    examine namespace unshare --map-root-user
+
+    # The guest has no EFI, and real lockdown cannot be undone.
+    cat >disguise <<'END'
+    mount -t tmpfs none /sys/firmware && mkdir -p /sys/firmware/efi/efivars
+    printf '\\6\\0\\0\\0\\1' >/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
+    mount -t tmpfs none /sys/kernel/security
+    echo 'none [integrity] confidentiality' >/sys/kernel/security/lockdown
+    exec "$@"
+    END
+    echo 0.0.1 >version
+    examine old_module unshare -m sh -c 'mount --bind version /sys/module/jfrprof/version; "$0" "$@"'
+    examine old_kernel setarch --uname-2.6
+
+    chmod 600 /dev/jfrprof
+    examine private_device
+    follow_advice private_device chmod
+    examine after_chmod
+    rm /dev/jfrprof
+    examine no_device
+    follow_advice no_device mknod
+    examine after_mknod
+
+    rm /dev/jfrprof
+    rmmod jfrprof
+    examine unloaded
+    examine secure_boot unshare -m sh disguise
+    rm jfrprof
+    """
+)
+
+
+@pytest.mark.parametrize("state", ["healthy", "after_chmod", "after_mknod"])
+def test_a_healthy_machine_is_ready(doctor, state):
+    assert doctor.text(state).endswith("Ready to record.\n")
+    assert set(re.findall(r"^(?!ok)\w+  +(\w+)", doctor.text(state), re.M)) <= {"headers"}
+
+
+@pytest.mark.parametrize(
+    "state, finding, fix, fails",
+    [
+        (
+            "nobody",
+            "PROBLEM +capabilities +missing CAP_PERFMON CAP_SYS_PTRACE",
+            "sudo jfrprof",
+            True,
+        ),
+        ("no_ptrace", "PROBLEM +capabilities +missing CAP_SYS_PTRACE", "--cap-add", True),
+        ("namespace", "PROBLEM +capabilities +this is a user namespace", "from the host", True),
+        ("old_module", "note +module +version 0.0.1", "rmmod", False),
+        ("old_kernel", "PROBLEM +kernel +Linux 2.6", "apt install linux-image", True),
+        ("private_device", "note +device", "chmod 666", False),
+        ("no_device", "PROBLEM +device", "mknod", True),
+        ("unloaded", "PROBLEM +module +not loaded", "modprobe jfrprof", True),
+        ("old_kernel", "note +headers", "apt install linux-headers-2.6", True),
+        ("secure_boot", "note +Secure Boot +on", "mokutil --import", True),
+        ("secure_boot", "note +lockdown +integrity", "sign the module", True),
+    ],
+)
+def test_each_fault_comes_with_its_fix(doctor, state, finding, fix, fails):
+    assert re.search(f"^{finding}.*\n +fix: .*{fix}", doctor.text(state), re.M)
+    assert doctor.text(state).endswith("failed\n") == fails
