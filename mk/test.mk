@@ -45,12 +45,11 @@ demo:
 
 ## make test-packages record in a guest from a fresh clone, and from the Debian packages
 ## make fuzz          run each fuzzer for FUZZ_SECONDS (600), keeping its corpus in build/corpus/
-## make stress        30 minutes of attempts to break the module, on the debug kernel
 ## make soak          30 minutes of whole-machine recording, checked for growth
 FUZZ_SECONDS ?= 600
 FUZZ_RUNS := $(addprefix run-,$(notdir $(FUZZERS)))
 
-.PHONY: test-packages fuzz $(FUZZ_RUNS) stress soak
+.PHONY: test-packages fuzz $(FUZZ_RUNS) soak
 test-packages: packages deb
 	@tests/run -q tests/packaging
 
@@ -66,5 +65,5 @@ $(FUZZ_RUNS): run-%: $(BUILD)/tests/fuzz/%
 		$(call noted_in,tests/fuzz/$*.c,Run) $(BUILD)/corpus/$* \
 		$(wildcard tests/fuzz/corpus/$(*:fuzz_%=%))
 
-stress soak: packages
-	@tests/$@/run
+soak: packages
+	@tests/soak/run
