@@ -93,7 +93,7 @@ def test_samples_without_a_user_stack_count_but_not_toward_completeness(path):
     script.samples(2, 0, None)
     script.write(path)
     assert collapsed(path) == {"main": 3, "lost": 1, "kthread_[k]": 4, "[no stack]": 2}
-    assert "Stacks 75.0% complete and 6 samples with no user stack" in rows(
+    assert "Stacks 75.0% complete (apart from 6 samples with no user stack)" in rows(
         report(path, "--view=cpu")
     )
 

@@ -25,7 +25,7 @@ void describe_recording(const struct profile *profile, struct buffer *lines)
 	buffer_printf(lines, "\n");
 	describe_string(profile, "Target", facts->target, lines);
 	if (facts->host)
-		buffer_printf(lines, "Host\t%s (%s)\n", catalog_string(catalog, facts->host),
+		buffer_printf(lines, "Host\t%s, kernel %s\n", catalog_string(catalog, facts->host),
 			      catalog_string(catalog, facts->kernel));
 	if (facts->from_ns != facts->start_ns || facts->to_ns != facts->end_ns)
 		buffer_printf(lines, "Range\tfrom %s to %s after the start\n",
@@ -51,12 +51,11 @@ static void describe_stacks(const struct profile *profile, enum view view, struc
 		else
 			without += cell.amount.count;
 	}
-	if (complete + truncated)
-		buffer_printf(lines, "%s complete%s",
-			      as_percent(complete, complete + truncated).text,
-			      without ? " and " : "");
+	buffer_printf(lines, "%s complete",
+		      complete + truncated ? as_percent(complete, complete + truncated).text :
+					     "none");
 	if (without)
-		buffer_printf(lines, "%s with no user stack",
+		buffer_printf(lines, " (apart from %s with no user stack)",
 			      as_counted(without, view_table[view].counted).text);
 }
 
@@ -102,9 +101,9 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 		if ((view != each && view != VIEW_SUMMARY) || !profile_has(profile, each))
 			continue;
 		buffer_printf(lines, "%s", any ? ", " : "Stacks\t");
-		describe_stacks(profile, each, lines);
 		if (view == VIEW_SUMMARY)
-			buffer_printf(lines, " (%s)", view_table[each].name);
+			buffer_printf(lines, "%s ", view_table[each].name);
+		describe_stacks(profile, each, lines);
 		any = true;
 	}
 	buffer_printf(lines, "%s", any ? "\n" : "");

@@ -9,6 +9,7 @@
 
 #include "base/macros.h"
 #include "report/report.h"
+#include "report/units.h"
 
 /* Defines @name as the text of the files. mk/report.mk lists them, so that this is rebuilt. */
 #define EMBED(name, files)                                                                        \
@@ -126,6 +127,17 @@ static void write_cells(const struct profile *profile, enum view view, FILE *out
 	}
 }
 
+static void describe_incidents(const struct profile *profile, struct buffer *lines)
+{
+	const struct facts *facts = &profile->facts;
+
+	for (size_t i = 0; i < MIN(facts->incident_count, FACTS_MAX_INCIDENTS); i++)
+		buffer_printf(
+			lines, "At %s\t%s\n",
+			as_duration(MAX(facts->incidents[i].time_ns - facts->start_ns, 0)).text,
+			catalog_string(profile->catalog, facts->incidents[i].text));
+}
+
 static int write_profile(const struct profile *profile, uint32_t title, FILE *out)
 {
 	const struct timeline *timeline = &profile->timeline;
@@ -134,6 +146,7 @@ static int write_profile(const struct profile *profile, uint32_t title, FILE *ou
 
 	describe_recording(profile, &facts);
 	describe_quality(profile, VIEW_SUMMARY, &facts);
+	describe_incidents(profile, &facts);
 	fprintf(out, "{\"title\":%u,\"facts\":", title);
 	write_string((const char *)facts.data, facts.size, out);
 	err = facts.failed ? -ENOMEM : 0;

@@ -9,7 +9,9 @@ static struct jfr_item constant(const struct jfr_item *object, const char *field
 {
 	struct jfr_item item = jfr_item_field(object, field);
 
-	return strcmp(jfr_item_type_name(&item), type) ? (struct jfr_item){ 0 } : item;
+	if (strcmp(jfr_item_type_name(&item), type))
+		return (struct jfr_item){ 0 };
+	return item;
 }
 
 static uint32_t recall(const struct jfr_item *item)

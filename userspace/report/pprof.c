@@ -97,7 +97,7 @@ static void put_nested(struct buffer *outer, unsigned int field, struct buffer *
 
 static void compress_batch(struct pprof *pprof, int flush)
 {
-	uint8_t packed[BUFSIZ];
+	uint8_t packed[BUFSIZ] = { 0 };
 
 	pprof->zip.next_in = pprof->batch.data;
 	pprof->zip.avail_in = pprof->batch.size;

@@ -4,7 +4,8 @@
 
 #include "base/macros.h"
 
-#define BRIEF_FRAMES 3
+#define BRIEF_MIN_FRAMES 2
+#define BRIEF_WIDTH 72
 #define USUAL_FRAMES 24
 
 void text_add_function(const struct catalog *catalog, uint32_t function, struct buffer *lines)
@@ -35,10 +36,16 @@ static void add_brief_stack(const struct catalog *catalog, const struct catalog_
 			    struct buffer *lines)
 {
 	uint32_t first = telling_frame(catalog, stack);
+	size_t start = lines->size;
 
-	for (uint32_t i = first; i < MIN(stack->depth, first + BRIEF_FRAMES); i++)
-		buffer_printf(lines, "%s%s", i > first ? " < " : "",
-			      catalog_function_name(catalog, stack->functions[i]));
+	for (uint32_t i = first; i < stack->depth; i++) {
+		const char *name = catalog_function_name(catalog, stack->functions[i]);
+
+		if (i >= first + BRIEF_MIN_FRAMES &&
+		    lines->size - start + strlen(name) > BRIEF_WIDTH)
+			break;
+		buffer_printf(lines, "%s%s", i > first ? " < " : "", name);
+	}
 	buffer_printf(lines, "\n");
 }
 
