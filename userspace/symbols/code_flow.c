@@ -37,6 +37,7 @@ struct path {
 struct findings {
 	bool proved;
 	bool returns;
+	bool has_tail_call; /* through a pointer */
 	bool has_aligned_call, has_misaligned_call;
 };
 
@@ -148,6 +149,7 @@ static enum outcome follow_control(struct flow *flow, const struct path *next,
 		return add_branch(flow, *next, target) ? GOES_ON : CONTRADICTED;
 	case INSTRUCTION_JUMP:
 		flow->found.returns |= frame_shape_is_empty(&next->shape);
+		flow->found.has_tail_call |= !target && frame_shape_is_empty(&next->shape);
 		return ends_if(!target || add_branch(flow, *next, target));
 	case INSTRUCTION_RETURN:
 		flow->found.proved = true;
@@ -195,6 +197,8 @@ static bool follow_stretch(struct flow *flow, const struct path *start)
 			outcome = follow_instruction(flow, &path);
 		while (outcome == GOES_ON);
 	}
+	/* Taking down exactly the assumed frame is as good as returning. */
+	flow->found.proved |= flow->found.has_tail_call && !frame_shape_is_empty(&start->shape);
 	return outcome == ENDS;
 }
 
@@ -333,21 +337,22 @@ static void sweep_gap(struct flow *flow, struct code_range range)
 }
 
 void code_flow_add_rules(struct table_builder *builder, const struct code_gap *gaps, size_t nr_gaps,
-			 uint32_t entry_point)
+			 const struct code_entries *entries)
 {
-	struct path entry = {
-		entry_point, { .flags = SHAPE_OUTERMOST }, LEAD_SURE, entry_point, 0
-	};
+	struct path entry = function_at(entries->process, LEAD_SURE);
 	struct flow flow = {
 		.builder = builder,
 		.returning_functions = MAP_INIT(MEM_UNWIND_TABLES),
 		.instructions_left = MAX_INSTRUCTIONS,
 	};
 
+	entry.shape = (struct frame_shape){ .flags = SHAPE_OUTERMOST };
 	if (code_marks_init(&flow.marks, gaps, nr_gaps)) {
 		builder->out_of_memory = true;
 	} else {
 		explore(&flow, entry);
+		for (size_t i = 0; i < entries->functions.count; i++)
+			explore(&flow, function_at(entries->functions.items[i], LEAD_SURE));
 		for (size_t i = 0; i < nr_gaps; i++)
 			sweep_gap(&flow, gaps[i].range);
 		code_marks_patch(&flow.marks, builder);

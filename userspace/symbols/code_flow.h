@@ -10,11 +10,14 @@ struct code_gap {
 	const uint8_t *code;
 };
 
-/*
- * Patches in a rule for each instruction whose frame can be proved. @gaps rise and do not overlap;
- * @entry_point is the file offset at which the process starts, or 0.
- */
+/* File offsets at which execution is known to start. */
+struct code_entries {
+	uint32_t process; /* or 0 */
+	ARRAY(uint32_t) functions;
+};
+
+/* Patches in a rule for each instruction whose frame can be proved. @gaps rise and do not overlap. */
 void code_flow_add_rules(struct table_builder *builder, const struct code_gap *gaps, size_t nr_gaps,
-			 uint32_t entry_point);
+			 const struct code_entries *entries);
 
 #endif

@@ -4,10 +4,13 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "symbols/elf_symbols.h"
 #include "symbols/stubs.h"
 
 #define FUNCTION_ALIGNMENT 16
 #define MAX_GAPS 65536
+/* Nearly every file has up to this much, and needs no symbols to have it followed. */
+#define START_UP_CODE_BYTES 4096
 
 static void add_area(struct code_gaps *gaps, uint64_t address, uint64_t size, bool is_plt)
 {
@@ -106,13 +109,37 @@ void code_gaps_add(struct code_gaps *gaps, struct code_range range)
 	}
 }
 
+static void list_exported(const struct elf_file *file, struct code_entries *entries)
+{
+	struct elf_symbols symbols = elf_symbols_read(file, SHT_DYNSYM);
+
+	for (size_t i = 0; i < symbols.count; i++) {
+		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
+		struct code_range range;
+		uint32_t *entry;
+
+		if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+		    !elf_code_range(file, symbol.st_value, 1, &range))
+			continue;
+		entry = array_push(&entries->functions, MEM_UNWIND_TABLES);
+		if (entry)
+			*entry = range.start;
+	}
+	elf_symbols_free(&symbols);
+}
+
 void code_gaps_finish(struct code_gaps *gaps)
 {
-	struct code_range entry = { 0 };
+	struct code_entries entries = { 0 };
+	struct code_range entry;
 
-	elf_code_range(gaps->file, gaps->file->header.e_entry, 1, &entry);
+	if (elf_code_range(gaps->file, gaps->file->header.e_entry, 1, &entry))
+		entries.process = entry.start;
+	if (gaps->bytes > START_UP_CODE_BYTES)
+		list_exported(gaps->file, &entries);
 	if (gaps->gaps.count)
-		code_flow_add_rules(gaps->builder, gaps->gaps.items, gaps->gaps.count, entry.start);
+		code_flow_add_rules(gaps->builder, gaps->gaps.items, gaps->gaps.count, &entries);
+	array_free(&entries.functions, MEM_UNWIND_TABLES);
 	for (size_t i = 0; i < gaps->gaps.count; i++)
 		mem_free(MEM_SYMBOLS, (void *)gaps->gaps.items[i].code);
 	array_free(&gaps->gaps, MEM_UNWIND_TABLES);
