@@ -77,7 +77,9 @@ def test_a_file_without_a_usable_path_is_named(names, module):
 def test_a_function_without_a_name_is_shown_by_its_start(names, module):
     listing = subprocess.check_output(["nm", built("tests/workloads/frames")], text=True)
     start = {name: int(at, 16) for at, name in re.findall(r"^(\w+) [tT] (\w+)$", listing, re.M)}
-    expected = [f"{module}+{start[name]:#x}" for name in ("spin", "spin_with", "via_alloca", "main")]
+    expected = [
+        f"{module}+{start[name]:#x}" for name in ("spin", "spin_with", "via_alloca", "main")
+    ]
     spinning = [s for s in in_module(names.recording(), module) if s.functions[0] == expected[0]]
     assert spinning
     for sample in spinning:

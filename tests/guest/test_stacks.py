@@ -105,7 +105,9 @@ def test_what_cannot_be_finished_is_truncated_and_counted(frames):
     recording = frames.recording()
     no_rule = under(recording, "beyond_rules")
     too_deep = [sample for sample in recording.samples if sample.functions.count("recurse") > 500]
-    assert too_deep and not any(sample.complete for sample in too_deep if "spin" in sample.functions)
+    assert too_deep and not any(
+        sample.complete for sample in too_deep if "spin" in sample.functions
+    )
     for sample in no_rule:
         if "spin" in sample.functions:
             assert not sample.complete and sample.functions[-1] == "beyond_rules"
