@@ -85,6 +85,24 @@ endings = scenario(
     """
 )
 
+full_disk = scenario(
+    """
+    mkdir small
+    mount -t tmpfs -o size=1m none small
+    trap 'umount small' EXIT
+    jfrprof record -o small/out.jfr --cpu 1ms -- $WORKLOADS/cpu_until_file end 2>messages &
+    wait_for test -s small/out.jfr
+    cat /dev/zero >small/filler || true
+    wait_for grep -q 'No space' messages
+    cp small/out.jfr while-full.jfr
+    rm small/filler
+    touch end
+    wait $!
+    cp small/out.jfr .
+    module_stats
+    """
+)
+
 
 def test_streams_and_statuses_pass_through(statuses):
     assert statuses.text("streams.out") == "hello\n"
@@ -177,3 +195,11 @@ def test_duration_closes_the_file_and_then_waits_for_the_command(endings):
     assert endings.path("timed.jfr").read_bytes() == endings.path("timed-copy.jfr").read_bytes()
     assert [event.reason for event in recording.events("jdk.Shutdown")] == ["The duration is over"]
     assert recording.samples
+
+
+def test_a_full_disk_is_reported_once_and_survived(full_disk):
+    warning, _closing = full_disk.text("messages").splitlines()
+    recording = full_disk.recording("out.jfr")
+    assert "small/out.jfr" in warning and "free some space" in warning
+    assert len(full_disk.recording("while-full.jfr").samples) < len(recording.samples)
+    assert len(recording.samples) + recording.lost_samples == full_disk.values()["periods"]
