@@ -2,10 +2,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/message.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "recorder/feature.h"
 #include "recorder/file_output.h"
 
 #define DEFAULT_OUTPUT "recording.jfr"
@@ -75,6 +77,8 @@ static int record_into(struct recorder *recorder, const char *path)
 	if (err) {
 		message("%s", error.text);
 	} else {
+		if (!recorder_command_pid(recorder) && isatty(STDERR_FILENO))
+			message("recording into %s; press Ctrl-C to stop", path);
 		err = recorder_run(recorder);
 		record_print_summary(recorder, path);
 	}

@@ -9,7 +9,9 @@
 /* After a signal, the command gets this long to end, so that its last moments are recorded. */
 #define COMMAND_GRACE_NS (2 * NSEC_PER_SEC)
 #define DUMP_PATIENCE_NS (5 * NSEC_PER_SEC)
-#define SETTLE_POLL_MS 50
+/* Enough for a small file or a perf map, whose records would otherwise miss a whole flush. */
+#define FLUSH_PATIENCE_NS (20 * NSEC_PER_MSEC)
+#define SETTLE_POLL_MS 20
 /* Bounds the calls that are repeated after a drain, should the rings fill up every time. */
 #define MAX_ROUNDS 1000
 #define TICKS_BEFORE_LINGER_NOTE 2
@@ -110,23 +112,31 @@ static void collect_blocked_threads(struct recorder *recorder)
 		collect(recorder, JFRPROF_IOC_REPORT_BLOCKED, JFRPROF_BLOCKED_CONTINUE);
 }
 
-/* Delivers every record up to now, and waits at most @patience_ns for their stacks. */
-static void settle(struct recorder *recorder, uint64_t patience_ns)
+/* Keeps draining until the records up to @until_ns have their stacks, or @patience_ns is over. */
+static void wait_for_parked(struct recorder *recorder, uint64_t until_ns, uint64_t patience_ns)
 {
 	struct pollfd news[] = {
 		{ .fd = recorder->session_fd, .events = POLLIN },
 		{ .fd = loader_done_fd(recorder->dispatcher.files.loader), .events = POLLIN },
 	};
-	uint64_t until_ns, give_up_ns = current_time(recorder) + patience_ns;
+	uint64_t give_up_ns = current_time(recorder) + patience_ns;
 
-	drain(recorder);
-	collect_losses(recorder);
-	until_ns = recorder_now(recorder);
 	while (dispatcher_oldest_parked(&recorder->dispatcher) <= until_ns &&
 	       current_time(recorder) < give_up_ns) {
 		poll(news, ARRAY_SIZE(news), SETTLE_POLL_MS);
 		drain(recorder);
 	}
+}
+
+/* Delivers every record up to now, after @patience_ns with whatever is known of its stack. */
+static void settle(struct recorder *recorder, uint64_t patience_ns)
+{
+	uint64_t until_ns;
+
+	drain(recorder);
+	collect_losses(recorder);
+	until_ns = recorder_now(recorder);
+	wait_for_parked(recorder, until_ns, patience_ns);
 	dispatcher_resume(&recorder->dispatcher, until_ns);
 }
 
@@ -193,6 +203,7 @@ static void check_targets(struct recorder *recorder)
 static void tick(struct recorder *recorder)
 {
 	collect_losses(recorder);
+	wait_for_parked(recorder, recorder_now(recorder), FLUSH_PATIENCE_NS);
 	tick_features(recorder, false);
 	write_losses(recorder);
 	jfr_writer_set_wall_clock(recorder->writer, current_time(recorder),
@@ -236,7 +247,8 @@ static void drop_privileges(struct recorder *recorder)
 		keep |= recorder->features.items[i].feature->capabilities;
 	err = privileges_drop(keep);
 	if (err)
-		recorder_warn(recorder, "cannot give up capabilities: %s; recording with all of them",
+		recorder_warn(recorder,
+			      "cannot give up capabilities: %s; recording with all of them",
 			      strerror(-err));
 }
 
