@@ -73,7 +73,7 @@ static void every_event(void)
 
 		if (event == JFR_MODULE || event == JFR_ACTIVE_SETTING)
 			continue; /* the writer's own */
-		for (size_t i = 0; i < info->field_count; i++) {
+		for (void (*write_scenario)(void) = NULL; i < info->field_count; i++) {
 			switch (info->fields[i].kind) {
 			case JFR_KIND_TIME:
 			case JFR_KIND_DATE:
@@ -227,14 +227,18 @@ int main(int argc, char **argv)
 	size_t i = 0;
 
 	expect(argc == 3, "NAME FILE");
-	while (i < ARRAY_SIZE(scenarios) && strcmp(scenarios[i].name, argv[1]) != 0)
-		i++;
-	expect(i < ARRAY_SIZE(scenarios), "a known scenario");
+	for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++)
+		if (!strcmp(scenarios[i].name, argv[1]))
+			write_scenario = scenarios[i].write;
+	if (!write_scenario) {
+		fprintf(stderr, "jfr_scenario: there is no scenario '%s'\n", argv[1]);
+		return EXIT_FAILURE;
+	}
 	jfr_settings_init(&settings, JFR_PRESET_PROFILE);
-	settings.event[JFR_CPU_TIME_SAMPLE].enabled = scenarios[i].write == every_event;
+	settings.event[JFR_CPU_TIME_SAMPLE].enabled = write_scenario == every_event;
 	fd = open(argv[2], O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	expect(fd >= 0 && !jfr_writer_open(&writer, fd, &options), "a writable file");
-	scenarios[i].write();
+	write_scenario();
 	expect(!jfr_writer_flush(writer, now), "the last flush");
 	jfr_writer_free(writer);
 	return EXIT_SUCCESS;

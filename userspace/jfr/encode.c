@@ -80,3 +80,11 @@ uint8_t *jfr_put_text(uint8_t *out, const char *text)
 	memmove(out + LENGTH_WIDTH, body, length);
 	return jfr_put_padded(out, length, LENGTH_WIDTH) + length;
 }
+
+char *jfr_escape_text(const char *text, char escaped[JFR_ESCAPED_SIZE])
+{
+	const uint8_t *in = (const uint8_t *)text;
+
+	*put_escaped((uint8_t *)escaped, in, in + strnlen(text, JFR_TEXT_MAX)) = '\0';
+	return escaped;
+}

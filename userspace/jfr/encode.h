@@ -43,4 +43,8 @@ size_t jfr_text_bound(const char *text);
  */
 uint8_t *jfr_put_text(uint8_t *out, const char *text);
 
+/* The same spelling as a C string. Returns @escaped. */
+#define JFR_ESCAPED_SIZE (4 * JFR_TEXT_MAX + 1)
+char *jfr_escape_text(const char *text, char escaped[JFR_ESCAPED_SIZE]);
+
 #endif

@@ -271,7 +271,7 @@ EVENT(PHYSICAL_MEMORY, physical_memory, "jdk.PhysicalMemory", "Physical Memory",
 EVENT(VIRTUALIZATION, virtualization, "jdk.VirtualizationInformation",
       "Virtualization Information",
       "Never written. Declared because jfr view system-information fails without it.",
-      ALWAYS,
+      EVERY_CHUNK,
       FIELD(STRING, name, "name", "Name", ""))
 
 #undef ALWAYS

@@ -25,6 +25,7 @@ struct reader {
 	struct jfr_settings settings;
 	struct jfr_error *error;
 	bool failed;
+	unsigned long skipped_lines;
 
 	unsigned int depth;
 	unsigned int skipped_depth; /* of the element being skipped, or 0 */
@@ -40,7 +41,8 @@ static void fail_at(struct reader *reader, unsigned long line, const struct jfr_
 	if (reader->failed)
 		return;
 	reader->failed = true;
-	jfr_refuse(reader->error, "%s:%lu: %s", reader->path, line, cause->text);
+	jfr_refuse(reader->error, "%s:%lu: %s", reader->path, reader->skipped_lines + line,
+		   cause->text);
 	XML_StopParser(reader->parser, XML_FALSE);
 }
 
@@ -62,6 +64,12 @@ static const char *name_attribute(struct reader *reader, const char *element,
 	return NULL;
 }
 
+/* A Java application's own events, such as com.example.Stall, may have any name. */
+static bool is_applications(const char *name)
+{
+	return strchr(name, '.') != strrchr(name, '.');
+}
+
 static void begin_event(struct reader *reader, const char *name)
 {
 	int event = jfr_event_named(name);
@@ -72,7 +80,8 @@ static void begin_event(struct reader *reader, const char *name)
 		return;
 	}
 	spelling = jfr_nearest_event(name);
-	if (spelling.distance <= MISSPELLING_DISTANCE || strcasestr(name, "jfrprof."))
+	if (strcasestr(name, "jfrprof.") ||
+	    (spelling.distance <= MISSPELLING_DISTANCE && !is_applications(name)))
 		fail(reader, "there is no event '%.80s'; did you mean '%s'?", name,
 		     spelling.nearest);
 	else
@@ -204,9 +213,22 @@ static const char *evident_encoding(const char *document, size_t size)
 	return "UTF-8";
 }
 
+/* XML allows nothing before its declaration, but a pasted file often has a blank line there. */
+static size_t skip_leading_blanks(struct reader *reader, const char *document, size_t size)
+{
+	size_t skipped = 0;
+
+	while (skipped < size && is_blank(document[skipped]))
+		reader->skipped_lines += document[skipped++] == '\n';
+	return skipped;
+}
+
 static int parse_as(const char *encoding, struct reader *reader, const char *document, size_t size,
 		    enum XML_Error *xml_error)
 {
+	size_t start =
+		strncmp(encoding, "UTF-16", 6) ? skip_leading_blanks(reader, document, size) : 0;
+
 	reader->parser = XML_ParserCreate(encoding);
 	if (!reader->parser) {
 		jfr_refuse(reader->error, "%s: %s", reader->path, strerror(ENOMEM));
@@ -216,7 +238,8 @@ static int parse_as(const char *encoding, struct reader *reader, const char *doc
 	XML_SetElementHandler(reader->parser, on_start, on_end);
 	XML_SetCharacterDataHandler(reader->parser, on_text);
 	XML_SetStartDoctypeDeclHandler(reader->parser, on_doctype);
-	if (XML_Parse(reader->parser, document, (int)size, XML_TRUE) != XML_STATUS_OK) {
+	if (XML_Parse(reader->parser, document + start, (int)(size - start), XML_TRUE) !=
+	    XML_STATUS_OK) {
 		*xml_error = XML_GetErrorCode(reader->parser);
 		fail(reader, "not a JFR settings file: its XML is broken: %s",
 		     XML_ErrorString(*xml_error));

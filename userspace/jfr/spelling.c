@@ -55,13 +55,13 @@ void jfr_spelling_consider(struct jfr_spelling *spelling, const char *word)
 
 struct jfr_spelling jfr_nearest_event(const char *name)
 {
-	struct jfr_spelling spelling = JFR_SPELLING_INIT(name);
-	bool has_prefix = strchr(name, '.');
+	const char *dot = strchr(name, '.');
+	struct jfr_spelling spelling = JFR_SPELLING_INIT(dot ? dot + 1 : name);
 
 	for (int event = 0; event < JFR_EVENT_COUNT; event++) {
 		const char *word = jfr_event_table[event].name;
 
-		consider_as(&spelling, word, has_prefix ? word : strchr(word, '.') + 1);
+		consider_as(&spelling, word, strchr(word, '.') + 1);
 	}
 	return spelling;
 }

@@ -16,7 +16,7 @@ struct jfr_spelling {
 /* Makes @word the nearest if it is nearer than all before it. */
 void jfr_spelling_consider(struct jfr_spelling *spelling, const char *word);
 
-/* The nearest among the names of all events. */
+/* The nearest among the names of all events, leaving their prefixes aside. */
 struct jfr_spelling jfr_nearest_event(const char *name);
 
 #endif

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "jfr/spelling.h"
 
 #define BLANKS " \t\r\n"
 #define MAX_DECIMALS 18
@@ -73,9 +74,27 @@ int jfr_refuse(struct jfr_error *error, const char *format, ...)
 	return -EINVAL;
 }
 
-static int refuse_value(struct jfr_error *error, const char *text, enum fault fault,
-			const char *advice)
+/* The unit that @text's was probably meant to be, or NULL. */
+static const char *nearest_unit(const char *text, const struct unit *units)
 {
+	struct jfr_spelling spelling =
+		JFR_SPELLING_INIT(text + strspn(text, BLANKS "0123456789./"));
+	size_t length = strlen(spelling.written);
+
+	for (; units->scale; units++)
+		for (const char *const *name = units->names; *name; name++)
+			jfr_spelling_consider(&spelling, *name);
+	return length > 2 && spelling.distance <= 1 + length / 6 ? spelling.nearest : NULL;
+}
+
+static int refuse_value(struct jfr_error *error, const char *text, enum fault fault,
+			const struct unit *units, const char *advice)
+{
+	const char *unit = fault == BAD_UNIT ? nearest_unit(text, units) : NULL;
+
+	if (unit)
+		return jfr_refuse(error, "'%.80s' %s; did you mean '%s'?", text, fault_texts[fault],
+				  unit);
 	return jfr_refuse(error, "'%.80s' %s; write %s", text, fault_texts[fault], advice);
 }
 
@@ -179,14 +198,16 @@ int jfr_parse_duration(const char *text, uint64_t *ns, struct jfr_error *error)
 {
 	enum fault fault = read_quantity(text, time_units, ns);
 
-	return fault ? refuse_value(error, text, fault, "a time such as 20ms, in " TIME_UNITS) : 0;
+	return fault ? refuse_value(error, text, fault, time_units,
+				    "a time such as 20ms, in " TIME_UNITS) :
+		       0;
 }
 
 int jfr_parse_size(const char *text, uint64_t *bytes, struct jfr_error *error)
 {
 	enum fault fault = read_quantity(text, size_units, bytes);
 
-	return fault ? refuse_value(error, text, fault,
+	return fault ? refuse_value(error, text, fault, size_units,
 				    "a size such as 512k, in bytes, k, M, G or T") :
 		       0;
 }
@@ -211,7 +232,7 @@ int jfr_parse_percentage(const char *text, double *fraction, struct jfr_error *e
 	enum fault fault = read_quantity(text, percent_units, &value);
 
 	if (fault)
-		return refuse_value(error, text, fault, "a percentage such as 1%");
+		return refuse_value(error, text, fault, percent_units, "a percentage such as 1%");
 	if (!value || value > 100 * PERCENT_SCALE)
 		return jfr_refuse(error, "'%.80s' is not above 0%% and at most 100%%", text);
 	*fraction = (double)value / (100 * PERCENT_SCALE);
@@ -265,7 +286,7 @@ int jfr_parse_pace(const char *text, struct jfr_pace *pace, struct jfr_error *er
 	}
 	if (fault)
 		return refuse_value(
-			error, text, fault,
+			error, text, fault, time_units,
 			"a period such as 10ms, a rate such as 500/s, or off; the units are " TIME_UNITS);
 	*pace = value;
 	return 0;
