@@ -55,6 +55,11 @@ pid_t recorder_command_pid(const struct recorder *recorder)
 	return recorder->command.pid;
 }
 
+int recorder_cgroup_fd(const struct recorder *recorder)
+{
+	return recorder->targets.cgroup_fd;
+}
+
 bool recorder_is_due(const struct recorder *recorder, enum jfr_event event)
 {
 	return recorder->periodic_is_due[event];

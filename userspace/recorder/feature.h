@@ -79,6 +79,9 @@ uint32_t recorder_session_id(const struct recorder *recorder);
 /* The command's pid once it runs, or 0. */
 pid_t recorder_command_pid(const struct recorder *recorder);
 
+/* The directory of the targeted cgroup, or -1. */
+int recorder_cgroup_fd(const struct recorder *recorder);
+
 /* In tick(): whether @event is enabled and its "period" setting has come round. */
 bool recorder_is_due(const struct recorder *recorder, enum jfr_event event);
 

@@ -67,8 +67,7 @@ static bool read_id(const char *variable, uint64_t *id)
 	return text && !jfr_parse_count(text, 0, (uid_t)-2, id, &ignored);
 }
 
-/* Reading a recording takes no rights, so it belongs to whoever typed "sudo jfrprof". */
-static bool give_to_sudo_user(int fd)
+bool give_to_sudo_user(int fd)
 {
 	uint64_t uid, gid;
 

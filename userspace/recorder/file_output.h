@@ -18,4 +18,7 @@ int file_output_open(struct file_output *file, const char *path, struct jfr_erro
 /* Removes the file again if it is new and was never flushed. */
 void file_output_close(struct file_output *file);
 
+/* Reading a recording takes no rights, so it belongs to whoever typed "sudo jfrprof". */
+bool give_to_sudo_user(int fd);
+
 #endif
