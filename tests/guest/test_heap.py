@@ -125,8 +125,7 @@ attached = scenario(
     jfrprof start --name rate --repository "$TMPDIR/rate" -p $pid --cpu off --alloc 20/s
     step keep_malloc 8 2097152
     step churn 32768 4096
-    jfrprof dump fine -o dump.jfr
-    step churn_in_threads 1 1
+    jfrprof dump rough -o dump.jfr
     step churn 2000 8388608
     step free_all
     for name in fine rough rate; do jfrprof stop $name -o $name.jfr; done
@@ -147,7 +146,9 @@ def test_attached_sessions_each_get_their_own_stream(attached):
 def test_dump_reports_what_is_live_at_that_moment(attached):
     assert bytes_by_site(attached.recording("dump.jfr"), LIVE) == {"keep_malloc": 16 * MIB}
     assert last_report(attached.recording("dump.jfr")).exitedBytes == 0
-    assert last_report(attached.recording("fine.jfr")).bytes < MIB
+    old_objects = attached.recording("dump.jfr").events(OLD)
+    assert 0 < len(old_objects) <= 5
+    assert last_report(attached.recording("rough.jfr")).bytes == 0
 
 
 def test_rate_is_held_and_the_total_kept(attached):
@@ -155,6 +156,36 @@ def test_rate_is_held_and_the_total_kept(attached):
     times = [sample.startTime for sample in samples]
     assert len(samples) <= 20 * (max(times) - min(times)) / 1e9 + 8
     assert sum(sample.weight for sample in samples) == pytest.approx(16144 * MIB, rel=0.01)
+
+
+growth = scenario(
+    STEPS
+    + """
+    start_steps env LD_PRELOAD=$preload
+    jfrprof start --name growth --repository "$TMPDIR/r" -p $pid --cpu off --alloc 4k --leaks
+    for _ in 1 2 3; do
+        step keep_malloc 1 1048576
+        sleep 2.5
+    done
+    jfrprof dump growth -o early.jfr
+    sleep 2.5
+    jfrprof dump growth -o late.jfr --last 1s
+    jfrprof stop growth
+    """,
+    on="counting",
+)
+
+
+def test_periodic_total_shows_growth(growth):
+    totals = [t.bytes for t in growth.recording("early.jfr").events("jfrprof.LiveHeap")]
+    assert totals == sorted(totals) and set(totals) - {0} == {MIB, 2 * MIB, 3 * MIB}
+
+
+def test_old_objects_keep_their_stacks_in_a_later_chunk(growth):
+    recording = growth.recording("late.jfr")
+    assert not recording.events(SAMPLE)
+    assert [old.functions[0] for old in recording.events(OLD)] == ["keep_malloc"] * 3
+    assert all(old.complete and old.objectAge > 4e9 for old in recording.events(OLD))
 
 
 lost_frees = scenario(
@@ -211,6 +242,13 @@ preloading = scenario(
     jfrprof record -o arena.jfr --alloc 8k --leaks --set jfrprof.Latency#enabled=false -- \\
         $BUILD/examples/arena >arena.txt
 
+    mkdir -p "$TMPDIR/a b/bin" "$TMPDIR/a b/lib"
+    cp $BUILD/bin/jfrprof "$TMPDIR/a b/bin"
+    moved() { "$TMPDIR/a b/bin/jfrprof" record -o moved.jfr --alloc 1k -- $WORKLOADS/malloc_pairs 999; }
+    echo missing "$(status_of moved 2>missing.txt)"
+    cp $preload "$TMPDIR/a b/lib"
+    moved
+
     start_steps
     echo churn 1000000000 64 >&5
     jfrprof record -o bare.jfr -p $pid --alloc 512k --leaks --duration 500ms 2>bare.txt
@@ -224,6 +262,12 @@ def test_existing_preload_is_kept_behind_the_library(preloading):
     assert first.endswith("/lib/libjfrprof-malloc.so") and second == "libjemalloc.so.2"
     samples = preloading.recording("kept.jfr").events(SAMPLE)
     assert sum(100_000 < sample.weight < 102_000 for sample in samples) == 21
+
+
+def test_library_is_found_beside_a_moved_tool_or_asked_for(preloading):
+    assert preloading.values()["missing"] == 1
+    assert "libjfrprof-malloc.so is not in" in preloading.text("missing.txt")
+    assert preloading.recording("moved.jfr").events(SAMPLE)
 
 
 def test_static_command_gets_a_warning(preloading):

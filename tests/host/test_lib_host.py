@@ -65,6 +65,7 @@ def test_kinds_name_the_function_called(device):
 def test_hard_place(device, case):
     calls = assert_unchanged(device, built("tests/workloads/heap_hard_places"), case)
     assert any(isinstance(call, Alloc) and call.size == 77777 for call in calls)
+    assert not [a for a in unfreed(calls) if a.size == 77777]
 
 
 def test_allocating_signal_handler(device):
@@ -124,6 +125,19 @@ def test_replacements_in_the_program_still_get_every_call(device, tmp_path, own,
     assert output_of(tmp_path / "own")
     calls = assert_unchanged(device, tmp_path / "own")
     assert sum(isinstance(call, Alloc) and call.size == 4444 for call in calls) == sampled
+
+
+WEAK_NEW = """
+void *_Znwm(unsigned long) __attribute__((weak)), _ZdlPv(void *) __attribute__((weak));
+int main(void) { if (_Znwm) _ZdlPv(_Znwm(4444)); }
+"""
+
+
+def test_weak_reference_to_new_with_no_cxx_runtime(device, tmp_path):
+    output_of("gcc", "-fPIC", "-xc", "-", "-o", tmp_path / "weak", input=WEAK_NEW)
+    calls = assert_unchanged(device, tmp_path / "weak")
+    assert [call.size for call in calls if isinstance(call, Alloc)] == [4444]
+    assert not unfreed(calls)
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])

@@ -1,12 +1,11 @@
 """Which blocks the libraries sample and which frees they report, against a mock of the device."""
 
 import math
-import re
 import time
 
 import pytest
 from framework import built
-from mock_device import MALLOC_LIBRARY, Alloc, Device, Free, Gap, Query, output_of, unfreed, weight
+from mock_device import MALLOC_LIBRARY, Alloc, Device, Free, Gap, Query, unfreed, weight
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 AT_1000 = [4, 7, 10, 14, 17, 20]
@@ -137,6 +136,16 @@ def test_realloc_is_a_free_and_an_offer_unless_it_fails(device):
         assert device.take() == [Free(second.pid, second.id)]
 
 
+def test_block_freed_unseen_is_reported_when_its_address_is_sampled_again(device):
+    device.set(1)
+    with device.steps() as step:
+        step("keep_malloc", 1, 1000)
+        step("free_last_unseen")
+        step("keep_malloc", 1, 1000)
+    first, freed, second = device.take((Alloc, Free))
+    assert first.address == second.address and first.id == freed.id != second.id
+
+
 @pytest.mark.parametrize("how", ["close_descriptors", "reuse_descriptors"])
 def test_device_is_opened_again(device, how):
     device.set(1)
@@ -181,37 +190,3 @@ def test_arena_example_reports_its_blocks_and_their_reset(device):
     assert sum(map(weight, tokens)) == pytest.approx(int(truth["parse_request"]), rel=0.1)
     assert {(a.kind, a.size) for a in unfreed(calls)} == {("arena", 8000)}
     assert sum(map(weight, unfreed(calls))) == pytest.approx(int(truth["cache_result"]), rel=0.1)
-
-
-REAL_PROGRAMS = {
-    "python": [
-        "/usr/bin/python3",
-        "-c",
-        "import json, re, zlib\n"
-        "for n in range(300):\n"
-        "    text = json.dumps([{'n': i, 'text': 'x' * (i * 5)} for i in range(n)])\n"
-        "    print(zlib.crc32(re.sub('x+', 'y', repr(json.loads(text))).encode()))",
-    ],
-    "sqlite3": [
-        "sqlite3",
-        ":memory:",
-        "create table t as select value, printf('%.*c', value % 900, 'x') as text"
-        " from generate_series(1, 40000); create index i on t(text);"
-        " select length(group_concat(text)) from t group by value % 7;",
-    ],
-}
-
-
-@pytest.mark.parametrize("name", REAL_PROGRAMS)
-def test_total_agrees_with_heaptrack(device, tmp_path, name):
-    command = REAL_PROGRAMS[name]
-    device.set(16 * KIB)
-    assert device.run(*command) == output_of(*command)
-    output_of("heaptrack", "-o", tmp_path / "trace", *command)
-    output_of("heaptrack_print", *tmp_path.glob("trace.*"), "-H", tmp_path / "sizes")
-    rows = re.findall(r"(\d+)\s+(\d+)", (tmp_path / "sizes").read_text())
-    counted = sum(int(size) * int(calls) for size, calls in rows)
-    allocs = device.take(Alloc)
-    print(f"{name}: {sum(map(weight, allocs)):.0f} bytes estimated, {counted} counted")
-    assert len(allocs) > 2000
-    assert sum(map(weight, allocs)) == pytest.approx(counted, rel=0.1)

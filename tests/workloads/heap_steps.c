@@ -54,6 +54,13 @@ static void free_all(void)
 		free(blocks[--nr_blocks]);
 }
 
+void __libc_free(void *block);
+
+static void free_last_unseen(void)
+{
+	__libc_free(blocks[--nr_blocks]);
+}
+
 static void realloc_last(void)
 {
 	void *moved = realloc(blocks[nr_blocks - 1], count);
@@ -192,6 +199,7 @@ static const struct {
 	STEP(churn),
 	STEP(churn_16_and_24),
 	STEP(free_all),
+	STEP(free_last_unseen),
 	STEP(realloc_last),
 	STEP(find_block),
 	STEP(fill_arena),
