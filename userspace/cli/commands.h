@@ -6,13 +6,13 @@
 /* The command line was wrong. Any other failure of ours is EXIT_FAILURE. */
 #define EXIT_USAGE 2
 
-int record_main(int argc, char **argv) __attribute__((weak));
-int start_main(int argc, char **argv) __attribute__((weak));
-int dump_main(int argc, char **argv) __attribute__((weak));
-int stop_main(int argc, char **argv) __attribute__((weak));
-int status_main(int argc, char **argv) __attribute__((weak));
-int monitor_main(int argc, char **argv) __attribute__((weak));
-int doctor_main(int argc, char **argv) __attribute__((weak));
-int report_main(int argc, char **argv) __attribute__((weak));
+int record_main(int argc, char **argv);
+int start_main(int argc, char **argv);
+int dump_main(int argc, char **argv);
+int stop_main(int argc, char **argv);
+int status_main(int argc, char **argv);
+int monitor_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
+int report_main(int argc, char **argv);
 
 #endif

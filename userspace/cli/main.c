@@ -43,7 +43,7 @@ static void print_usage(FILE *out)
 static int run_command(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(argv[0], commands[i].name) && commands[i].run)
+		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
 	message("unknown command '%s'; 'jfrprof --help' lists the commands", argv[0]);
 	return EXIT_USAGE;

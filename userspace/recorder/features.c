@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/macros.h"
+#include "recorder/context.h"
 #include "recorder/cpu.h"
+#include "recorder/exits.h"
 #include "recorder/feature.h"
 #include "recorder/heap.h"
 #include "recorder/own_memory.h"
@@ -9,8 +11,12 @@
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct jfr_error *error) = {
-	provenance_install,  cpu_install,   stalls_install,  scopes_install,
-	allocations_install, leaks_install, preload_install, own_memory_install,
+	provenance_install,	 cpu_install,
+	stalls_install,		 scopes_install,
+	allocations_install,	 leaks_install,
+	preload_install,	 exits_install,
+	machine_context_install, process_context_install,
+	thread_context_install,	 own_memory_install,
 };
 
 int features_install(struct recorder *recorder, struct jfr_error *error)

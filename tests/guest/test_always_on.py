@@ -1,0 +1,262 @@
+"""start, dump, stop, status and monitor, with the real recorder."""
+
+import json
+from collections import Counter
+
+from framework import read_recording, scenario
+
+SECOND = 10**9
+
+
+def stacks(recording):
+    return Counter((event.startTime, event.functions) for event in recording.samples)
+
+
+def last_sample(recording):
+    return max(event.startTime for event in recording.samples)
+
+
+service = scenario(
+    r"""
+    jfrprof monitor --json >monitor.json 2>monitor.log &
+    $WORKLOADS/troubled phases &
+    echo "target $!"
+    wait_for grep -qs listening monitor.log
+    jfrprof start --name web --repository repo --chunk-duration 1s --cpu 5ms -p $!
+    $TOOLS/silent_client /run/jfrprof/web.socket &
+    stuck=$!
+    stat -c '%n %a' /run/jfrprof /run/jfrprof/web.socket repo repo/*1.jfr >modes
+    echo "same_name $(status_of jfrprof start --name web --repository other -a 2>same_name)"
+    echo "same_place $(status_of jfrprof start --name two --repository repo -a 2>same_place)"
+    echo "no_command $(status_of jfrprof start --name two -- /no/such 2>no_command)"
+    echo "bad_output $(status_of jfrprof stop web -o /no/such/file.jfr)"
+    jfrprof status >status.txt
+    jfrprof status --json >status.json
+    pgrep -xc jfrprof >processes
+    wait_for test -e repo/chunk-000000000004.jfr
+    echo "asked_at $(date +%s%N)"
+    jfrprof dump web -o middle.jfr
+    jfrprof dump web -o recent.jfr --last 1500ms
+    wait $stuck
+    jfrprof stop web -o whole.jfr
+    module_stats
+    echo "after_stop $(status_of jfrprof dump web -o middle.jfr 2>after_stop)"
+    wait_for grep -q '"stop".*"web"' monitor.json
+    """
+)
+
+
+def test_chunks_one_by_one_give_the_whole_file_and_every_sample(service):
+    chunks = sorted(service.path("repo").glob("*.jfr"))
+    whole = service.recording("whole.jfr")
+    assert len(chunks) >= 4
+    assert sum((stacks(read_recording(chunk)) for chunk in chunks), Counter()) == stacks(whole)
+    assert {"phase_a", "phase_b", "phase_c"} <= {e.functions[0] for e in whole.samples}
+    stop = [json.loads(line) for line in service.text("monitor.json").splitlines()][-1]
+    assert (stop["event"], stop["name"]) == ("stop", "web")
+    assert len({event.startTime for event in whole.samples}) == stop["samples"]
+    assert len(whole.samples) + whole.lost_samples == service.values()["periods"]
+
+
+def test_each_chunk_describes_itself(service):
+    for chunk in sorted(service.path("repo").glob("*.jfr"))[:-1]:
+        recording = read_recording(chunk)
+        assert recording.events("jdk.ActiveRecording")[0].name == "web"
+        assert recording.events("jdk.OSInformation")[0].osVersion.startswith("Linux 6.")
+        assert ("period", "5 ms") in {
+            (event.name, event.value) for event in recording.events("jdk.ActiveSetting")
+        }
+
+
+def test_a_dump_reaches_the_moment_of_the_call_and_recording_goes_on(service):
+    middle, whole = service.recording("middle.jfr"), service.recording("whole.jfr")
+    asked_at = service.values()["asked_at"]
+    before = Counter({key: n for key, n in stacks(whole).items() if key[0] <= asked_at})
+    assert before and not before - stacks(middle)
+    assert last_sample(whole) > last_sample(middle)
+
+
+def test_last_cuts_inside_a_chunk(service):
+    recent = service.recording("recent.jfr")
+    dumped_at = recent.events("jdk.DumpReason")[-1].startTime
+    times = [event.startTime for event in recent.samples]
+    assert min(times) >= dumped_at - 1.5 * SECOND
+    assert times == [
+        event.startTime
+        for event in service.recording("whole.jfr").samples
+        if min(times) <= event.startTime <= max(times)
+    ]
+
+
+def test_names_and_repositories_are_not_shared_and_errors_reach_the_caller(service):
+    values = service.values()
+    for case, words in {
+        "same_name": "'web' is already running",
+        "same_place": "another recorder is using it",
+        "no_command": "/no/such",
+        "after_stop": "no longer running; get what it kept with 'jfrprof dump /",
+    }.items():
+        assert values[case] != 0 and words in service.text(case)
+    assert values["bad_output"] == 1
+    assert not service.path("other").exists()
+
+
+def test_socket_and_repository_are_private(service):
+    modes = [line.split()[-1] for line in service.text("modes").splitlines()]
+    assert modes == ["700", "600", "700", "600"]
+
+
+def test_the_background_process_is_named_jfrprof(service):
+    assert service.text("processes") == "2\n"  # with the monitor
+
+
+def test_a_stuck_client_is_reported_and_dropped(service):
+    warnings = service.recording("whole.jfr").events("jfrprof.Warning")
+    assert any("stuck client" in warning.message for warning in warnings)
+
+
+def test_status_describes_the_session(service):
+    (session,) = json.loads(service.text("status.json"))
+    target = service.values()["target"]
+    assert (session["name"], session["owner"]["user"]) == ("web", "root")
+    assert session["targets"]["pids"] == [target]
+    assert session["settings"]["cpu_period_ns"] == 5_000_000
+    assert session["samples"] > 0 and session["lost"]["samples"] == 0
+    assert session["memory"]["kernel"]["rings"]["bytes"] >= 1 << 20
+    assert session["memory"]["recorder_resident_bytes"] >= 1 << 20
+    for words in ("web: session", f"processes {target}", "cpu 5 ms, alloc off"):
+        assert words in service.text("status.txt")
+
+
+def test_context_tells_load_and_resident_memory(service):
+    whole = service.recording("whole.jfr")
+    cpus = whole.events("jdk.CPUInformation")[0].hwThreads
+    for loads in (
+        [event.jvmUser + event.jvmSystem for event in whole.events("jdk.CPULoad")],
+        [event.user + event.system for event in whole.events("jdk.ThreadCPULoad")],
+        [event.user + event.system for event in whole.events("jfrprof.ProcessLoad")],
+    ):
+        assert len(loads) >= 3
+        assert 0.3 < sorted(loads)[len(loads) // 2] * cpus < 1.2  # one busy thread
+    assert 16 << 20 <= whole.events("jdk.ResidentSetSize")[-1].size <= 24 << 20
+
+
+restart = scenario(
+    r"""
+    $WORKLOADS/troubled phases &
+    target=$!
+    jfrprof start --name web --foreground --repository repo --chunk-duration 1s -p $target &
+    wait_for test -s repo/chunk-000000000003.jfr
+    kill -9 $!
+    wait $! || true
+    jfrprof dump ./repo -o killed.jfr
+    kill $target
+    jfrprof start --name web --repository repo --leaks -- $WORKLOADS/troubled leak 8
+    leaked() { jfrprof dump web -o both.jfr && jfrprof report both.jfr --view leaks | grep -q leak_block; }
+    wait_for leaked
+    jfrprof stop web
+    """,
+    needs=["libs"],
+)
+
+
+def test_a_restart_keeps_what_the_killed_recorder_left(restart):
+    killed, both = restart.recording("killed.jfr"), restart.recording("both.jfr")
+    first, second = sorted({e.recordingStart for e in both.events("jdk.ActiveRecording")})
+    assert last_sample(killed) - first > 1.5 * SECOND
+    assert Counter({key: n for key, n in stacks(both).items() if key[0] < second}) == stacks(killed)
+    assert any("leak_block" in e.functions for e in both.events("jfrprof.LiveAllocation"))
+
+
+triggers = scenario(
+    r"""
+    start() { jfrprof start --foreground --name "$1" --repository "$1" --dump-dir dumps "${@:2}"; }
+    echo "crash $(status_of start crash --dump-on crash,oom -- $WORKLOADS/troubled crash)"
+    echo "slow $(status_of start slow --dump-on latency=200ms -- $WORKLOADS/troubled slow)"
+    status_of start bounded --dump-on stall=200ms --dump-interval 0 --dump-dir-size 64k \
+        -- sh -c "$WORKLOADS/troubled slow; $WORKLOADS/troubled slow" 2>bounded.log >/dev/null
+    echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir /sys/fs/cgroup/small
+    echo 24M >/sys/fs/cgroup/small/memory.max
+    echo "oom $(status_of start oom --dump-on crash,oom --leaks -- sh -c \
+        "echo 0 >/sys/fs/cgroup/small/cgroup.procs; exec $WORKLOADS/troubled leak 500")"
+    rmdir /sys/fs/cgroup/small
+    """,
+    on=["6.1", "6.12"],
+    needs=["libs"],
+)
+
+
+def only_dump(result, pattern):
+    (path,) = result.path("dumps").glob(pattern)
+    return read_recording(path)
+
+
+def test_a_crash_leaves_its_last_moments_and_the_stack_that_took_the_signal(triggers):
+    dump = only_dump(triggers, "crash-*-crash.jfr")
+    (signal,), (end,) = dump.events("jfrprof.FatalSignal"), dump.events("jfrprof.ProcessExit")
+    assert (signal.name, signal.thread_name) == ("SIGSEGV", "victim")
+    assert "follow_null" in signal.functions and signal.complete
+    assert (end.signal, end.oomKilled, end.name) == (11, False, "troubled")
+    assert any("last_moments" in event.functions for event in dump.samples)
+    assert triggers.values()["crash"] == 139
+
+
+def test_an_oom_kill_leaves_the_leaking_stack(triggers):
+    dump = only_dump(triggers, "oom-*-oom.jfr")
+    (end,) = dump.events("jfrprof.ProcessExit")
+    assert (end.signal, end.oomKilled) == (9, True)
+    live = dump.events("jfrprof.LiveAllocation")
+    assert 8 << 20 < sum(e.weight for e in live if "leak_block" in e.functions) < 32 << 20
+
+
+def test_five_slow_requests_within_the_interval_give_one_dump(triggers):
+    dump = only_dump(triggers, "slow-*")
+    assert [event.reason for event in dump.events("jdk.DumpReason")] == ["latency"]
+    assert dump.events("jfrprof.Latency")[0].duration >= 0.25 * SECOND
+    last_chunk = sorted(triggers.path("slow").glob("*.jfr"))[-1]
+    (end,) = read_recording(last_chunk).events("jfrprof.ProcessExit")
+    assert (end.status, end.signal, triggers.values()["slow"]) == (7, 0, 7)
+
+
+def test_dumps_are_bounded_in_total_size(triggers):
+    dumps = sorted(triggers.path("dumps").glob("bounded-*-stall.jfr"))
+    assert 0 < len(dumps) < triggers.text("bounded.log").count("stall: wrote")
+    assert sum(path.stat().st_size for path in dumps) <= 64 << 10
+    assert any(
+        "slow_request" in e.functions for e in read_recording(dumps[-1]).events("jfrprof.Stall")
+    )
+
+
+disk = scenario(
+    r"""
+    mkdir small
+    mount -t tmpfs -o size=128k tmpfs small
+    $WORKLOADS/troubled phases &
+    jfrprof start --name web --repository small/repo --chunk-duration 1s --cpu 1ms -p $!
+    log=/run/jfrprof/web.log
+    wait_for test -s small/repo/chunk-000000000002.jfr
+    fill() { cat /dev/zero >>small/filler 2>/dev/null || true; }
+    stuck() { fill; grep -q 'cannot write' $log; }
+    wait_for stuck
+    rm small/filler
+    wait_for grep -q 'works again' $log
+    jfrprof dump web -o after_full.jfr
+    mv small/repo small/gone
+    wait_for grep -q 'made again' $log
+    jfrprof stop web -o after_removal.jfr
+    cp $log log
+    umount small
+    """,
+    timeout=60,
+)
+
+
+def test_a_full_disk_and_a_removed_repository_are_reported_and_survived(disk):
+    assert "is full, so the oldest chunks make way" in disk.text("log")
+    after_full, after_removal = disk.recording("after_full.jfr"), disk.recording(
+        "after_removal.jfr"
+    )
+    assert any("works again" in e.message for e in after_full.events("jfrprof.Warning"))
+    assert any("was removed" in e.message for e in after_removal.events("jfrprof.Warning"))
+    assert last_sample(after_removal) > last_sample(after_full)

@@ -1,0 +1,254 @@
+"""Repositories and their dumps, with no module: kills, power losses, restarts and limits."""
+
+import json
+import os
+import random
+import re
+import resource
+import shutil
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from framework import TOP, built, jfr, jfrprof, read_recording
+
+SECOND = 10**9
+FIRST_EPOCH = 1_700_000_000 * SECOND
+
+
+def filler(directory, run=0, seconds=6, age="0", size="0"):
+    return [built("tests/tools/fill_repository"), *map(str, (directory, run, seconds, age, size))]
+
+
+def fill(directory, **options):
+    subprocess.run(filler(directory, **options), check=True, stdout=subprocess.DEVNULL)
+    return sorted(directory.glob("chunk-*.jfr"))
+
+
+def dump(directory, *options):
+    output = directory.parent / f"dump{len(list(directory.parent.iterdir()))}.jfr"
+    result = jfrprof("dump", directory, "-o", output, *options)
+    assert result.returncode == 0, result.stderr
+    return output
+
+
+def seconds_in(path):
+    """The (run, second) of each second that is there, having checked it against its time."""
+    found = Counter()
+    for event in read_recording(path).samples:
+        run, second = divmod((event.startTime - FIRST_EPOCH) // SECOND, 1000)
+        assert event.functions == (event.thread_name,)
+        assert event.thread_name in ("shared", f"run{run}_{second}")
+        found[run, second] += 1
+    assert set(found.values()) <= {11}, "a second is lost or doubled in part"
+    return list(found)
+
+
+def span(run, first, end):
+    return [(run, second) for second in range(first, end)]
+
+
+def test_a_kill_at_any_moment_loses_nothing_that_was_flushed(tmp_path):
+    chance = random.Random(1)
+    for attempt in range(50):
+        directory = tmp_path / f"repo{attempt}"
+        with subprocess.Popen(
+            filler(directory, seconds=999, age="8s"), stdout=subprocess.PIPE
+        ) as process:
+            flushed = process.stdout.readline()
+            time.sleep(chance.uniform(0, 0.003))
+            process.kill()
+            last = int((flushed + process.stdout.read()).split()[-1])
+        found = seconds_in(dump(directory))
+        assert found == span(0, found[0][1], found[-1][1] + 1)
+        assert found[-1][1] >= last and len(found) >= min(8, last + 1)
+
+
+def cut(data, chance):
+    return data[: chance.randrange(len(data))]
+
+
+def zero_tail(data, chance):
+    return cut(data, chance).ljust(len(data), b"\0")
+
+
+def zero_hole(data, chance):
+    at = chance.randrange(len(data) - 400, len(data) - 16)
+    return data[:at] + bytes(16) + data[at + 16 :]
+
+
+def stale_blocks(data, chance):
+    return (cut(data, chance) + chance.randbytes(len(data)))[: len(data) + 100]
+
+
+@pytest.mark.parametrize("damage", [cut, zero_tail, zero_hole, stale_blocks])
+def test_a_power_loss_costs_only_what_did_not_reach_the_disk(tmp_path, damage):
+    directory, chance = tmp_path / "repo", random.Random(2)
+    chunks = fill(directory)
+    for chunk in chunks[1:] * 4:
+        original = chunk.read_bytes()
+        start = chance.choice([0, len(original) - 500])
+        chunk.write_bytes(original[:start] + damage(original[start:], chance))
+        first = 2 * chunks.index(chunk)
+        assert set(span(0, 0, 6)) - set(seconds_in(dump(directory))) <= set(
+            span(0, first, first + 2)
+        )
+        chunk.write_bytes(original)
+
+
+def test_a_header_that_lags_behind_its_chunk_loses_nothing(tmp_path):
+    last = fill(tmp_path / "repo")[-1]
+    data = last.read_bytes()
+    last.write_bytes(data[:8] + (len(data) - 300).to_bytes(8, "big") + data[16:])
+    assert seconds_in(dump(tmp_path / "repo")) == span(0, 0, 6)
+
+
+def test_damage_is_reported_and_costs_only_the_last_flush(tmp_path):
+    last = fill(tmp_path / "repo")[-1]
+    last.write_bytes(last.read_bytes()[:-5])
+    result = jfrprof("dump", tmp_path / "repo", "-o", tmp_path / "out.jfr")
+    assert "1 of the chunk files had a damaged or unfinished end" in result.stderr
+    assert seconds_in(tmp_path / "out.jfr") == span(0, 0, 5)
+
+
+def test_a_dump_across_restarts_has_the_right_names_and_times(tmp_path):
+    for run in range(3):
+        fill(tmp_path / "repo", run=run, seconds=2, age="1m")
+    assert seconds_in(dump(tmp_path / "repo")) == span(0, 0, 2) + span(1, 0, 2) + span(2, 0, 2)
+
+
+def test_jdk_25_sees_one_function_and_one_clock_across_a_restart(tmp_path):
+    for run in range(2):
+        fill(tmp_path / "repo", run=run, seconds=2)
+    output = dump(tmp_path / "repo")
+    assert re.findall(
+        r"app\.shared\(\) +(\d+)", jfr("view", "hot-methods", output, newer=True)
+    ) == ["4"]
+    printed = jfr("print", "--json", "--events", "ExecutionSample", output, newer=True)
+    times = [event["values"]["startTime"] for event in json.loads(printed)["recording"]["events"]]
+    assert re.search(r":01\.999999999", times[-1])  # 1,002 s after 22:13:20
+
+
+def test_losing_the_first_chunk_of_a_run_does_not_mix_up_keys(tmp_path):
+    fill(tmp_path / "repo", run=0, seconds=2)
+    fill(tmp_path / "repo", run=1, seconds=4)[1].write_bytes(b"")
+    assert seconds_in(dump(tmp_path / "repo")) == span(0, 0, 2) + span(1, 2, 4)
+
+
+def test_time_goes_on_when_the_clock_was_set_back(tmp_path):
+    fill(tmp_path / "repo", run=1, seconds=2)
+    fill(tmp_path / "repo", run=0, seconds=2)
+    times = [event.startTime for event in read_recording(dump(tmp_path / "repo")).samples]
+    assert len(times) == 44 and times == sorted(times)
+
+
+def test_age_keeps_just_enough(tmp_path):
+    fill(tmp_path / "repo", seconds=40, age="7s")
+    assert seconds_in(dump(tmp_path / "repo")) == span(0, 32, 40)
+
+
+def test_size_is_kept_and_other_files_are_left_alone(tmp_path):
+    directory = tmp_path / "repo"
+    directory.mkdir(0o755)
+    (directory / "chunk-1.jfr.txt").write_text("mine")
+    size = sum(chunk.stat().st_size for chunk in fill(directory, seconds=200, size="200k"))
+    assert 140 << 10 < size <= 200 << 10
+    assert seconds_in(dump(directory))[-1] == (0, 199)
+    assert (directory / "chunk-1.jfr.txt").read_text() == "mine"
+
+
+def test_last_cuts_to_the_event_and_keeps_the_settings(tmp_path):
+    fill(tmp_path / "repo", seconds=10)
+    output = dump(tmp_path / "repo", "--last", "1s")
+    assert seconds_in(output) == [(0, 9)]
+    recording = read_recording(output)
+    assert recording.events("jfrprof.Module")[0].buildId == "c0ffee"
+    assert {e.startTime for e in recording.events("jdk.ActiveSetting")} == {
+        FIRST_EPOCH + 9 * SECOND
+    }
+    assert seconds_in(dump(tmp_path / "repo", "--last", "3s")) == span(0, 7, 10)
+    assert seconds_in(dump(tmp_path / "repo", "--last", "100d")) == span(0, 0, 10)
+
+
+def test_a_failed_dump_leaves_the_old_file_and_nothing_else(tmp_path):
+    fill(tmp_path / "repo")
+    (tmp_path / "empty").mkdir()
+    good = dump(tmp_path / "repo")
+    before, listing = good.read_bytes(), sorted(tmp_path.iterdir())
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (15000, 15000))
+
+    for source, limit, words in (
+        ("empty", None, "holds no chunks"),
+        ("missing", None, "No such file"),
+        ("repo", small_disk, "File too large"),
+    ):
+        result = jfrprof("dump", tmp_path / source, "-o", good, preexec_fn=limit)
+        assert result.returncode == 1 and words in result.stderr
+    assert good.read_bytes() == before and sorted(tmp_path.iterdir()) == listing
+    assert good.stat().st_mode & 0o777 == 0o600
+
+
+def refusal(directory):
+    result = subprocess.run(filler(directory), capture_output=True, text=True)
+    assert result.returncode == 1
+    return result.stderr
+
+
+def test_a_repository_is_private(tmp_path):
+    (tmp_path / "dedicated").mkdir(0o755)
+    fill(tmp_path / "dedicated")
+    assert (tmp_path / "dedicated").stat().st_mode & 0o777 == 0o700
+    (tmp_path / "public").mkdir()
+    (tmp_path / "public").chmod(0o1777)
+    assert "other users can write to it" in refusal(tmp_path / "public")
+    assert (tmp_path / "public").stat().st_mode & 0o7777 == 0o1777
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a link to another user")
+def test_only_our_own_links_are_followed(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    assert fill(tmp_path / "link/repo")
+    os.lchown(tmp_path / "link", 65534, 65534)
+    assert "symbolic link of another user" in refusal(tmp_path / "link/new")
+    assert not (tmp_path / "real/new").exists()
+    result = jfrprof("dump", tmp_path / "link/repo", "-o", tmp_path / "out.jfr")
+    assert "symbolic link of another user" in result.stderr
+    os.chown(tmp_path / "real/repo", 65534, 65534)
+    assert "belongs to another user" in refusal(tmp_path / "real/repo")
+
+
+def test_the_first_format_is_still_read_and_continued(tmp_path):
+    directory = shutil.copytree(TOP / "tests/fixtures/format-1/repository", tmp_path / "repo")
+    assert seconds_in(dump(directory)) == span(0, 0, 4)
+    fill(directory, run=1, seconds=2)
+    output = dump(directory)
+    assert seconds_in(output) == span(0, 0, 4) + span(1, 0, 2)
+    assert (
+        "shared 6\n" in jfrprof("report", output, "--view", "cpu", "--format", "collapsed").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ("start -a", "needs a name"),
+        ("start -a --name ../x", "--name: '../x' cannot name a recording"),
+        ("start -a --name x --max-age 10", "--max-age: '10' has no unit"),
+        ("start -a --name x --max-size 250", "--max-size: '250' leaves no room"),
+        ("start -a --name x --dump-on crash", "--dump-dir"),
+        ("start -a --name x --dump-on crash,stall", "'stall' needs a time"),
+        ("start -a --name x --dump-on oom=1s", "'oom' takes no value"),
+        ("start -a --name x --dump-on krash", "no trigger 'krash'"),
+        ("dump ./x", "with -o"),
+        ("dump ./x -o y --last 5", "--last: '5' has no unit"),
+        ("stop", "name one recording"),
+        ("status --jsn", "'--jsn' is not an option"),
+    ],
+)
+def test_a_wrong_command_line_is_refused_by_name(arguments, words):
+    result = jfrprof(*arguments.split())
+    assert result.returncode == 2 and words in result.stderr and result.stderr.count("\n") == 1

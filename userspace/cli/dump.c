@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* "dump" and "stop", which differ in what they ask of the recorder. */
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "base/message.h"
+#include "base/whole_file.h"
+#include "cli/commands.h"
+#include "recorder/control.h"
+#include "recorder/dump.h"
+#include "recorder/file_output.h"
+#include "recorder/private_directory.h"
+
+#define OPTIONS_HELP                                                              \
+	"\n  -o, --output FILE   the recording; it appears whole or not at all\n" \
+	"      --last TIME     only this much of the end, such as 5m\n"           \
+	"  -h, --help          show this help\n"
+#define PARSED (-1)
+
+static const char dump_usage[] =
+	"Usage: jfrprof dump N|DIR -o FILE [--last TIME]\n"
+	"Write what the running recording N holds to a file; it goes on recording.\n"
+	"An argument with a '/' is a repository, which needs no recorder and no module.\n" OPTIONS_HELP;
+
+static const char stop_usage[] =
+	"Usage: jfrprof stop N [-o FILE] [--last TIME]\n"
+	"End the recording N. Its repository stays, and a command that it started runs on.\n" OPTIONS_HELP;
+
+struct arguments {
+	enum control_request request;
+	const char *source;
+	const char *output;
+	uint64_t last_ns;
+};
+
+static int parse_last(const char *text, uint64_t *ns)
+{
+	struct jfr_error error;
+
+	if (jfr_parse_duration(text, ns, &error))
+		message("--last: %s", error.text);
+	else if (!*ns)
+		message("--last: '%s' would leave nothing; leave the option out to get all", text);
+	else
+		return PARSED;
+	return EXIT_USAGE;
+}
+
+static int parse_options(int argc, char **argv, const char *usage, struct arguments *arguments)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "last", required_argument, NULL, 'l' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option, status = PARSED;
+
+	while (status == PARSED &&
+	       (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1) {
+		if (option == 'o') {
+			arguments->output = optarg;
+		} else if (option == 'l') {
+			status = parse_last(optarg, &arguments->last_ns);
+		} else if (option == 'h') {
+			fputs(usage, stdout);
+			status = EXIT_SUCCESS;
+		} else {
+			message("'%s' %s; see 'jfrprof %s --help'", argv[optind - 1],
+				option == ':' ? "needs a value" : "is not an option", argv[0]);
+			status = EXIT_USAGE;
+		}
+	}
+	return status;
+}
+
+static int parse(int argc, char **argv, const char *usage, struct arguments *arguments)
+{
+	int status = parse_options(argc, argv, usage, arguments);
+
+	if (status != PARSED)
+		return status;
+	arguments->source = argv[optind];
+	if (optind + 1 != argc)
+		message("name one recording; see 'jfrprof %s --help'", argv[0]);
+	else if (!arguments->output && (arguments->request == CONTROL_DUMP || arguments->last_ns))
+		message("name the file to write with -o");
+	else if (arguments->output && !strcmp(arguments->output, "-"))
+		message("-o: a recording cannot go to standard output; name a file");
+	else
+		return PARSED;
+	return EXIT_USAGE;
+}
+
+/* Returns a descriptor of the repository, or -errno with @error set. */
+static int reach_repository(const struct arguments *arguments, struct jfr_error *error)
+{
+	struct control_answer answer;
+	struct jfr_error cause;
+	int result;
+
+	if (arguments->request == CONTROL_DUMP && strchr(arguments->source, '/')) {
+		result = directory_open(arguments->source, false, &cause);
+		if (result < 0)
+			jfr_refuse(error, "cannot open the repository %s: %s", arguments->source,
+				   cause.text);
+		return result;
+	}
+	result = control_ask(arguments->source, arguments->request, &answer, error);
+	if (result)
+		return result;
+	if (answer.repository < 0)
+		return jfr_refuse(
+			error,
+			"the repository of '%s' was removed and could not be made again; see the recorder's log",
+			arguments->source);
+	if (answer.flush_error)
+		message("the newest events of '%s' are missing: the recorder cannot write them: %s",
+			arguments->source, strerror(-answer.flush_error));
+	return answer.repository;
+}
+
+static int refuse_output(const char *path, const char *cause, struct jfr_error *error)
+{
+	return jfr_refuse(error, "cannot write '%s': %s; name another file with -o", path, cause);
+}
+
+static int fill(const struct arguments *arguments, const struct whole_file *file,
+		struct dump_result *result, struct jfr_error *error)
+{
+	struct dump_request request = { .name = arguments->source, .last_ns = arguments->last_ns };
+	int err;
+
+	if (lseek(file->fd, 0, SEEK_CUR) < 0)
+		return refuse_output(arguments->output,
+				     "a recording cannot go to a pipe or a terminal", error);
+	request.repository = reach_repository(arguments, error);
+	if (request.repository < 0)
+		return request.repository;
+	err = dump_write(&request, file->fd, result, error);
+	close(request.repository);
+	if (!err && !file->in_place)
+		give_to_sudo_user(file->fd);
+	return err;
+}
+
+/* The output is opened first, so that a recording is not stopped for a file that cannot be. */
+static int write_dump(const struct arguments *arguments, struct jfr_error *error)
+{
+	struct dump_result result = { 0 };
+	struct whole_file file;
+	int err = whole_file_open(&file, arguments->output, 0600);
+
+	if (err)
+		return refuse_output(arguments->output, strerror(-err), error);
+	err = fill(arguments, &file, &result, error);
+	if (err) {
+		whole_file_discard(&file);
+		return err;
+	}
+	err = whole_file_commit(&file);
+	if (err)
+		return refuse_output(arguments->output, strerror(-err), error);
+	if (result.damaged_files)
+		message("%u of the chunk files had a damaged or unfinished end, which was left out",
+			result.damaged_files);
+	message("%.1f s of recording, %.1f KiB in %s", (double)result.span_ns / NSEC_PER_SEC,
+		(double)result.bytes / 1024, arguments->output);
+	return 0;
+}
+
+static int just_stop(const struct arguments *arguments, struct jfr_error *error)
+{
+	struct control_answer answer;
+	int err = control_ask(arguments->source, CONTROL_STOP, &answer, error);
+
+	if (!err && answer.repository >= 0)
+		close(answer.repository);
+	return err;
+}
+
+static int run(int argc, char **argv, const char *usage, enum control_request request)
+{
+	struct arguments arguments = { .request = request };
+	int status = parse(argc, argv, usage, &arguments);
+	struct jfr_error error;
+
+	if (status != PARSED)
+		return status;
+	signal(SIGXFSZ, SIG_IGN);
+	if (!(arguments.output ? write_dump(&arguments, &error) : just_stop(&arguments, &error)))
+		return EXIT_SUCCESS;
+	message("%s", error.text);
+	return EXIT_FAILURE;
+}
+
+int dump_main(int argc, char **argv)
+{
+	return run(argc, argv, dump_usage, CONTROL_DUMP);
+}
+
+int stop_main(int argc, char **argv)
+{
+	return run(argc, argv, stop_usage, CONTROL_STOP);
+}
