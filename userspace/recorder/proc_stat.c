@@ -202,7 +202,7 @@ void proc_for_each_process(int cgroup, void (*visit)(void *context, uint32_t pid
 		visit_cgroup(cgroup, ".", 0, &visitor);
 		return;
 	}
-	count = scandir("/proc", &entries, is_subdirectory, NULL);
+	count = scandirat(AT_FDCWD, "/proc", &entries, is_subdirectory, NULL);
 	for (int i = 0; i < count; i++) {
 		visit_number(&visitor, entries[i]->d_name);
 		free(entries[i]);
