@@ -122,25 +122,31 @@ def python(meter):
     return stock(meter, "Python", PYTHON, ("60", str(200 * meter.scale)))
 
 
+def cost_per_switch(meter, profiler=()):
+    """The least of several tries, since the kernel's own housekeeping can only add to one."""
+
+    def try_once(target):
+        before, start = int(target.ask("")), meter.read(settle=False)
+        switches = int(target.ask(f"switch {15_000 * meter.scale}")) - before
+        return (meter.read(settle=False) - start) / switches
+
+    with Target(BENCH_TARGET, profiler) as target:
+        target.ask("switch 5000")
+        meter.read()
+        return min(try_once(target) for _ in range(3))
+
+
 def switch(meter):
     """a context switch: of a target, of another thread, and with no session"""
 
-    def cost_per_switch(profiler=()):
-        with Target(BENCH_TARGET, profiler) as target:
-            target.ask("switch 10000")
-            fixed = meter.cost(lambda: target.ask(""))
-            before = int(target.ask(""))
-            cost = meter.cost(lambda: target.ask(f"switch {30_000 * meter.scale}")) - fixed
-            return cost * meter.repeats / (int(target.ask("")) - before)
-
     with Unloaded():
-        baseline = cost_per_switch()
-    no_session = cost_per_switch() - baseline
-    ours = cost_per_switch(jfrprof()) - baseline
+        baseline = cost_per_switch(meter)
+    no_session = cost_per_switch(meter) - baseline
+    ours = cost_per_switch(meter, jfrprof()) - baseline
     with Target(BENCH_TARGET, jfrprof()) as bystander:
         bystander.ask("")
-        others = cost_per_switch() - baseline
-    theirs = cost_per_switch(perf(10_000_000)) - baseline
+        others = cost_per_switch(meter) - baseline
+    theirs = cost_per_switch(meter, perf(10_000_000)) - baseline
     yield Figure(
         "Per context switch of a target",
         ours,
@@ -287,7 +293,7 @@ def redis(meter):
         return [late - early for early, late in zip(before, after)]
 
     own, recorder, module, switched = measure(jfrprof())
-    per_switch = next(switch(meter)).value
+    per_switch = cost_per_switch(meter, jfrprof()) - cost_per_switch(meter)
     yield Figure(
         "redis-server under load, default settings",
         100 * (recorder + module + 2 * switched * per_switch) / own,

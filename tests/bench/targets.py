@@ -31,10 +31,8 @@ def perf(period_ns, stacks="-g", output="perf.data"):
 
 def query(rows):
     """A request for sqlite3."""
-    work = (
-        f".parameter set @rows {rows}\n.once /dev/null\n.read '{TOP}/tests/workloads/query.sql'\n"
-    )
-    return (work if rows else "") + ".print done"
+    work = [f".parameter set @rows {rows}", f".read '{TOP}/tests/workloads/query.sql'"]
+    return "\n".join([".output /dev/null", *(work if rows else []), ".output", ".print done"])
 
 
 def run(*command):
