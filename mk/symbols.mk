@@ -20,7 +20,7 @@ $(BUILD)/tests/workloads/frames-%: tests/workloads/frames.c mk/symbols.mk
 # Debian's own, whatever else is on PATH.
 RUSTC ?= /usr/bin/rustc
 GO ?= /usr/bin/go
-go_build = GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 $(GO) build -o $@
+go_build = GOCACHE=$(abspath $(BUILD))/go-cache $(GO) build -o $@
 
 $(BUILD)/tests/workloads/%: tests/workloads/%.rs
 	$(call step,RUSTC) $(RUSTC) -O -o $@ $<

@@ -43,6 +43,8 @@ enum jfrprof_rule_kind {
 	JFRPROF_RULE_FRAME_POINTER,
 	/* On Go's system stack: CFA = g->m->curg->sched.sp + 8, with curg at `offset` in m. */
 	JFRPROF_RULE_GO_SYSTEM_STACK,
+	/* In a call from Go to C: base + offset holds a depth in a goroutine's stack, then its g. */
+	JFRPROF_RULE_GO_C_CALL,
 	/* The outermost frame: the stack is complete. */
 	JFRPROF_RULE_END,
 };
@@ -235,6 +237,20 @@ jfrprof_unwind_goroutine_cfa(const struct jfrprof_unwind_rule *rule, __u64 g, __
 	return JFRPROF_STACK_CONTINUES;
 }
 
+/* @cfa starts as the address of the depth. Without a g, that is the caller's sp itself. */
+JFRPROF_UNWIND_INLINE enum jfrprof_stack_end
+jfrprof_unwind_go_caller_cfa(__u64 *cfa, jfrprof_unwind_read_fn read, void *context)
+{
+	const __u64 g_stack_top = 8;
+	__u64 depth, g, top = 0;
+
+	if (read(context, *cfa, &depth) || read(context, *cfa + 8, &g) ||
+	    (g && read(context, g + g_stack_top, &top)))
+		return JFRPROF_STACK_UNREADABLE;
+	*cfa = (g ? top - depth : depth) + 8;
+	return JFRPROF_STACK_CONTINUES;
+}
+
 JFRPROF_UNWIND_INLINE enum jfrprof_stack_end
 jfrprof_unwind_cfa(const struct jfrprof_unwind_rule *rule, const struct jfrprof_registers *regs,
 		   __u64 *cfa, jfrprof_unwind_read_fn read, void *context)
@@ -263,6 +279,8 @@ jfrprof_unwind_cfa(const struct jfrprof_unwind_rule *rule, const struct jfrprof_
 		break;
 	case JFRPROF_RULE_GO_SYSTEM_STACK:
 		return jfrprof_unwind_goroutine_cfa(rule, base, cfa, read, context);
+	case JFRPROF_RULE_GO_C_CALL:
+		return jfrprof_unwind_go_caller_cfa(cfa, read, context);
 	}
 	return JFRPROF_STACK_CONTINUES;
 }

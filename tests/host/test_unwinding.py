@@ -58,6 +58,7 @@ def test_openssl_with_this_processors_extensions_has_no_wrong_stack():
     assert counts["complete"] >= max(100, 99 * counts["truncated"])
 
 
-def test_a_stripped_go_program_has_no_wrong_stack():
-    counts = verdicts("unwind_samples", 200, built("tests/workloads/go_work"), 1000)
+@pytest.mark.parametrize("program", ["go_work", "go_and_c"])
+def test_a_stripped_go_program_has_no_wrong_stack(program):
+    counts = verdicts("unwind_samples", 200, built(f"tests/workloads/{program}"), 1000)
     assert counts["complete"] >= max(50, 30 * counts["truncated"])

@@ -112,6 +112,7 @@ static void sample_process(pid_t pid)
 	tasks = opendir(text);
 	if (!tasks)
 		return;
+	/* cppcheck-suppress readdirCalled */
 	while ((entry = readdir(tasks))) {
 		tid = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (strstr(read_task_file(pid, tid, "stat", text, sizeof(text)), ") R "))

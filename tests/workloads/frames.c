@@ -6,7 +6,6 @@
  * each is passed through once, which is short enough to single-step.
  */
 /* Build with: -fstack-clash-protection -Wl,-z,lazy */
-#include <alloca.h>
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -103,7 +102,7 @@ static FRAME void via_noreturn(void)
 
 static FRAME void via_alloca(void)
 {
-	spin_with(alloca(100 + sink % 100));
+	spin_with(__builtin_alloca(100 + sink % 100));
 }
 
 /* With both, gcc has to keep the CFA on the stack and describe it with an expression. */
@@ -112,7 +111,7 @@ static FRAME void via_realigned(void)
 	char aligned[256] __attribute__((aligned(128)));
 
 	spin_with(aligned);
-	spin_with(alloca(100 + sink % 100));
+	spin_with(__builtin_alloca(100 + sink % 100));
 }
 
 static FRAME void via_large(void)
@@ -176,7 +175,7 @@ static FRAME void via_expression(void)
 /* Its own frame is found through bp, which the callee must therefore give back. */
 static FRAME void via_no_cfi(void)
 {
-	__asm__ volatile("" : : "r"(alloca(100 + sink % 100)) : "memory");
+	__asm__ volatile("" : : "r"(__builtin_alloca(100 + sink % 100)) : "memory");
 	without_cfi(spin);
 }
 

@@ -21,6 +21,7 @@ static struct {
 	void (*set_data)(struct debuginfod_client *client, void *data);
 	void *(*get_data)(struct debuginfod_client *client);
 	int (*find)(struct debuginfod_client *client, const char *build_id, int size, char **path);
+	void *handle; /* never closed */
 	bool loaded;
 } library;
 
@@ -30,6 +31,7 @@ static void load_library(void)
 
 	if (!handle)
 		return;
+	library.handle = handle;
 	library.begin = dlsym(handle, "debuginfod_begin");
 	library.end = dlsym(handle, "debuginfod_end");
 	library.set_progress = dlsym(handle, "debuginfod_set_progressfn");

@@ -32,7 +32,7 @@ static void print_piece(const char *piece, size_t size, void *context)
 {
 	struct output *output = context;
 
-	if (output->length < SYMBOL_NAME_SIZE)
+	if (size && output->length < SYMBOL_NAME_SIZE)
 		memcpy(output->name + output->length, piece,
 		       MIN(size, SYMBOL_NAME_SIZE - output->length));
 	output->length += size;

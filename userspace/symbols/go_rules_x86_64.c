@@ -55,6 +55,32 @@ static struct jfrprof_unwind_rule system_stack_rule(const struct elf_bytes *code
 	return rule;
 }
 
+/* Before Go 1.21 asmcgocall() has no frame, and notes the way back around each `call *%rax`. */
+static void patch_c_calls(struct table_builder *builder, const struct elf_bytes *code,
+			  struct code_range range)
+{
+	/* mov %rdi, 48(%rsp) */
+	static const uint8_t save_g[] = { 0x48, 0x89, 0x7c, 0x24, 48 };
+	static const struct jfrprof_unwind_rule rule = {
+		.kind = JFRPROF_RULE_GO_C_CALL,
+		.flags = JFRPROF_RULE_SWITCHES_STACK,
+		.base = JFRPROF_REG_SP,
+		.offset = 40,
+		.lost = LOST_IN_GO,
+	};
+	struct instruction instruction;
+
+	if (!memmem(code->data, code->size, save_g, sizeof(save_g)))
+		return;
+	for (uint32_t at = 0; instruction_decode(code->data + at, code->size - at, &instruction);) {
+		struct code_range call = { range.start + at, range.start + at + instruction.length };
+
+		if (instruction.kind == INSTRUCTION_CALL && instruction.reg == 0)
+			table_builder_patch(builder, call, &rule);
+		at += instruction.length;
+	}
+}
+
 /* From just after the first instruction that loads sp, up to the end of the last. */
 static struct code_range find_sp_loads(const struct elf_bytes *code, struct code_range range)
 {
@@ -75,7 +101,7 @@ static struct code_range find_sp_loads(const struct elf_bytes *code, struct code
 	return loads.start ? loads : range;
 }
 
-static struct stack_switch find_switch(const struct elf_file *file,
+static struct stack_switch find_switch(struct table_builder *builder, const struct elf_file *file,
 				       const struct go_function *function, struct code_range range)
 {
 	struct elf_bytes code =
@@ -88,6 +114,8 @@ static struct stack_switch find_switch(const struct elf_file *file,
 		found.frameless_rule = end_rule;
 	else if (is_runtime(function, "systemstack") && code.size)
 		found.frameless_rule = system_stack_rule(&code);
+	else if (is_runtime(function, "asmcgocall") && code.size)
+		patch_c_calls(builder, &code, range);
 	elf_bytes_free(&code);
 	return found;
 }
@@ -107,8 +135,8 @@ static struct jfrprof_unwind_rule frame_rule(const struct go_function *function,
 	};
 }
 
-static void patch_switched(struct table_builder *builder, const struct stack_switch *stack_switch,
-			   struct code_range run, int32_t size)
+static void add_switched_rows(struct table_builder *builder, const struct stack_switch *stack_switch,
+			   struct code_range run, const struct jfrprof_unwind_rule *own_rule)
 {
 	static const struct jfrprof_unwind_rule by_frame_pointer = {
 		.kind = JFRPROF_RULE_REGISTER,
@@ -118,13 +146,15 @@ static void patch_switched(struct table_builder *builder, const struct stack_swi
 		.bp_slot = -8,
 		.lost = LOST_IN_GO,
 	};
-	bool has_frame = size && stack_switch->frameless_rule.kind != JFRPROF_RULE_END;
+	bool has_frame = own_rule->bp_slot && stack_switch->frameless_rule.kind != JFRPROF_RULE_END;
 	struct code_range both = { MAX(run.start, stack_switch->range.start),
 				   MIN(run.end, stack_switch->range.end) };
 
-	if (both.start < both.end)
-		table_builder_patch(builder, both,
-				    has_frame ? &by_frame_pointer : &stack_switch->frameless_rule);
+	if (both.start >= both.end)
+		return;
+	table_builder_row(builder, both.start,
+			  has_frame ? &by_frame_pointer : &stack_switch->frameless_rule);
+	table_builder_row(builder, both.end, own_rule);
 }
 
 /* The table is pairs of a change in size, zigzag-coded, and the length of code that it holds for. */
@@ -153,7 +183,7 @@ static void add_frame_sizes(struct table_builder *builder, const struct go_funct
 		}
 		rule = frame_rule(function, (int32_t)size, size);
 		table_builder_row(builder, at, &rule);
-		patch_switched(builder, stack_switch, run, (int32_t)size);
+		add_switched_rows(builder, stack_switch, run, &rule);
 		at = run.end;
 	}
 	table_builder_end(builder, at);
@@ -162,7 +192,7 @@ static void add_frame_sizes(struct table_builder *builder, const struct go_funct
 static void patch_signal_return(struct table_builder *builder, const struct elf_file *file,
 				struct code_range range)
 {
-	struct elf_bytes code = elf_read_bytes(file, range.start, MIN(range.end - range.start, 16));
+	struct elf_bytes code = elf_read_bytes(file, range.start, MIN(range.end - range.start, 32));
 	struct code_gap gap = { { range.start, range.start + code.size }, code.data };
 
 	if (code.size)
@@ -183,6 +213,6 @@ void go_add_rows(struct table_builder *builder, const struct elf_file *file,
 	if (is_runtime(function, "sigreturn") || is_runtime(function, "sigreturn__sigaction"))
 		patch_signal_return(builder, file, range);
 	if (function->writes_sp)
-		stack_switch = find_switch(file, function, range);
+		stack_switch = find_switch(builder, file, function, range);
 	add_frame_sizes(builder, function, range, &stack_switch);
 }

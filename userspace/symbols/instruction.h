@@ -43,6 +43,9 @@ struct instruction {
 /* Returns false for bytes that are not an instruction of a user program. */
 bool instruction_decode(const uint8_t *code, size_t size, struct instruction *instruction);
 
+/* Up to the first return or jump that no earlier branch leads past; 0 if there is none. */
+size_t instruction_run_length(const uint8_t *code, size_t size);
+
 /* A test that is far cheaper than decoding, and never wrong when it says no. */
 bool instruction_may_be_indirect_jump(const uint8_t *code, size_t size);
 

@@ -153,6 +153,23 @@ bool instruction_decode(const uint8_t *code, size_t size, struct instruction *in
 	return true;
 }
 
+size_t instruction_run_length(const uint8_t *code, size_t size)
+{
+	struct instruction instruction;
+	size_t furthest = 0;
+
+	for (size_t at = 0; at < size && instruction_decode(code + at, size - at, &instruction);) {
+		at += instruction.length;
+		if (instruction.kind == INSTRUCTION_BRANCH && at + instruction.amount < size &&
+		    at + instruction.amount > furthest)
+			furthest = at + instruction.amount;
+		if (at > furthest &&
+		    (instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_JUMP))
+			return at;
+	}
+	return 0;
+}
+
 bool instruction_may_be_indirect_jump(const uint8_t *code, size_t size)
 {
 	/* Its opcode comes after at most `notrack` and a REX prefix. */

@@ -8,7 +8,12 @@
 #include "symbols/cfi.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/go_functions.h"
+#include "symbols/instruction.h"
 #include "symbols/plt_names.h"
+
+#define RESTORE_RT_SIZE 10
+#define MAX_MEASURED_FUNCTIONS 256
+#define MAX_MEASURED_BYTES 2048
 
 static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 {
@@ -29,7 +34,7 @@ static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 			const struct elf_symbols *symbols)
 {
-	for (size_t i = 0; i < symbols->count; i++) {
+	for (size_t i = 0, scanned = 0; i < symbols->count && scanned < SYMBOL_MAX_NAME_BYTES; i++) {
 		Elf64_Sym symbol = elf_symbols_get(symbols, i);
 		const char *name = elf_bytes_string(&symbols->strings, symbol.st_name), *version;
 		size_t length;
@@ -37,6 +42,7 @@ static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 		if (!is_function(file, &symbol))
 			continue;
 		length = strnlen(name, SYMBOL_MAX_RAW_NAME);
+		scanned += length;
 		version = memchr(name, '@', length);
 		if (version)
 			length = version - name;
@@ -88,21 +94,26 @@ static void add_go_names(struct symbol_table *table, const struct elf_file *file
 	struct go_table go = go_table_read(file);
 	struct go_function function;
 
-	for (uint64_t i = 0; i < go.nr_functions; i++) {
-		if (go_table_function(&go, i, &function))
-			symbol_list_add(table, function.address, function.size, function.name,
-					strnlen(function.name, SYMBOL_MAX_RAW_NAME));
+	for (size_t i = 0, scanned = 0; i < go.nr_functions && scanned < SYMBOL_MAX_NAME_BYTES; i++) {
+		size_t length;
+
+		if (!go_table_function(&go, i, &function))
+			continue;
+		length = strnlen(function.name, SYMBOL_MAX_RAW_NAME);
+		scanned += length;
+		symbol_list_add(table, function.address, function.size, function.name, length);
 	}
 	elf_bytes_free(&go.bytes);
 }
 
-/* A signal trampoline's FDE starts a byte early, to catch the return address less one. */
+/* Frames point at the byte before glibc's signal trampoline, which only its FDE covers. */
 static void add_frame_ranges(struct symbol_table *table, struct cfi_section section)
 {
 	struct cfi_entry entry = { 0 };
 
 	for (size_t offset = 0; cfi_next_entry(&section, &offset, &entry);) {
-		const char *name = entry.common.is_signal_frame ? "__restore_rt" : "";
+		bool is_trampoline = entry.common.is_signal_frame && entry.size == RESTORE_RT_SIZE;
+		const char *name = is_trampoline ? "__restore_rt" : "";
 
 		if (entry.size)
 			symbol_list_add(table, entry.address, entry.size, name, strlen(name));
@@ -182,6 +193,27 @@ static void extend_unsized(struct symbol_table *table, const struct elf_file *fi
 	}
 }
 
+/* musl's assembly, memcpy() among it, has neither sizes nor FDEs. */
+static void measure_unsized(struct symbol_table *table, const struct elf_file *file)
+{
+	unsigned int left = file->is_32_bit ? 0 : MAX_MEASURED_FUNCTIONS;
+
+	for (size_t i = 0; i < table->functions.count && left; i++) {
+		struct function *function = &table->functions.items[i];
+		uint64_t room = MAX_MEASURED_BYTES;
+		struct elf_bytes code;
+
+		if (function->size)
+			continue;
+		if (i + 1 < table->functions.count)
+			room = MIN(room, function[1].address - function->address);
+		code = elf_read_address(file, function->address, room);
+		function->size = instruction_run_length(code.data, code.size);
+		elf_bytes_free(&code);
+		left--;
+	}
+}
+
 static void add_code_segments(struct symbol_table *table, const struct elf_file *file)
 {
 	for (size_t i = 0; i < file->segments.count; i++) {
@@ -213,7 +245,9 @@ int symbol_table_load(struct elf_file *file, const struct file_origin *origin,
 		add_frame_ranges(table, cfi_read_debug_frame(file));
 	symbol_list_sort(table);
 	merge_functions(table);
-	if (!table->is_stripped)
+	if (table->is_stripped)
+		measure_unsized(table, file);
+	else
 		extend_unsized(table, file);
 	return symbol_list_finish(table, result);
 }

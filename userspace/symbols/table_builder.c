@@ -8,6 +8,7 @@
 
 #define NO_RULE 0
 #define MAX_RULES 65536
+#define MAX_PATCHES (4u << 20)
 
 static const struct jfrprof_unwind_rule no_rule;
 
@@ -31,9 +32,7 @@ static void append_row(struct table_builder *builder, struct table_rows *rows, u
 {
 	size_t count = rows->starts.count;
 
-	if (count && start < rows->starts.items[count - 1])
-		return;
-	if (count && start == rows->starts.items[count - 1])
+	while (count && start <= rows->starts.items[count - 1])
 		count--;
 	/* The last row that fits ends the table. */
 	if (count >= UNWIND_MAX_ROWS - 1)
@@ -66,6 +65,7 @@ void table_builder_init(struct table_builder *builder)
 void table_builder_row(struct table_builder *builder, uint32_t start,
 		       const struct jfrprof_unwind_rule *rule)
 {
+	builder->nr_offered++;
 	append_row(builder, &builder->rows, start, rule_index(builder, rule));
 }
 
@@ -79,7 +79,7 @@ void table_builder_patch(struct table_builder *builder, struct code_range range,
 {
 	struct table_patch *patch;
 
-	if (builder->patches.count == UNWIND_MAX_ROWS)
+	if (builder->patches.count == MAX_PATCHES)
 		return;
 	patch = array_push(&builder->patches, MEM_UNWIND_TABLES);
 	if (patch)

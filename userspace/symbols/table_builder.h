@@ -25,12 +25,13 @@ struct table_builder {
 	struct table_rows rows;
 	ARRAY(struct table_patch) patches;
 	struct intern rules; /* a rule's index is its id less 1; the first is "no rule" */
+	size_t nr_offered; /* rows, with those that were merged or refused */
 	bool out_of_memory;
 };
 
 void table_builder_init(struct table_builder *builder);
 
-/* @rule holds from @start on. A row at the same start as the last replaces it. */
+/* @rule holds from @start on. It replaces any row that does not start before it. */
 void table_builder_row(struct table_builder *builder, uint32_t start,
 		       const struct jfrprof_unwind_rule *rule);
 

@@ -12,6 +12,8 @@
 #include "symbols/stubs.h"
 
 #define MAX_FUNCTIONS (4u << 20)
+/* The code of a Go function that moves sp has to be decoded. The runtime has about twenty. */
+#define MAX_GO_SWITCHES 1024
 
 /* Where two describe the same function, the first of these holds. */
 enum source {
@@ -33,6 +35,7 @@ struct compiler {
 	struct cfi_section eh_frame, debug_frame;
 	ARRAY(struct described_code) functions;
 	uint64_t described_bytes;
+	size_t nr_go_switches;
 };
 
 static void add_function(struct compiler *compiler, uint64_t address, uint64_t size,
@@ -137,7 +140,8 @@ static void add_rows(struct compiler *compiler, const struct described_code *cod
 	size_t offset = code->place;
 
 	if (code->source == SOURCE_GO) {
-		if (go_table_function(&compiler->go, code->place, &function))
+		if (go_table_function(&compiler->go, code->place, &function) &&
+		    (!function.writes_sp || compiler->nr_go_switches++ < MAX_GO_SWITCHES))
 			go_add_rows(&compiler->builder, compiler->file, &function, code->range);
 	} else if (cfi_next_entry(section, &offset, entry)) {
 		cfi_add_rows(&compiler->builder, section, entry, code->range);
@@ -158,7 +162,7 @@ static void compile_functions(struct compiler *compiler)
 	for (size_t i = 0; i < compiler->functions.count; i++) {
 		const struct described_code *code = &compiler->functions.items[i];
 
-		if (code->range.start < done)
+		if (code->range.start < done || compiler->builder.nr_offered > UNWIND_MAX_ROWS)
 			continue;
 		add_rows(compiler, code, &entries[code->source]);
 		if (entry && code->range.start == entry)
