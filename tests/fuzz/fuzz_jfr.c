@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Any bytes as a recording: through the parser, into a profile, and out in every format. */
+/*
+ * Any bytes as a recording: through the parser, into a profile, and out in every format.
+ * The seeds are our own recordings without their labels, so that mutations fall where they matter.
+ */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>

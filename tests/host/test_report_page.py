@@ -212,7 +212,7 @@ def test_diff_colours_by_change_and_can_show_what_vanished(blank):
     page = blank.open(after, "--diff", before.write(blank.directory / "before.jfr"))
     assert page.texts(".frame.grew") == ["up"] and "down" in page.texts(".frame.shrank")
     page.frame("up").click()
-    assert page.detail == "up (app, program): 100 ms → 400 ms, +300 ms"
+    assert page.detail == "up (program): 100 ms → 400 ms, +300 ms"
     page["#reset-zoom"].click()
     page.choose("before")
     assert page.share("gone") == pytest.approx(1 / 6, abs=0.005)

@@ -142,10 +142,25 @@ def test_pprof_keeps_odd_names(tmp_path):
     assert pprof_flat(tmp_path, path, [], "-sample_index=samples") == {name: 3}
 
 
-def test_jfr_view_has_the_same_hot_methods(ours):
-    table = jfr("view", "--width", "100", "hot-methods", ours, newer=True)
-    theirs = {name: int(count) for name, count in re.findall(r"\.(\w+)\(\) +(\d+) ", table)}
+def viewed_methods(view, path):
+    table = jfr("view", "--width", "100", view, path, newer=True)
+    return {name: int(count) for name, count in re.findall(r"\.(\w+)\(\) +(\d+) ", table)}
+
+
+def leaves_of(path):
     leaves = Counter()
-    for stack, count in collapsed(ours).items():
+    for stack, count in collapsed(path).items():
         leaves[stack.split(";")[-1].removesuffix("_[k]")] += count
-    assert theirs == leaves
+    return leaves
+
+
+def test_jfr_view_has_the_same_hot_methods(ours):
+    assert viewed_methods("hot-methods", ours) == leaves_of(ours)
+
+
+def test_jfr_view_has_the_same_cpu_time_hot_methods(tmp_path):
+    script = Script("jdk.CPUTimeSample#enabled=true")
+    for i, leaf in enumerate(["hot", "hot", "hot", "warm"]):
+        script.on_thread("jdk.CPUTimeSample", i * SECOND, f"main;{leaf}", samplingPeriod=10 * MS)
+    path = script.write(tmp_path / "cpu-time.jfr")
+    assert viewed_methods("cpu-time-hot-methods", path) == leaves_of(path) == {"hot": 3, "warm": 1}

@@ -114,6 +114,21 @@ def test_recordings_with_different_periods_are_weighed_by_time(tmp_path):
     assert "300 ms 75.0% 300 ms 75.0% slow (app)" in text
 
 
+def test_assumed_period_is_stated(path):
+    script = Script("jdk.ActiveSetting#enabled=false")
+    script.samples(3, 0, "main")
+    assert "not recorded: CPU times assume 10 ms" in report(script.write(path))
+
+
+def test_old_objects_stand_in_for_a_missing_estimate(path):
+    script = Script()
+    script.on_thread(
+        "jdk.OldObjectSample", 9 * SECOND, "main", objectSize=64, allocationTime=SECOND
+    )
+    text = report(script.write(path), "--view", "leaks")
+    assert "not an estimate" in text and "64 B 100% 1 8.00 s - unknown: main (app)" in rows(text)
+
+
 def with_two_leak_reports():
     script = Script()
     script.leak_report(4 * SECOND, ("steady", 2 * MIB, SECOND), ("freed", 9 * MIB, SECOND))
@@ -284,12 +299,12 @@ def test_diff_shows_what_grew_and_shrank(tmp_path):
     start = text.index("CPU time: 1.40 s before, 1.90 s after (+500 ms)")
     assert text[start + 1 : start + 6] == [
         "CHANGE BEFORE AFTER GREW",
-        "+500 ms +50.0% 1.00 s 1.50 s parse (app)",
-        "+300 ms new 0 s 300 ms new (app)",
+        "+500 ms +50.0% 1.00 s 1.50 s parse",
+        "+300 ms new 0 s 300 ms new",
         "CHANGE BEFORE AFTER SHRANK",
-        "-300 ms gone 300 ms 0 s old (app)",
+        "-300 ms gone 300 ms 0 s old",
     ]
-    assert "+500 ms +35.7% 1.40 s 1.90 s main (app)" in rows(report(*files, "--view=cpu"))
+    assert "+500 ms +35.7% 1.40 s 1.90 s main" in rows(report(*files, "--view=cpu"))
     assert report(*files, "--format=collapsed").splitlines() == [
         "main;new 0 30",
         "main;old 30 0",
@@ -299,7 +314,8 @@ def test_diff_shows_what_grew_and_shrank(tmp_path):
 
 
 def test_diff_matches_functions_across_builds(recording, path):
-    path.write_bytes(recording.read_bytes().replace(b"c0ffee01", b"0ddba110"))
+    rebuilt = recording.read_bytes().replace(b"c0ffee01", b"0ddba110")
+    path.write_bytes(rebuilt.replace(b"\3app", b"\3new").replace(b"libc.so.6", b"libc.so.7"))
     text = report(path, "--diff", recording, "--top=all")
     assert "GREW" not in text and "SHRANK" not in text
     assert "Leaks: 12.0 MiB before, 12.0 MiB after (0 B)" in text

@@ -116,6 +116,9 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
 	buffer_printf(lines, "\n");
 	describe_damage(facts, lines);
+	if (facts->period_unknown && (view == VIEW_CPU || view == VIEW_SUMMARY))
+		buffer_printf(lines,
+			      "Period\tnot recorded: CPU times assume 10 ms, but shares hold\n");
 	if (view == VIEW_LEAKS || view == VIEW_SUMMARY)
 		describe_leak_limits(facts, lines);
 }

@@ -46,7 +46,7 @@ struct facts {
 	bool enabled[VIEW_COUNT];	   /* in some chunk's settings */
 	uint64_t filtered_out[VIEW_COUNT]; /* events */
 	uint64_t shortest_period_ns, longest_period_ns;
-	bool period_unknown; /* so CPU weights are good for shares only */
+	bool period_unknown; /* so a nominal one was assumed */
 
 	struct tallies truncations; /* by reason */
 	struct tallies losses;	    /* by "event: reason" */

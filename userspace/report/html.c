@@ -151,9 +151,8 @@ static int write_profile(const struct profile *profile, uint32_t title, FILE *ou
 	write_string((const char *)facts.data, facts.size, out);
 	err = facts.failed ? -ENOMEM : 0;
 	buffer_free(&facts);
-	fprintf(out, ",\"knowsPeriod\":%d,\"offset\":%" PRId64 ",\"slotLength\":%" PRId64,
-		!profile->facts.period_unknown, timeline->start_ns - profile->facts.start_ns,
-		timeline->slot_ns);
+	fprintf(out, ",\"offset\":%" PRId64 ",\"slotLength\":%" PRId64,
+		timeline->start_ns - profile->facts.start_ns, timeline->slot_ns);
 	fprintf(out, ",\"period\":%" PRIu64 ",\"slots\":%u,\"cells\":[",
 		profile->facts.longest_period_ns, timeline->slots);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {

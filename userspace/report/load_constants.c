@@ -139,6 +139,17 @@ static enum code_origin native_origin(const char *frame_type, const char *module
 	return ORIGIN_PROGRAM;
 }
 
+/* Two builds seldom share a file name: app-old and app-new, libz.so.1.2.13 and libz.so.1.3. */
+static void drop_version(char *module, enum code_origin origin)
+{
+	char *suffix = strstr(module, ".so.");
+
+	if (origin == ORIGIN_PROGRAM)
+		*module = '\0';
+	else if (suffix)
+		suffix[strlen(".so")] = '\0';
+}
+
 static uint32_t load_native_function(struct loader *loader, const struct jfr_item *frame,
 				     const struct jfr_item *method)
 {
@@ -152,6 +163,8 @@ static uint32_t load_native_function(struct loader *loader, const struct jfr_ite
 	jfr_item_string(&class, "name", module, sizeof(module));
 	function.origin = native_origin(frame_type, module);
 	function.module = recall(&class);
+	if (loader->merges_builds)
+		drop_version(module, function.origin);
 	if (!function.module)
 		function.module = catalog_add_module(
 			loader->catalog,

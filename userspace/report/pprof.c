@@ -148,12 +148,6 @@ static void write_comments(struct pprof *pprof)
 	buffer_free(&lines);
 }
 
-/* CPU time cannot be given for a file that does not say its period. */
-static bool has_weights(const struct report *report)
-{
-	return report->view != VIEW_CPU || !report->profile->facts.period_unknown;
-}
-
 static void write_head(struct pprof *pprof)
 {
 	const struct report *report = pprof->report;
@@ -162,10 +156,10 @@ static void write_head(struct pprof *pprof)
 	const char *unit = view->in_bytes ? "bytes" : "nanoseconds";
 
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_count, "count");
-	if (has_weights(report))
-		write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_weight, unit);
+
+	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_weight, unit);
 	write_value_type(pprof, PROFILE_PERIOD_TYPE, view->pprof_weight, unit);
-	if (report->view == VIEW_CPU && has_weights(report))
+	if (report->view == VIEW_CPU)
 		put_number(&pprof->batch, PROFILE_PERIOD, facts->shortest_period_ns);
 	put_number(&pprof->batch, PROFILE_TIME, facts->from_ns);
 	put_number(&pprof->batch, PROFILE_DURATION, facts->to_ns - facts->from_ns);
@@ -216,9 +210,8 @@ static void write_samples(struct pprof *pprof, const struct profile *profile, bo
 			put_varint(&pprof->part, stack->functions[frame]);
 		put_nested(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 		put_varint(&pprof->part, is_baseline ? -cell.amount.count : cell.amount.count);
-		if (has_weights(pprof->report))
-			put_varint(&pprof->part,
-				   is_baseline ? -cell.amount.weight : cell.amount.weight);
+
+		put_varint(&pprof->part, is_baseline ? -cell.amount.weight : cell.amount.weight);
 		put_nested(&pprof->message, SAMPLE_VALUES, &pprof->part);
 		put_labels(pprof, &cell.key);
 		put_label(pprof, "pprof::base", is_baseline ? string(pprof, "true") : 0);

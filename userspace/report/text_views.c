@@ -50,9 +50,7 @@ static int print_cells(const struct section *section, enum grouping grouping,
 /* Two cells: the weight, and its share of the view. */
 static void add_weight(const struct section *section, uint64_t weight, struct buffer *lines)
 {
-	bool is_known = section->view != VIEW_CPU || !section->profile->facts.period_unknown;
-
-	buffer_printf(lines, "%s\t%s\t", is_known ? as_weight(section->view, weight).text : "-",
+	buffer_printf(lines, "%s\t%s\t", as_weight(section->view, weight).text,
 		      as_percent(weight, section->total).text);
 }
 
@@ -141,7 +139,9 @@ static void add_leak_row(const struct section *section, const struct rank *rank,
 	add_weight(section, rank->amount.weight, lines);
 	buffer_printf(lines, "%s\t%s\t%s\t", as_count(rank->amount.count).text,
 		      as_duration(rank->amount.longest).text,
-		      as_change(VIEW_LEAKS, rank->amount.growth).text);
+		      section->profile->facts.leaks_unweighted ?
+			      "-" :
+			      as_change(VIEW_LEAKS, rank->amount.growth).text);
 	add_site(section, rank, "\t\t\t\t\t  ", lines);
 }
 
@@ -202,13 +202,10 @@ static int print_cpu(const struct section *section)
 
 	fprintf(section->out, "CPU time: %s",
 		as_counted(section->profile->totals[VIEW_CPU].count, "sample").text);
-	if (!facts->period_unknown) {
-		fprintf(section->out, " of %s", as_duration(facts->shortest_period_ns).text);
-		if (facts->longest_period_ns != facts->shortest_period_ns)
-			fprintf(section->out, " to %s", as_duration(facts->longest_period_ns).text);
-		fprintf(section->out, ", %s in all", as_duration(section->total).text);
-	}
-	fputc('\n', section->out);
+	fprintf(section->out, " of %s", as_duration(facts->shortest_period_ns).text);
+	if (facts->longest_period_ns != facts->shortest_period_ns)
+		fprintf(section->out, " to %s", as_duration(facts->longest_period_ns).text);
+	fprintf(section->out, ", %s in all\n", as_duration(section->total).text);
 	err = print_functions(section);
 	return err || text_is_brief(section->report) ? err : print_threads(section);
 }
@@ -234,11 +231,16 @@ static int print_leaks(const struct section *section)
 	const struct amount *total = &section->profile->totals[VIEW_LEAKS];
 	const struct facts *facts = &section->profile->facts;
 
-	fprintf(section->out, "Leaks: %s not freed, in %s%s; growth %s over the last %s%s\n",
-		as_bytes(total->weight).text, facts->leaks_unweighted ? "" : "about ",
-		as_counted(total->count, "block").text, as_change(VIEW_LEAKS, total->growth).text,
-		as_duration(facts->growth_span_ns).text,
-		facts->growth_since_report ? ", since the first dump" : "");
+	if (facts->leaks_unweighted)
+		fprintf(section->out, "Leaks: %s, %s in all\n",
+			as_counted(total->count, "old object").text, as_bytes(total->weight).text);
+	else
+		fprintf(section->out,
+			"Leaks: %s not freed, in about %s; growth %s over the last %s%s\n",
+			as_bytes(total->weight).text, as_counted(total->count, "block").text,
+			as_change(VIEW_LEAKS, total->growth).text,
+			as_duration(facts->growth_span_ns).text,
+			facts->growth_since_report ? ", since the first dump" : "");
 	return print_cells(section, BY_STACK, &sites);
 }
 

@@ -221,9 +221,6 @@ class Page {
   }
 
   #amount(weight, view = this.view) {
-    if (view.name === "cpu" && !this.model.profile.knowsPeriod) {
-      return asCounted(Math.round(weight / this.model.profile.period), view.counted);
-    }
     return view.inBytes ? asBytes(weight) : asDuration(weight);
   }
 

@@ -59,8 +59,7 @@ class Timeline {
     path.setAttribute("d", `M0 1${steps.join("")}V1Z`);
     path.style.fill = `var(--${lane.view})`;
     byId("lanes").append(svg);
-    const hasScale = peak && (view.name !== "cpu" || profile.knowsPeriod);
-    const scale = element("small", {}, hasScale ? lane.peak(peak / profile.slotLength) : "");
+    const scale = element("small", {}, peak ? lane.peak(peak / profile.slotLength) : "");
     byId("lane-names").append(element("div", {}, lane.name, scale));
   }
 
