@@ -56,14 +56,12 @@ test-packages: packages deb
 fuzz: packages
 	@$(MAKE) -k $(JOBS) $(FUZZ_RUNS)
 
-# A fuzzer's source may add options in a `/* Run with: ... */` line; its seeds are in
-# tests/fuzz/corpus/NAME.
+# A fuzzer's source may name options and directories of seeds in a `/* Run with: ... */` line.
 $(FUZZ_RUNS): run-%: $(BUILD)/tests/fuzz/%
 	@mkdir -p $(BUILD)/corpus/$*
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=2048 -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(BUILD)/corpus/$*- \
-		$(call noted_in,tests/fuzz/$*.c,Run) $(BUILD)/corpus/$* \
-		$(wildcard tests/fuzz/corpus/$(*:fuzz_%=%))
+		$(BUILD)/corpus/$* $(call noted_in,tests/fuzz/$*.c,Run)
 
 soak: packages
 	@tests/soak/run
