@@ -19,6 +19,7 @@ cycles = scenario(
     """
     $WORKLOADS/waits deadlock >stuck &
     wait_for test -s stuck
+    echo 16 >/sys/module/jfrprof/parameters/ring_pages
     cp "$(command -v jfrprof)" .
     for ((cycle = 0; cycle < 100; cycle++)); do
         ./jfrprof record -o /dev/null --duration 1ms -p $! 2>>messages

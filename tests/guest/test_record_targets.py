@@ -85,7 +85,7 @@ container = scenario(
         mount -t tmpfs none private
         cp $WORKLOADS/cpu_until_file private/app
         private/app end 2 &
-        until grep -qs private/app /proc/*/maps; do :; done
+        until pgrep -x app >/dev/null; do sleep 0.05; done
         cp /bin/true private/new
         mv private/new private/app
         touch replaced
@@ -100,8 +100,17 @@ container = scenario(
     on=BOTH,
 )
 
+# The cgroup's account is the reference: a process's own clock misses the end of each thread's exit.
 short_threads = scenario(
-    "jfrprof record -o out.jfr --cpu 200us -- $WORKLOADS/short_threads 16000 15", on=["counting"]
+    """
+    group=/sys/fs/cgroup/short
+    mkdir $group
+    jfrprof record -o out.jfr --cpu 200us --no-kernel -- \\
+        sh -c "echo 0 >$group/cgroup.procs; exec $WORKLOADS/short_threads 8500 20"
+    cat $group/cpu.stat
+    rmdir $group
+    """,
+    on=["counting"],
 )
 
 
@@ -183,6 +192,6 @@ def test_a_replaced_binary_in_other_namespaces_keeps_its_names(container):
 def test_threads_shorter_than_a_period_get_their_share(short_threads):
     values, recording = short_threads.values(), short_threads.recording("out.jfr")
     theirs = sum(sample.tid != values["main.tid"] for sample in recording.samples)
-    expected = values["threads.ns"] / 200_000
+    expected = (values["usage_usec"] * 1000 - values["main.ns"]) / 200_000
     assert expected > 1400  # so that 10% is four standard deviations
     assert theirs == pytest.approx(expected, rel=0.1)

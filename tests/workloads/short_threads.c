@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * usage: short_threads COUNT MICROSECONDS
- * Runs threads one after another, each for that much CPU time, and reports what they used in all.
+ * Runs threads one after another, each for that much CPU time, and reports on the main one.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -20,7 +20,6 @@ int main(int argc, char **argv)
 {
 	long long burn_ns = argc == 3 ? atoll(argv[2]) * 1000 : 0;
 	int count = argc == 3 ? atoi(argv[1]) : 0;
-	struct timespec process;
 
 	for (int i = 0; i < count; i++) {
 		pthread_t thread;
@@ -28,9 +27,7 @@ int main(int argc, char **argv)
 		if (pthread_create(&thread, NULL, work, &burn_ns) || pthread_join(thread, NULL))
 			return 1;
 	}
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process);
-	printf("threads.ns %lld\n",
-	       process.tv_sec * 1000000000LL + process.tv_nsec - thread_cpu_ns());
+	printf("main.ns %lld\n", thread_cpu_ns());
 	printf("main.tid %d\n", getpid());
 	return 0;
 }
