@@ -67,7 +67,7 @@ budget = scenario(
     """
     cp $WORKLOADS/cpu_shares .
     jfrprof record -o out.jfr --cpu 100us --max-overhead 0.5% -- \\
-        sh -c './cpu_shares 300000; sleep 6'
+        sh -c './cpu_shares 400000; sleep 6'
     """,
     on=["counting"],
 )
