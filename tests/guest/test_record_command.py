@@ -87,6 +87,7 @@ endings = scenario(
 
 full_disk = scenario(
     """
+    module_stats >before
     mkdir small
     mount -t tmpfs -o size=1m none small
     trap 'umount small' EXIT
@@ -202,4 +203,5 @@ def test_a_full_disk_is_reported_once_and_survived(full_disk):
     recording = full_disk.recording("out.jfr")
     assert "small/out.jfr" in warning and "free some space" in warning
     assert len(full_disk.recording("while-full.jfr").samples) < len(recording.samples)
-    assert len(recording.samples) + recording.lost_samples == full_disk.values()["periods"]
+    taken = full_disk.values()["periods"] - full_disk.values("before")["periods"]
+    assert len(recording.samples) + recording.lost_samples == taken

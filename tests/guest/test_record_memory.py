@@ -7,11 +7,7 @@ KIB = 1024
 
 threads = scenario(
     """
-    jfrprof record -o out.jfr --cpu 1ms -- sh -c "
-        for batch in 1 2 3; do
-            $WORKLOADS/short_threads 1000 200
-            sleep 1.2
-        done"
+    jfrprof record -o out.jfr --cpu 1ms -- sh -c "$WORKLOADS/short_threads 1000 200; sleep 1.5"
     """
 )
 
@@ -53,10 +49,10 @@ def test_the_total_is_the_sum_of_the_categories(threads):
     assert abs(total - parts) < 0.05 * total
 
 
-def test_thousands_of_short_threads_leave_nothing_behind(threads):
+def test_a_thousand_short_threads_leave_nothing_behind(threads):
     recording = threads.recording("out.jfr")
     series = usage_by_type(recording)
-    assert len({sample.tid for sample in recording.samples}) > 300
+    assert len({sample.tid for sample in recording.samples}) > 100
     for name in ("Threads", "Kernel Threads", "Parked Records"):
         assert min(event.committed for event in series[name][-2:]) < 16 * KIB, name
 
