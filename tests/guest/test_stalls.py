@@ -18,17 +18,22 @@ timed = scenario(
     on=["counting"],
 )
 
+# One recording sees the threads block; the other finds them blocked.
 deadlock = scenario(
     """
-    jfrprof record -o launched.jfr --stalls 20ms --duration 2s -- $WORKLOADS/waits deadlock \\
-        >stuck 2>launched.err &
+    mkfifo go
+    (read -r <go && exec $WORKLOADS/waits deadlock >stuck) &
+    target=$!
+    jfrprof record -o before.jfr --stalls 20ms -p $target &
+    wait_for test -s before.jfr
+    echo >go
     wait_for test -s stuck
-    jfrprof record -o attached.jfr --stalls 20ms --duration 300ms -p "$(pgrep -x waits)"
-    wait_for test -s launched.err
+    jfrprof record -o after.jfr --stalls 20ms --duration 300ms -p $target
     kill $!
-    wait
+    wait $!
+    kill $target
     """,
-    on=["6.1", "6.12"],
+    on=["6.1", "6.12", "debug"],
 )
 
 
@@ -76,7 +81,7 @@ def test_an_idle_pool_is_rate_limited_and_the_excess_counted(timed):
     assert 2000 <= len(stalls) + sum(event["count"] for event in lost) <= 2110
 
 
-@pytest.mark.parametrize("name", ["launched", "attached"])
+@pytest.mark.parametrize("name", ["before", "after"])
 def test_deadlocked_threads_appear_with_their_stacks(deadlock, name):
     stuck = [stall for stall in stalls_in(deadlock, name, "take_both_locks") if stall.ongoing]
     assert len(stuck) == len({stall.tid for stall in stuck}) == 2

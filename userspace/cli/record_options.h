@@ -27,7 +27,4 @@ int record_options_parse(int argc, char **argv, const struct own_options *own,
 			 struct recorder_options *options);
 void record_options_free(struct recorder_options *options);
 
-/* The closing line: samples, complete stacks, losses, and the size of @destination. */
-void record_print_summary(const struct recorder *recorder, const char *destination);
-
 #endif

@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "cli/record_summary.h"
 #include "recorder/always_on.h"
 #include "recorder/control.h"
 

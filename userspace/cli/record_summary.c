@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/record_summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/message.h"
+
+#define PART_SIZE 96
+
+static void describe_stacks(const struct recorder_summary *summary, char text[PART_SIZE])
+{
+	/* Rounded down, so that 100.0% means every one. */
+	uint64_t per_mille =
+		summary->user_stacks ? 1000 * summary->complete_stacks / summary->user_stacks : 0;
+
+	if (summary->user_stacks)
+		snprintf(text, PART_SIZE, "%" PRIu64 ".%" PRIu64 "%% of stacks complete",
+			 per_mille / 10, per_mille % 10);
+	else
+		snprintf(text, PART_SIZE, "no stacks");
+}
+
+void record_print_summary(const struct recorder *recorder, const char *destination)
+{
+	char stacks[PART_SIZE], others[PART_SIZE] = "";
+	struct recorder_summary summary;
+	bool in_mib;
+
+	recorder_summarize(recorder, &summary);
+	describe_stacks(&summary, stacks);
+	if (summary.other_events_lost)
+		snprintf(others, sizeof(others), ", %" PRIu64 " other events dropped",
+			 summary.other_events_lost);
+	in_mib = summary.bytes >= 1 << 20;
+	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s, %.1f %s in %s", summary.samples,
+		stacks, summary.samples_lost,
+		summary.samples_lost ? " (raise ring_pages or lengthen --cpu)" : "", others,
+		(double)summary.bytes / (in_mib ? 1 << 20 : 1 << 10), in_mib ? "MiB" : "KiB",
+		destination);
+}
