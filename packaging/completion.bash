@@ -21,7 +21,10 @@ _jfrprof_offer_values() {
 	--dump-on) _jfrprof_offer -W 'crash oom stall=500ms latency=200ms' ;;
 	--user) _jfrprof_offer -u ;;
 	-p | --pid) _jfrprof_offer -W "$(cd /proc && echo [0-9]*)" ;;
-	--settings) _jfrprof_offer_paths -W 'default profile' -f -X '@(!(*.jfc|default|profile))' -o plusdirs ;;
+	--settings)
+		_jfrprof_offer -W 'default profile'
+		_jfrprof_offer_paths -f -X '!*.jfc' -o plusdirs
+		;;
 	--cgroup | --repository | --dump-dir) _jfrprof_offer_paths -d ;;
 	-o | --output | --diff) _jfrprof_offer_paths -f ;;
 	*) return 1 ;;
