@@ -146,7 +146,9 @@ restart = scenario(
     $WORKLOADS/troubled phases &
     target=$!
     jfrprof start --name web --foreground --repository repo --chunk-duration 1s -p $target &
-    wait_for test -s repo/chunk-000000000003.jfr
+    wait_for stat_reaches stacks_complete 20
+    chunks=(repo/*)
+    wait_for test -s "$(printf 'repo/chunk-%012d.jfr' $((${#chunks[@]} + 2)))"
     kill -9 $!
     wait $! || true
     jfrprof dump ./repo -o killed.jfr
@@ -162,8 +164,8 @@ restart = scenario(
 
 def test_a_restart_keeps_what_the_killed_recorder_left(restart):
     killed, both = restart.recording("killed.jfr"), restart.recording("both.jfr")
-    first, second = sorted({e.recordingStart for e in both.events("jdk.ActiveRecording")})
-    assert last_sample(killed) - first > 1.5 * SECOND
+    _, second = sorted({event.recordingStart for event in both.events("jdk.ActiveRecording")})
+    assert len(killed.samples) >= 20
     assert Counter({key: n for key, n in stacks(both).items() if key[0] < second}) == stacks(killed)
     assert any("leak_block" in e.functions for e in both.events("jfrprof.LiveAllocation"))
 
@@ -173,8 +175,9 @@ triggers = scenario(
     start() { jfrprof start --foreground --name "$1" --repository "$1" --dump-dir dumps "${@:2}"; }
     echo "crash $(status_of start crash --dump-on crash,oom -- $WORKLOADS/troubled crash)"
     echo "slow $(status_of start slow --dump-on latency=200ms -- $WORKLOADS/troubled slow)"
+    printf %60000s | tee dumps/bounded-20200101T000000.000Z-stall.jfr >dumps/bounded-mine.jfr
     status_of start bounded --dump-on stall=200ms --dump-interval 0 --dump-dir-size 64k \
-        -- sh -c "$WORKLOADS/troubled slow; $WORKLOADS/troubled slow" 2>bounded.log >/dev/null
+        -- $WORKLOADS/troubled slow >/dev/null
     echo +memory >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /sys/fs/cgroup/small
     echo 24M >/sys/fs/cgroup/small/memory.max
@@ -221,7 +224,7 @@ def test_five_slow_requests_within_the_interval_give_one_dump(triggers):
 
 def test_dumps_are_bounded_in_total_size(triggers):
     dumps = sorted(triggers.path("dumps").glob("bounded-*-stall.jfr"))
-    assert 0 < len(dumps) < triggers.text("bounded.log").count("stall: wrote")
+    assert "-2020" not in dumps[0].name and triggers.path("dumps/bounded-mine.jfr").exists()
     assert sum(path.stat().st_size for path in dumps) <= 64 << 10
     assert any(
         "slow_request" in e.functions for e in read_recording(dumps[-1]).events("jfrprof.Stall")
@@ -230,33 +233,87 @@ def test_dumps_are_bounded_in_total_size(triggers):
 
 disk = scenario(
     r"""
-    mkdir small
-    mount -t tmpfs -o size=128k tmpfs small
+    mkdir small /sys/fs/cgroup/web /sys/fs/cgroup/web/inner
+    mount -t tmpfs -o size=256k tmpfs small
     $WORKLOADS/troubled phases &
-    jfrprof start --name web --repository small/repo --chunk-duration 1s --cpu 1ms -p $!
-    log=/run/jfrprof/web.log
-    wait_for test -s small/repo/chunk-000000000002.jfr
-    fill() { cat /dev/zero >>small/filler 2>/dev/null || true; }
-    stuck() { fill; grep -q 'cannot write' $log; }
-    wait_for stuck
+    target=$!
+    echo $target >/sys/fs/cgroup/web/inner/cgroup.procs
+    jfrprof start --name web --foreground --repository small/repo --chunk-duration 1s \
+        --cgroup /sys/fs/cgroup/web 2> >(cat >log) &
+    recorder=$!
+    wait_for test -s small/repo/chunk-000000000004.jfr
+    cat /dev/zero >small/filler 2>/dev/null || true
+    wait_for grep -q 'is full' log
     rm small/filler
-    wait_for grep -q 'works again' $log
+    prlimit --pid $recorder --fsize=1:
+    wait_for grep -q 'File too large' log
+    prlimit --pid $recorder --fsize=unlimited:
+    wait_for grep -q 'works again' log
     jfrprof dump web -o after_full.jfr
-    mv small/repo small/gone
-    wait_for grep -q 'made again' $log
+    until rm -rf small/repo; do :; done
+    wait_for grep -q 'made again' log
     jfrprof stop web -o after_removal.jfr
-    cp $log log
+    kill $target
+    wait $recorder $target || true
     umount small
-    """,
-    timeout=60,
+    rmdir /sys/fs/cgroup/web/inner /sys/fs/cgroup/web
+    """
 )
 
 
+def warnings_in(recording):
+    return " ".join(event.message for event in recording.events("jfrprof.Warning"))
+
+
 def test_a_full_disk_and_a_removed_repository_are_reported_and_survived(disk):
-    assert "is full, so the oldest chunks make way" in disk.text("log")
-    after_full, after_removal = disk.recording("after_full.jfr"), disk.recording(
-        "after_removal.jfr"
-    )
-    assert any("works again" in e.message for e in after_full.events("jfrprof.Warning"))
-    assert any("was removed" in e.message for e in after_removal.events("jfrprof.Warning"))
-    assert last_sample(after_removal) > last_sample(after_full)
+    full, removed = disk.recording("after_full.jfr"), disk.recording("after_removal.jfr")
+    assert "the oldest chunks make way" in disk.text("log")
+    assert "File too large" in warnings_in(full) and not full.events("jfrprof.EventsLost")
+    assert "was removed" in warnings_in(removed)
+    assert last_sample(removed) > last_sample(full)
+
+
+def test_a_cgroups_context_covers_its_descendants(disk):
+    recording = disk.recording("after_full.jfr")
+    cpus = recording.events("jdk.CPUInformation")[0].hwThreads
+    assert max(e.jvmUser + e.jvmSystem for e in recording.events("jdk.CPULoad")) * cpus > 0.3
+    assert 16 << 20 <= recording.events("jdk.ResidentSetSize")[-1].size <= 24 << 20
+
+
+overflow = scenario(
+    r"""
+    echo 4 >/sys/module/jfrprof/parameters/ring_pages
+    jfrprof monitor >monitor.txt 2>monitor.log &
+    wait_for grep -qs listening monitor.log
+    jfrprof start --name plain --cpu 1ms -- $WORKLOADS/troubled phases 2>start.log
+    recorder=$(sed -n 's/.*(pid \(.*\))$/\1/p' start.log)
+    kill -STOP $recorder
+    wait_for grep -q ' loss ' monitor.txt
+    kill -CONT $recorder
+    for command in status monitor; do
+        echo "$command $(status_of setpriv --bounding-set=-all jfrprof $command 2>>refused)"
+    done
+    jfrprof stop plain -o plain.jfr
+    wait_for grep -q ' stop ' monitor.txt
+    rm -r /run/jfrprof/plain.repository
+    """
+)
+
+
+def test_monitor_prints_start_loss_and_stop(overflow):
+    lines = overflow.text("monitor.txt").splitlines()
+    assert [line.split()[1:3] for line in (lines[0], lines[1], lines[-1])] == [
+        ["start", "plain"],
+        ["loss", "plain"],
+        ["stop", "plain"],
+    ]
+    assert f"dropped {overflow.recording('plain.jfr').lost_samples} samples" in lines[-1]
+
+
+def test_sessions_are_hidden_from_those_without_the_capabilities(overflow):
+    assert overflow.values() == {"status": 1, "monitor": 1}
+    assert overflow.text("refused").count("no permission to see the sessions") == 2
+
+
+def test_a_read_only_machine_gets_its_repository_in_memory(overflow):
+    assert "/run/jfrprof/plain.repository and will not outlast" in overflow.text("start.log")
