@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Any bytes as a repository's file. Whatever is copied out must itself be intact. */
+/* Run with: tests/fixtures/format-1 */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Any bytes as a settings file and as a --set. Whatever is accepted must print and read back. */
+/* Run with: packaging/settings */
 #include <stdlib.h>
 #include <string.h>
 
