@@ -73,7 +73,7 @@ static void every_event(void)
 
 		if (event == JFR_MODULE || event == JFR_ACTIVE_SETTING)
 			continue; /* the writer's own */
-		for (void (*write_scenario)(void) = NULL; i < info->field_count; i++) {
+		for (size_t i = 0; i < info->field_count; i++) {
 			switch (info->fields[i].kind) {
 			case JFR_KIND_TIME:
 			case JFR_KIND_DATE:
@@ -224,7 +224,7 @@ int main(int argc, char **argv)
 	struct jfr_writer_options options = {
 		.settings = &settings, .now = START, .now_epoch_ns = START_EPOCH, .key_limit = 70
 	};
-	size_t i = 0;
+	void (*write_scenario)(void) = NULL;
 
 	expect(argc == 3, "NAME FILE");
 	for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++)
