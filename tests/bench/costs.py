@@ -26,7 +26,7 @@ from targets import (
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 # The longest that one event may keep interrupts off, in instructions, at the default tunables.
-INTERRUPTS_OFF_BOUND = 150_000
+INTERRUPTS_OFF_BOUND = 100_000
 
 # What one request cost; the target's CPU time and the module's samples during it; and the target's
 # CPU time since it started.

@@ -1,4 +1,4 @@
-"""File and memory sizes. They need seconds of samples, so they run in the faster, real-time guest."""
+"""File and memory sizes."""
 
 from pathlib import Path
 
@@ -17,44 +17,33 @@ from targets import (
     stat,
 )
 
-SAMPLES = 10_000
 
-
-def record(command, profiler, request, enough):
+def record(command, profiler, request, cpu_seconds):
+    """Returns the profiler's peak resident size."""
     with Target(command, profiler) as target:
-        while not enough(target):
+        while cpu_ns(target.pid) < cpu_seconds * 1e9:
             target.ask(request)
     return target.profiler_peak_kib
 
 
-def sizes_of(command, peer_command, request):
-    """Whole files over their samples, at 1 ms: (bytes per sample, peak KiB), ours and perf's."""
-
-    def enough(target):
-        return cpu_ns(target.pid) >= SAMPLES * 1_000_000
-
+def bytes_per_sample(command, peer_command, request, period_ns, samples):
+    """Of whole files, ours and perf's. Its samples share nothing, so a tenth of them will do."""
+    seconds = samples * period_ns / 1e9
     before = stat("samples")
-    peak = record(command, jfrprof("--cpu", "1ms"), request, enough)
-    ours = Path("out.jfr").stat().st_size / (stat("samples") - before), peak
-    peak = record(peer_command, perf(1_000_000), request, enough)
-    return ours, (Path("perf.data").stat().st_size / perf_samples(), peak)
+    record(command, jfrprof("--cpu", f"{period_ns}ns"), request, seconds)
+    ours = Path("out.jfr").stat().st_size / (stat("samples") - before)
+    record(peer_command, perf(period_ns), request, seconds / 10)
+    return ours, Path("perf.data").stat().st_size / perf_samples()
 
 
 def files(_meter):
-    """file bytes per sample, and the recorder's peak resident size"""
-    (ours, _), (theirs, _) = sizes_of(BENCH_TARGET, BENCH_TARGET_FP, "stack 30 100000000")
-    yield Figure("File per sample, repeating stacks", ours, "bytes", "perf -g", theirs, 20, 12)
-    (ours, our_peak), (theirs, their_peak) = sizes_of(SQLITE, SQLITE, query(20_000))
-    yield Figure("File per sample, sqlite3 at 1 ms", ours, "bytes", "perf -g", theirs, 40, 25)
-    yield Figure(
-        "Recorder's peak RSS on sqlite3",
-        our_peak / 1024,
-        "MiB",
-        "perf -g",
-        their_peak / 1024,
-        10,
-        6,
+    """file bytes per sample"""
+    ours, theirs = bytes_per_sample(
+        BENCH_TARGET, BENCH_TARGET_FP, "stack 30 100000000", 100_000, 20_000
     )
+    yield Figure("File per sample, repeating stacks", ours, "bytes", "perf -g", theirs, 20, 12)
+    ours, theirs = bytes_per_sample(SQLITE, SQLITE, query(20_000), 1_000_000, 8_000)
+    yield Figure("File per sample, sqlite3 at 1 ms", ours, "bytes", "perf -g", theirs, 40, 25)
 
 
 def target_kib(profiler, threads, *prefix):
@@ -64,7 +53,10 @@ def target_kib(profiler, threads, *prefix):
 
 
 def rss(_meter):
-    """resident memory added to the target"""
+    """the recorder's peak resident size, and what is added to the target's"""
+    ours = record(SQLITE, jfrprof("--cpu", "1ms"), query(20_000), 8) / 1024
+    theirs = record(SQLITE, perf(1_000_000), query(20_000), 8) / 1024
+    yield Figure("Recorder's peak RSS on sqlite3", ours, "MiB", "perf -g", theirs, 10, 6)
     added = target_kib(jfrprof("--cpu", "1ms"), 1) - target_kib((), 1)
     yield Figure("RSS added to the target, CPU only", added, "KiB", must=0)
     gperftools = "env", "LD_PRELOAD=libtcmalloc.so.4"

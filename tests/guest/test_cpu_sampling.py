@@ -9,7 +9,8 @@ from framework import jfr, scenario
 sqlite = scenario(
     """
     module_stats >before
-    jfrprof record -o out.jfr --cpu 1ms -- sqlite3 <$TOP/tests/workloads/query.sql
+    jfrprof record -o out.jfr --cpu 1ms -- sqlite3 -cmd '.parameter set @rows 100000' \\
+        <$TOP/tests/workloads/query.sql
     module_stats >after
     """,
     on=["6.1", "6.12"],
