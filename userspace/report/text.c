@@ -17,6 +17,9 @@ void text_add_function(const struct catalog *catalog, uint32_t function, struct 
 	/* A stripped function is already called "module+0x...". */
 	if (!length || (!strncmp(name, module, length) && name[length] == '+'))
 		buffer_printf(lines, "%s", name);
+	else if (catalog_function(catalog, function)->origin == ORIGIN_KERNEL &&
+		 strcmp(module, "kernel"))
+		buffer_printf(lines, "%s (kernel module %s)", name, module);
 	else
 		buffer_printf(lines, "%s (%s)", name, module);
 }
