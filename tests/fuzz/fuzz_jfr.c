@@ -3,6 +3,7 @@
  * Any bytes as a recording: through the parser, into a profile, and out in every format.
  * The seeds are our own recordings without their labels, so that mutations fall where they matter.
  */
+/* Run with: tests/fuzz/corpus/jfr */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>

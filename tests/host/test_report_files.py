@@ -91,6 +91,12 @@ def test_damaged_chunk_costs_only_itself(chunks, read_bytes, filler, place):
     assert len(warnings) == 1 and f"at offset {len(chunks[0])}: " in warnings[0]
 
 
+def test_event_of_an_undeclared_type_is_skipped_with_a_warning(chunks, read_bytes):
+    size = (len(chunks[0]) + 4).to_bytes(8, "big")
+    samples, warnings = read_bytes(chunks[0][:8], size, chunks[0][16:], b"\x04\xff\x7f\x00")
+    assert samples == 320 and "skipped 1 event of undeclared types" in warnings[0]
+
+
 def test_unfinished_chunk_is_read_with_a_warning(chunks, read_bytes):
     samples, warnings = read_bytes(chunks[0][:64], b"\x07", chunks[0][65:])
     assert samples == 320 and "unfinished" in warnings[0]

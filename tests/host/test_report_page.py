@@ -70,9 +70,9 @@ class Page:
 
 @pytest.fixture
 def blank(browser, tmp_path):
-    ActionChains(browser, duration=0).move_to_element(
-        browser.find_element(By.TAG_NAME, "html")
-    ).perform()
+    pointer = ActionChains(browser, duration=0)
+    pointer.w3c_actions.pointer_action.move_to_location(1, 1)  # off the graph, which reacts to it
+    pointer.perform()
     yield Page(browser, tmp_path)
     assert browser.get_log("browser") == [], "the page logged errors"
 

@@ -60,6 +60,11 @@ static void warn_of_flaw(void *progress, const struct input *input,
 	if (chunk->damage)
 		message("warning: %s: skipped %s at offset %" PRIu64 ": %s", input->name,
 			as_bytes(chunk->size).text, chunk->offset, chunk->damage);
+	else if (chunk->undeclared_events)
+		message("warning: %s: skipped %s of undeclared types in the chunk at offset %" PRIu64
+			"; it may be damaged",
+			input->name, as_counted(chunk->undeclared_events, "event").text,
+			chunk->offset);
 	else
 		message("warning: %s: the chunk at offset %" PRIu64
 			" is unfinished; it is read up to its last flush",

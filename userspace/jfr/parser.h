@@ -29,9 +29,10 @@ struct jfr_parsed_chunk {
 	uint64_t size;
 	int64_t start_ns; /* since the epoch */
 	int64_t duration_ns;
-	int64_t tick_origin_ns; /* the time of tick 0 */
-	bool unfinished;	/* its writer never closed it */
-	const char *damage;	/* why these bytes were passed over; NULL for a good chunk */
+	int64_t tick_origin_ns;	    /* the time of tick 0 */
+	bool unfinished;	    /* its writer never closed it */
+	uint64_t undeclared_events; /* skipped, since its metadata lacks their type */
+	const char *damage;	    /* why these bytes were passed over; NULL for a good chunk */
 };
 
 /*

@@ -126,14 +126,16 @@ static int check_event(struct jfr_parser *parser, const struct extent *event)
 	struct jfr_cursor body;
 	int err;
 
-	/* The format has no checksum. An undeclared type is the usual trace of stray bytes. */
-	if (!type)
-		return -EBADMSG;
+	if (!type) {
+		parser->chunk.undeclared_events++;
+		return 0;
+	}
 	err = fetch_body(parser, event, JFR_PARSER_MAX_EVENT_BYTES, &body);
 	if (err)
 		return err;
 	jfr_cursor_skip(&body, type);
 	type->event_count++;
+	parser->saw_slack |= body.at != body.end;
 	return body.failed ? -EBADMSG : 0;
 }
 
@@ -149,6 +151,9 @@ static int load_events(struct jfr_parser *parser)
 		err = event.type_id == CHECKPOINT_TYPE ? load_checkpoint(parser, &event) :
 							 check_event(parser, &event);
 	}
+	/* The JDK accepts either. Together they are what stray bytes look like: there is no checksum. */
+	if (!err && parser->saw_slack && parser->chunk.undeclared_events)
+		return -EBADMSG;
 	return err;
 }
 
@@ -172,6 +177,7 @@ void jfr_parser_unload(struct jfr_parser *parser)
 	jfr_schema_free(&parser->schema);
 	buffer_clear(&parser->pool_bytes);
 	parser->entries.count = 0;
+	parser->saw_slack = false;
 }
 
 uint64_t jfr_parser_count(const struct jfr_parser *parser, const char *type_name)

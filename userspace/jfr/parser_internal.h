@@ -73,6 +73,7 @@ struct jfr_parser {
 	struct jfr_parsed_chunk chunk;
 	uint64_t metadata_offset;
 	uint64_t start_ticks;
+	bool saw_slack; /* an event was longer than its fields */
 	double ns_per_tick;
 	struct jfr_schema schema;
 	struct buffer pool_bytes;

@@ -145,7 +145,8 @@ static int load_input(struct load *load, const struct input *input)
 	if (options->on_progress)
 		jfr_parser_on_read(parser, note_progress, load);
 	while ((result = jfr_parser_next_chunk(parser, &chunk)) > 0) {
-		if ((chunk.damage || chunk.unfinished) && options->on_flaw)
+		if ((chunk.damage || chunk.unfinished || chunk.undeclared_events) &&
+		    options->on_flaw)
 			options->on_flaw(options->context, input, &chunk);
 		if (chunk.damage)
 			load->loader.profile->facts.damaged_bytes += chunk.size;

@@ -12,7 +12,7 @@ struct load_options {
 	const struct filter *filter;
 	bool keep_timeline;
 	bool merge_builds; /* for comparing two builds of one program */
-	/* Optional. A chunk that is damaged, and so passed over, or that is unfinished. */
+	/* Optional. A chunk that is damaged, unfinished, or has events of undeclared types. */
 	void (*on_flaw)(void *context, const struct input *input,
 			const struct jfr_parsed_chunk *chunk);
 	/* Optional. Called often, with the share of the work that is done. */

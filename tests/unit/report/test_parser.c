@@ -235,6 +235,15 @@ static void array_longer_than_its_event_is_refused(void **state)
 	assert_string_equal(parse(), "the chunk's events are damaged");
 }
 
+static void slack_with_undeclared_types_is_taken_for_damage(void **state)
+{
+	element(1, "class name Event id %d", EVENT);
+	element(0, "field name small class %d", INT);
+	ADD_EVENT(EVENT, "\1slack");
+	ADD_EVENT(OTHER, "");
+	assert_string_equal(parse(), "the chunk's events are damaged");
+}
+
 static void deep_metadata_is_refused(void **state)
 {
 	element(1, "class name Event id %d", EVENT);
@@ -291,6 +300,7 @@ int main(void)
 		CASE(type_that_contains_itself_is_refused),
 		CASE(values_of_no_bytes_are_refused),
 		CASE(array_longer_than_its_event_is_refused),
+		CASE(slack_with_undeclared_types_is_taken_for_damage),
 		CASE(deep_metadata_is_refused),
 		CASE(oversized_event_is_refused_unread),
 		CASE(events_that_all_name_one_huge_constant_end_the_walk),
