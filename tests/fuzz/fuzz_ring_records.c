@@ -4,6 +4,7 @@
  * of (type, size of the variable part in words, contents); the header is filled in so that the
  * fuzzer gets past it, except after type 0, where the input supplies the header too.
  */
+/* Run with: -len_control=0 -close_fd_mask=2 */
 #include <stdlib.h>
 #include <string.h>
 

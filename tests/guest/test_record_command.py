@@ -113,9 +113,10 @@ def test_streams_and_statuses_pass_through(statuses):
 
 def test_the_only_message_is_the_closing_line(statuses):
     own, closing = statuses.text("streams.err").splitlines()
-    line = r"jfrprof: (\d+) samples, .*stacks.*, 0 lost, ([\d.]+) KiB in streams.jfr"
-    samples, size = re.fullmatch(line, closing).groups()
+    line = r"jfrprof: (\d+) samples, .*stacks.*, (\d+) lost, ([\d.]+) KiB in streams.jfr"
+    samples, lost, size = re.fullmatch(line, closing).groups()
     assert own == "own"
+    assert int(lost) == statuses.recording("streams.jfr").lost_samples
     assert int(samples) == len(statuses.recording("streams.jfr").samples)
     assert float(size) == pytest.approx(statuses.path("streams.jfr").stat().st_size / 1024, abs=0.1)
 

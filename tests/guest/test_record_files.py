@@ -66,7 +66,7 @@ def test_debug_files_are_downloaded_on_request_only(download):
 
 
 def test_the_reader_walks_what_the_kernel_has_no_room_for(no_room):
-    values = {key: value - no_room.values("before")[key] for key, value in no_room.values().items()}
+    values = {key: no_room.values()[key] - value for key, value in no_room.values("before").items()}
     samples = [s for s in no_room.recording("out.jfr").samples if "work" in s.functions]
     assert values["stacks_pending"] > 0.5 * values["samples"]
     assert len(samples) > 100 and all(sample.complete for sample in samples)

@@ -35,7 +35,9 @@ void record_print_summary(const struct recorder *recorder, const char *destinati
 	in_mib = summary.bytes >= 1 << 20;
 	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s, %.1f %s in %s", summary.samples,
 		stacks, summary.samples_lost,
-		summary.samples_lost ? " (raise ring_pages or lengthen --cpu)" : "", others,
-		(double)summary.bytes / (in_mib ? 1 << 20 : 1 << 10), in_mib ? "MiB" : "KiB",
-		destination);
+		summary.samples_lost && summary.rings_overflowed ?
+			" (raise ring_pages or lengthen --cpu)" :
+			"",
+		others, (double)summary.bytes / (in_mib ? 1 << 20 : 1 << 10),
+		in_mib ? "MiB" : "KiB", destination);
 }

@@ -219,8 +219,8 @@ static inline void deliver_in_turn(struct dispatcher *dispatcher, struct space *
 		     &(struct parked){ .state = PARKED_READY, .thread = thread, .stack = stack });
 }
 
-static void take_with_stack(struct dispatcher *dispatcher, const struct jfrprof_record *record,
-			    struct known_thread *thread)
+static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrprof_record *record,
+				struct known_thread *thread)
 {
 	const struct jfrprof_stack *raw = record_body(record);
 	struct space *space = thread->space;
@@ -228,13 +228,10 @@ static void take_with_stack(struct dispatcher *dispatcher, const struct jfrprof_
 				     .thread = thread,
 				     .mappings = space->mappings };
 
-	if (raw->nr_user > dispatcher->stacks.max_depth ||
-	    raw->nr_kernel > JFRPROF_MAX_KERNEL_FRAMES)
-		dispatcher->nr_malformed++;
-	else if (raw->end == JFRPROF_STACK_NEEDS_MAPPINGS)
+	if (raw->end == JFRPROF_STACK_NEEDS_MAPPINGS)
 		park(dispatcher, space, record,
 		     &(struct parked){ .state = PARKED_AWAITS_MAPPINGS, .thread = thread });
-	else if (likely(stacks_resolve(&dispatcher->stacks, &query)))
+	else if (stacks_resolve(&dispatcher->stacks, &query))
 		deliver_in_turn(dispatcher, space, record, thread, query.stack);
 	else
 		park(dispatcher, space, record,
@@ -244,21 +241,40 @@ static void take_with_stack(struct dispatcher *dispatcher, const struct jfrprof_
 				       .mappings = space->mappings });
 }
 
+/* Nearly every record comes this way, and has a stack that is known. */
+static inline void take_with_stack(struct dispatcher *dispatcher,
+				   const struct jfrprof_record *record)
+{
+	struct known_thread *thread =
+		map_get(&dispatcher->processes.threads, record_subject_id(record));
+	const struct jfrprof_stack *raw = record_body(record);
+	struct jfr_stack *known;
+
+	if (unlikely(!thread || raw->nr_user > dispatcher->stacks.max_depth ||
+		     raw->nr_kernel > JFRPROF_MAX_KERNEL_FRAMES)) {
+		dispatcher->nr_malformed++;
+		return;
+	}
+	known = raw_stack_is_pending(raw) ? NULL : stacks_find_known(&dispatcher->stacks, raw);
+	if (likely(known))
+		deliver_in_turn(dispatcher, thread->space, record, thread, known);
+	else
+		take_with_new_stack(dispatcher, record, thread);
+}
+
 static void take_about_thread(struct dispatcher *dispatcher, const struct jfrprof_record *record)
 {
 	struct processes *processes = &dispatcher->processes;
 	uint64_t id = record_subject_id(record);
 	struct known_thread *thread;
 
-	if (unlikely(record->type == JFRPROF_RECORD_THREAD) &&
+	if (record->type == JFRPROF_RECORD_THREAD &&
 	    !processes_set_thread(processes, dispatcher->files.writer, (const void *)record)) {
 		dispatcher->nr_out_of_memory++;
 		return;
 	}
 	thread = map_get(&processes->threads, id);
-	if (likely(thread && record_layouts[record->type].has_stack))
-		take_with_stack(dispatcher, record, thread);
-	else if (thread)
+	if (thread)
 		deliver_in_turn(dispatcher, thread->space, record, thread, NULL);
 	else if (record->type == JFRPROF_RECORD_CPU_LOST)
 		deliver(dispatcher, record, NULL, NULL);
@@ -305,7 +321,9 @@ void dispatcher_take(void *context, const struct jfrprof_record *record)
 		return; /* from a newer module */
 	if (!record_is_valid(record))
 		dispatcher->nr_malformed++;
-	else if (likely(record_layouts[record->type].subject == RECORD_ABOUT_THREAD))
+	else if (likely(record_layouts[record->type].has_stack))
+		take_with_stack(dispatcher, record);
+	else if (record_layouts[record->type].subject == RECORD_ABOUT_THREAD)
 		take_about_thread(dispatcher, record);
 	else if (record_layouts[record->type].subject == RECORD_ABOUT_SPACE)
 		take_about_space(dispatcher, record);

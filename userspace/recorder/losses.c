@@ -108,6 +108,7 @@ void losses_write(struct losses *losses, struct jfr_writer *writer,
 		  struct rings *rings)
 {
 	add_kernel_losses(losses, status);
+	losses->totals.rings_overflowed = rings_have_overflowed(rings);
 	losses_add(losses, ANY_EVENT, "a malformed record",
 		   take(&dispatcher->nr_malformed) + take(&rings->nr_broken));
 	losses_add(losses, ANY_EVENT, "the recorder was out of memory",

@@ -34,6 +34,7 @@ struct recorder_summary {
 	uint64_t user_stacks; /* of all kinds of event */
 	uint64_t complete_stacks;
 	uint64_t bytes;
+	bool rings_overflowed;
 };
 
 /* Opens the session, and so finds out whether recording is possible. Starts no thread. */

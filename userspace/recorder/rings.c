@@ -2,7 +2,6 @@
 #include "recorder/rings.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -57,6 +56,17 @@ int rings_map_new(struct rings *rings, int session_fd)
 		rings->nr_mapped++;
 	}
 	return 0;
+}
+
+bool rings_have_overflowed(const struct rings *rings)
+{
+	for (unsigned int cpu = 0; cpu < rings->nr_cpus; cpu++) {
+		const struct jfrprof_ring_page *page = rings->by_cpu[cpu].page;
+
+		if (page && __atomic_load_n(&page->lost, __ATOMIC_RELAXED))
+			return true;
+	}
+	return false;
 }
 
 /* Done reading before the room is reused. Pairs with the module's acquire of tail. */

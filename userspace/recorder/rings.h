@@ -3,6 +3,7 @@
 #ifndef JFRPROF_RECORDER_RINGS_H
 #define JFRPROF_RECORDER_RINGS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "recorder/session.h"
@@ -26,6 +27,9 @@ void rings_free(struct rings *rings);
 
 /* Maps the rings that have appeared since the last call. */
 int rings_map_new(struct rings *rings, int session_fd);
+
+/* Whether the module has ever refused a record for lack of room. */
+bool rings_have_overflowed(const struct rings *rings);
 
 /* Passes every record up to the time @horizon_ns to @read, and gives its room back. */
 void rings_drain(struct rings *rings, uint64_t horizon_ns, rings_reader *read, void *context);

@@ -9,7 +9,6 @@
 #include "recorder/records.h"
 #include "symbols/stack_walk.h"
 
-#define MAX_KEY_BYTES (4 << 20)
 #define MAX_METHODS 98304
 /* A kernel address can pass to another module or BPF program, and nothing reports that. */
 #define MAX_NAME_AGE_NS (600 * NSEC_PER_SEC)
@@ -34,23 +33,16 @@ int stacks_init(struct stacks *stacks, struct files *files, int session_fd, size
 				     sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
 		.scratch_methods = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_method *)),
 		.methods = MAP_INIT(MEM_STACKS),
-		.keys = INTERN_INIT(MEM_STACKS),
 		.emptied_at_ns = *files->now_ns,
 	};
-	return stacks->scratch && stacks->scratch_methods ? 0 : -ENOMEM;
-}
-
-static void forget_stacks(struct stacks *stacks)
-{
-	for (size_t i = 0; i < stacks->by_key.count; i++)
-		jfr_release(stacks->by_key.items[i]);
-	array_free(&stacks->by_key, MEM_STACKS);
-	intern_free(&stacks->keys);
+	if (!stacks->scratch || !stacks->scratch_methods)
+		return -ENOMEM;
+	return stack_cache_init(&stacks->cache, max_frames);
 }
 
 void stacks_forget_names(struct stacks *stacks)
 {
-	forget_stacks(stacks);
+	stack_cache_clear(&stacks->cache);
 	map_for_each(slot, &stacks->methods) jfr_release(slot->pointer);
 	map_free(&stacks->methods);
 }
@@ -58,7 +50,8 @@ void stacks_forget_names(struct stacks *stacks)
 void stacks_free(struct stacks *stacks)
 {
 	stacks_forget_names(stacks);
-	jfr_release(stacks->uncached);
+	stack_cache_free(&stacks->cache);
+	jfr_release(stacks->last_named);
 	mem_free(MEM_STACKS, stacks->scratch);
 	mem_free(MEM_STACKS, stacks->scratch_methods);
 	*stacks = (struct stacks){ 0 };
@@ -183,84 +176,48 @@ static struct jfr_method *method_of(struct resolution *resolution, __u64 frame, 
 	return method;
 }
 
-/*
- * The scratch stack is its own key, except that the leaf is replaced by its method: samples in
- * one function differ in nearly every leaf address, and would otherwise seldom be known.
- */
-static uint32_t find_key(struct stacks *stacks, bool add)
-{
-	struct jfrprof_stack *stack = stacks->scratch;
-	__u64 leaf = stack->frames[0];
-	uint32_t key;
-
-	stack->frames[0] = (uintptr_t)map_get(&stacks->methods, leaf);
-	if (!stack->frames[0])
-		key = 0;
-	else if (add)
-		key = intern_add(&stacks->keys, stack, raw_stack_size(stack), NULL);
-	else
-		key = intern_find(&stacks->keys, stack, raw_stack_size(stack));
-	stack->frames[0] = leaf;
-	return key;
-}
-
-/* Takes over the reference to @constant. */
-static void keep(struct stacks *stacks, struct jfr_stack *constant, bool cacheable)
-{
-	if (stacks->keys.keys.size > MAX_KEY_BYTES)
-		forget_stacks(stacks);
-	if (cacheable && constant &&
-	    !array_reserve(&stacks->by_key, stacks->by_key.count + 1, MEM_STACKS) &&
-	    find_key(stacks, true) > stacks->by_key.count) {
-		stacks->by_key.items[stacks->by_key.count++] = constant;
-		return;
-	}
-	jfr_release(stacks->uncached);
-	stacks->uncached = constant;
-}
-
-static void name_stack(struct resolution *resolution)
+static void name_stack(struct resolution *resolution, const struct jfrprof_stack *raw)
 {
 	struct stacks *stacks = resolution->stacks;
-	const struct jfrprof_stack *stack = stacks->scratch;
-	size_t depth = stack->nr_kernel + stack->nr_user;
-	bool truncated =
-		stack->end != JFRPROF_STACK_COMPLETE && stack->end != JFRPROF_STACK_NO_USER;
+	struct jfr_method **methods = stacks->scratch_methods;
+	size_t depth = raw->nr_kernel + raw->nr_user;
+	bool truncated = raw->end != JFRPROF_STACK_COMPLETE && raw->end != JFRPROF_STACK_NO_USER;
 
 	if (stacks->methods.count + depth > MAX_METHODS)
 		stacks_forget_names(stacks);
 	for (size_t i = 0; i < depth; i++)
-		stacks->scratch_methods[i] =
-			method_of(resolution, stack->frames[i], i < stack->nr_kernel);
+		methods[i] = method_of(resolution, raw->frames[i], i < raw->nr_kernel);
 	if (!resolution->should_wait) {
-		resolution->query->stack = jfr_stack_get(stacks->files->writer,
-							 stacks->scratch_methods, depth, truncated);
-		keep(stacks, resolution->query->stack, resolution->cacheable);
+		struct jfr_stack *named =
+			jfr_stack_get(stacks->files->writer, methods, depth, truncated);
+
+		jfr_release(stacks->last_named);
+		resolution->query->stack = stacks->last_named = named;
+		if (named && resolution->cacheable)
+			stack_cache_add(&stacks->cache, raw, methods[0], named);
 	}
 	for (size_t i = 0; i < depth; i++)
-		jfr_release(stacks->scratch_methods[i]);
+		jfr_release(methods[i]);
 }
 
 bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 {
 	struct resolution resolution = { .stacks = stacks, .query = query, .cacheable = true };
 	const struct jfrprof_stack *raw = record_body(query->record);
-	struct jfrprof_stack *stack = stacks->scratch;
-	uint32_t key;
 
 	query->stack = NULL;
-	memcpy(stack, raw, raw_stack_size(raw));
-	if (unlikely(raw_stack_is_pending(raw)))
+	if (raw_stack_is_pending(raw)) {
+		memcpy(stacks->scratch, raw, raw_stack_size(raw));
 		finish_walk(&resolution, raw_stack_pending(raw));
-	if (resolution.should_wait)
-		return false;
-	if (stack->nr_kernel || stack->nr_user) {
-		key = find_key(stacks, false);
-		if (likely(key))
-			query->stack = stacks->by_key.items[key - 1];
-		else
-			name_stack(&resolution);
+		if (resolution.should_wait)
+			return false;
+		raw = stacks->scratch;
+		query->stack = stacks_find_known(stacks, raw);
+		if (query->stack)
+			return true;
 	}
-	stacks->count_by_end[stack->end] += !resolution.should_wait;
+	if (raw->nr_kernel || raw->nr_user)
+		name_stack(&resolution, raw);
+	stacks->count_by_end[raw->end] += !resolution.should_wait;
 	return !resolution.should_wait;
 }

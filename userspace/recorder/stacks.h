@@ -3,9 +3,9 @@
 #ifndef JFRPROF_RECORDER_STACKS_H
 #define JFRPROF_RECORDER_STACKS_H
 
-#include "base/intern.h"
 #include "recorder/files.h"
 #include "recorder/processes.h"
+#include "recorder/stack_cache.h"
 
 /* Ends that the reader adds to enum jfrprof_stack_end. A pending one means "never came". */
 enum {
@@ -23,9 +23,8 @@ struct stacks {
 
 	/* Caches, which hold references and are emptied together. */
 	struct map methods; /* by raw frame */
-	struct intern keys;
-	ARRAY(struct jfr_stack *) by_key;
-	struct jfr_stack *uncached; /* the last answer, if it could not be kept */
+	struct stack_cache cache;
+	struct jfr_stack *last_named; /* keeps an answer alive that may not be in the cache */
 	uint64_t emptied_at_ns;
 
 	uint64_t count_by_end[NR_STACK_ENDS];
@@ -43,6 +42,22 @@ struct stack_query {
 
 int stacks_init(struct stacks *stacks, struct files *files, int session_fd, size_t max_depth);
 void stacks_free(struct stacks *stacks);
+
+/* The named stack for a finished walk, if it has been seen before. Valid until the next query. */
+static inline struct jfr_stack *stacks_find_known(struct stacks *stacks,
+						  const struct jfrprof_stack *raw)
+{
+	const struct jfr_method *leaf;
+	struct jfr_stack *known;
+
+	if (!raw->nr_kernel && !raw->nr_user)
+		return NULL;
+	leaf = map_get(&stacks->methods, raw->frames[0]);
+	known = leaf ? stack_cache_find(&stacks->cache, raw, leaf) : NULL;
+	if (known)
+		stacks->count_by_end[raw->end]++;
+	return known;
+}
 
 /* Returns false if a file has to be read first; that has then been asked for. */
 bool stacks_resolve(struct stacks *stacks, struct stack_query *query);

@@ -250,6 +250,61 @@ static void rings_that_wrap_are_merged_in_time_order(void **state)
 	assert_int_equal(nr_samples, 10000);
 }
 
+#define VARIANTS 20
+
+static struct jfr_stack *stack_of_variant[VARIANTS];
+
+static void check_stack_matches_variant(void *state, const struct event *event)
+{
+	struct jfr_stack **expected = &stack_of_variant[nr_samples++ % VARIANTS];
+
+	assert_non_null(event->stack);
+	if (*expected) {
+		assert_ptr_equal(event->stack, *expected);
+		return;
+	}
+	for (size_t i = 0; i < VARIANTS; i++)
+		assert_ptr_not_equal(event->stack, stack_of_variant[i]);
+	*expected = event->stack;
+}
+
+/* The last variant differs only in being truncated. Past the file's end each frame has a name. */
+static void send_variant(size_t variant)
+{
+	struct {
+		__u16 nr_kernel, nr_user;
+		__u32 end;
+		__u64 frames[VARIANTS - 2];
+	} stack = { .nr_user = ARRAY_SIZE(stack.frames) };
+
+	stack.end = variant == VARIANTS - 1 ? JFRPROF_STACK_NO_RULE : JFRPROF_STACK_COMPLETE;
+	for (size_t i = 0; i < stack.nr_user; i++)
+		stack.frames[i] = JFRPROF_FRAME(FILE_ID, (1 << 30) + 2 * i + (i == variant));
+	SYNTHETIC_EMIT(0, CPU_SAMPLE, cpu_sample, &stack, sizeof(stack), .thread_id = 1,
+		       .period_ns = PERIOD_NS, .periods = 1);
+}
+
+static bool nearly_equal_stacks(struct synthetic *unused, unsigned int round)
+{
+	if (round == 0)
+		start_process(1);
+	if (round && !nr_samples)
+		return true;
+	for (size_t variant = 0; variant < VARIANTS; variant++)
+		send_variant(variant);
+	return nr_samples < 3 * VARIANTS;
+}
+
+static void stacks_that_differ_in_one_frame_stay_apart(void **state)
+{
+	static const struct feature probe = { .handle[JFRPROF_RECORD_CPU_SAMPLE] =
+						      check_stack_matches_variant };
+
+	session.probe = &probe;
+	record(nearly_equal_stacks);
+	assert_int_equal(nr_samples, 4 * VARIANTS);
+}
+
 static bool samples_at_other_periods(struct synthetic *unused, unsigned int round)
 {
 	start_process(1);
@@ -334,6 +389,7 @@ int main(void)
 		cmocka_unit_test_setup(rings_that_wrap_are_merged_in_time_order, set_up),
 		cmocka_unit_test_setup(execution_samples_are_written_once_for_each_recorded_period,
 				       set_up),
+		cmocka_unit_test_setup(stacks_that_differ_in_one_frame_stay_apart, set_up),
 		cmocka_unit_test_setup(cpu_time_samples_are_written_once, set_up),
 		cmocka_unit_test_setup(malformed_records_are_counted_and_unknown_types_skipped,
 				       set_up),
