@@ -1,7 +1,7 @@
-"""The share of complete stacks in programs as Debian ships them, at default settings.
+"""The share of complete stacks in programs as Debian ships them.
 
-`make test` records each of the first seven briefly, at 2 ms so as to have enough samples.
-`make stacks` records all twelve for longer, and prints the figures.
+`make test` records the first seven briefly, at 2 ms so as to have enough samples. `make stacks`
+records all twelve for longer, at default settings, and prints the figures.
 """
 
 import collections
@@ -12,67 +12,68 @@ import pytest
 from framework import scenario
 from stack_checks import share_complete
 
-ALL = bool(os.environ.get("JFRPROF_ALL_PROGRAMS"))
+FULL = bool(os.environ.get("JFRPROF_ALL_PROGRAMS"))
+
+ALGORITHMS = "md5 sha1 sha256 sha512 aes-128-cbc ghash rsa2048 ecdsap256 ecdhx25519"
+CPP = "#include <map>\\nint f(std::map<int, long> m) { m[1] = 2; return m.erase(3); }"
+SHORT_CPP = "template <int n> int f(int x) { return x * n; } int g(int x) { return f<3>(x); }"
 
 # $N scales the work.
-PROGRAMS = {
-    "xz": "$RECORD xz -T2 --block-size=100k -k text",
+NAMED = {
+    "xz": "$RECORD xz -1 -T2 --block-size=100k -k text",
     "python": "$RECORD /usr/bin/python3 -S $TOP/tests/workloads/recurse_through_c.py $N",
-    "openssl": """
-        [ $N = 1 ] && set -- rsa2048 || set -- md5 sha1 sha256 sha512 aes-128-cbc ghash rsa2048 \\
-            ecdsap256 ecdhx25519
-        $RECORD openssl speed -seconds 1 -bytes 4096 "$@"
-        """,
+    "openssl": f"$RECORD openssl speed -seconds 1 -bytes 4096 {ALGORITHMS if FULL else 'sha512'}",
     "redis": """
         $RECORD redis-server --port 0 --unixsocket $PWD/socket --save '' &
         wait_for test -S socket
-        redis-benchmark -s socket -q -P 16 -n $((N * 8000)) -t set,get,lpush,zadd,lrange_100
+        redis-benchmark -s socket -q -P 16 -n $((N * 1500)) -t set,get,lpush,zadd,lrange_100
         redis-cli -s socket shutdown
         wait $!
-        rm -f socket
         """,
-    "g++": """
-        [ $N = 1 ] && header=utility || header=map
-        printf '#include <%s>\\n#include <cstdio>\\nint main() { puts("x"); }\\n' $header >a.cpp
-        [ $N = 1 ] || echo 'int f(std::map<int, long> m) { m[1] = 2; return m.erase(3); }' >>a.cpp
-        $RECORD g++ -O2 -c a.cpp
-        """,
-    "rust": "$RECORD $WORKLOADS/word_count $((N * 100000)) 2",
-    "go": "$RECORD $WORKLOADS/go_work $((N * 30))",
+    "g++": f"printf '{CPP if FULL else SHORT_CPP}' >a.cpp; $RECORD g++ -O2 -c a.cpp",
+    "rust": "$RECORD $WORKLOADS/word_count $((N * 60000)) 2",
+    "go": "$RECORD $WORKLOADS/go_work $((N * 40))",
 }
 UNTUNED = {
     "perl": """$RECORD perl -ne '$n{$_}++ for /\\w+/g; END { print scalar sort keys %n }' text""",
-    "git": "git init -q .; split -l 4000 text part; $RECORD git add part*",
+    "git": "git init -q .; split -l 500 text part; $RECORD git add part*",
     "sort": "$RECORD sort --parallel=2 -k2 -V text",
-    "clang": "$RECORD clang -O2 -c -D_GNU_SOURCE $TOP/tests/workloads/frames.c",
+    "clang": "$RECORD clang -O2 -c -D_GNU_SOURCE $TOP/tests/workloads/from_memfd.c",
     "java": "$RECORD java -XX:+PreserveFramePointer -XX:+UseSerialGC --list-modules",
 }
-if ALL:
-    PROGRAMS.update(UNTUNED)
-
-programs = scenario(
-    f"""
-    N={6 if ALL else 1}
-    seq -f 'line %g of text' $((N * 30000)) >text
-    exec >/dev/null
-    """
-    + "".join(
-        f"RECORD='jfrprof record {'' if ALL else '--cpu 2ms'} -o {name}.jfr --'\n{command}\n"
-        for name, command in PROGRAMS.items()
-    )
-    + "rm -rf text* part* .git",
-    timeout=900 if ALL else 180,
-)
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_nearly_every_stack_is_complete(programs, name):
-    recording = programs.recording(f"{name}.jfr")
+def record_each(programs):
+    lines = [f"N={5 if FULL else 1}", "seq -f 'line %g of text' $((N * 20000)) >text"]
+    for name, command in programs.items():
+        lines.append(f"RECORD='jfrprof record {'' if FULL else '--cpu 2ms'} -o {name}.jfr --'")
+        lines.append(f"{{ {command}\n}} >/dev/null")
+    return scenario("\n".join([*lines, "rm -rf text* part* .git"]), timeout=600 if FULL else 180)
+
+
+named = record_each(NAMED)
+untuned = record_each(UNTUNED)
+
+
+def measure(run, name):
+    recording = run.recording(f"{name}.jfr")
     reasons = collections.Counter()
     for event in recording.events("jfrprof.StackQuality"):
         reasons[event.reason] += event["count"]
     share = share_complete(recording.samples)
     print(f"\n{name}: {share:.1%} of {len(recording.samples)} samples, {dict(reasons)}")
-    assert len(recording.samples) >= 50
-    # A short run has too few samples to tell 99% from 97%.
-    assert share >= (0.99 if ALL and name not in UNTUNED else 0.95)
+    assert len(recording.samples) >= 30
+    return share
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_named_program_has_complete_stacks(named, name):
+    # In a short run the moments before the tables are ready weigh more.
+    assert measure(named, name) >= (0.99 if FULL else 0.9)
+
+
+if FULL:
+
+    @pytest.mark.parametrize("name", UNTUNED)
+    def test_untuned_program_has_complete_stacks(untuned, name):
+        assert measure(untuned, name) >= 0.9

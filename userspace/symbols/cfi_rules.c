@@ -234,8 +234,5 @@ void cfi_add_rows(struct table_builder *builder, const struct cfi_section *secti
 		if (run(&machine, entry->program))
 			advance(&machine, entry->size);
 	}
-	/* A thread inside sigreturn has its ip just past the system call that ends the function. */
-	if (entry->common.is_signal_frame && machine.position == entry->size)
-		machine.position++;
 	table_builder_end(builder, range.start + machine.position);
 }

@@ -192,7 +192,7 @@ static void add_frame_sizes(struct table_builder *builder, const struct go_funct
 static void patch_signal_return(struct table_builder *builder, const struct elf_file *file,
 				struct code_range range)
 {
-	struct elf_bytes code = elf_read_bytes(file, range.start, MIN(range.end - range.start, 32));
+	struct elf_bytes code = elf_read_bytes(file, range.start, MIN(range.end - range.start, 16));
 	struct code_gap gap = { { range.start, range.start + code.size }, code.data };
 
 	if (code.size)

@@ -34,32 +34,18 @@ void stubs_patch_plt(struct table_builder *builder, const struct code_gap *plt)
 	}
 }
 
-static bool is_padding(const uint8_t *code, size_t size)
-{
-	struct instruction instruction;
-
-	return instruction_decode(code, size, &instruction) &&
-	       (instruction.kind == INSTRUCTION_PADDING || instruction.kind == INSTRUCTION_TRAP);
-}
-
-/*
- * A return address is looked up less one, so the rule starts a byte early. If it can, it also ends
- * a byte late, where the ip of a thread inside the system call is.
- */
+/* A return address is looked up less one, so the rule starts a byte early. */
 static void patch_each(struct table_builder *builder, const struct code_gap *gap,
 		       const uint8_t *pattern, size_t length)
 {
 	const uint8_t *end = gap->code + (gap->range.end - gap->range.start), *at = gap->code;
 	const struct jfrprof_unwind_rule rule = { .kind = JFRPROF_RULE_SIGNAL };
 
-	while ((at = memmem(at, end - at, pattern, length))) {
+	for (; (at = memmem(at, end - at, pattern, length)); at += length) {
 		uint32_t start = gap->range.start + (at - gap->code);
-		struct code_range range = { start - 1, start + length };
 
-		at += length;
-		range.end += is_padding(at, end - at);
 		if (start)
-			table_builder_patch(builder, range, &rule);
+			table_builder_patch(builder, (struct code_range){ start - 1, start + length }, &rule);
 	}
 }
 
