@@ -31,6 +31,12 @@ $(BUILD)/tests/workloads/%-v0: tests/workloads/%.rs
 $(BUILD)/tests/workloads/%: tests/workloads/%.go
 	$(call step,GO) $(go_build) -ldflags='-s -w' $<
 
+# Small files for the ELF fuzzers to start from.
+run-fuzz_unwind_table run-fuzz_symbol_table: $(BUILD)/tests/elf-seeds
+
+$(BUILD)/tests/elf-seeds: $(addprefix $(BUILD)/tests/workloads/frames-,lld no-tables debug-frame)
+	$(call step,SEEDS) mkdir -p $@; cp $^ $@; touch $@
+
 ## make stacks        the share of complete stacks in twelve real programs, as in docs/stacks.md
 
 .PHONY: stacks

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Any text gives a table of names. */
 #include <assert.h>
 #include <string.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Any file gives a name for any offset. Seed it with small ELF programs. */
+/* Any file gives a name for any offset. */
+/* Run with: -max_len=65536 build/tests/elf-seeds */
 #include <assert.h>
 #include <string.h>
 

@@ -43,6 +43,7 @@ struct findings {
 
 struct flow {
 	struct table_builder *builder;
+	const struct code_entries *entries;
 	struct code_marks marks;
 	struct map returning_functions;
 	size_t instructions_left;
@@ -116,6 +117,15 @@ static bool joins_marked_code(struct flow *flow, const struct path *path,
 	return shape && frame_shapes_agree(&path->shape, shape);
 }
 
+/* A known function has its own shape, whatever the code that jumps or falls into it did. */
+static bool enters_other_function(struct flow *flow, const struct path *path)
+{
+	if (path->offset == path->function || !map_find(&flow->entries->functions, path->offset))
+		return false;
+	flow->found.proved |= frame_shape_is_empty(&path->shape);
+	return true;
+}
+
 static void follow_call(struct flow *flow, struct path next, const struct instruction *instruction,
 			uint32_t target)
 {
@@ -171,6 +181,8 @@ static enum outcome follow_instruction(struct flow *flow, struct path *path)
 
 	if (!code_marks_find(&flow->marks, path->offset, &place))
 		return ends_if(is_outermost || joins_described_code(flow, path));
+	if (enters_other_function(flow, path))
+		return ENDS;
 	if (code_place_is_marked(&place))
 		return ends_if(is_outermost || joins_marked_code(flow, path, &place));
 	if (!decode(flow, &place, &instruction) ||
@@ -179,6 +191,9 @@ static enum outcome follow_instruction(struct flow *flow, struct path *path)
 	change = frame_shape_apply(&path->shape, &instruction);
 	if (change != SHAPE_KNOWN)
 		return ends_if(change == SHAPE_UNKNOWN);
+	/* No compiler sets bp just there but to make a frame. */
+	flow->found.proved |= instruction.kind == INSTRUCTION_BP_FROM_SP &&
+			      (path->shape.flags & SHAPE_HAS_FRAME_POINTER);
 	path->offset += instruction.length;
 	return follow_control(flow, path, &instruction);
 }
@@ -210,8 +225,8 @@ static bool needs_no_proof(const struct flow *flow, const struct path *start)
 	case LEAD_ADDRESS_TAKEN:
 		return flow->found.has_aligned_call && !flow->found.has_misaligned_call;
 	case LEAD_AFTER_CALL:
-		/* Entry code can prove nothing, having no caller. */
-		return (start->shape.flags & SHAPE_OUTERMOST) ||
+		/* Entry code has no caller to return to, and all frame pointers look alike. */
+		return (start->shape.flags & (SHAPE_OUTERMOST | SHAPE_HAS_FRAME_POINTER)) ||
 		       (map_find(&flow->returning_functions, start->callee) &&
 			(!flow->found.has_misaligned_call || start->shape.height % CALL_ALIGNMENT));
 	default:
@@ -342,6 +357,7 @@ void code_flow_add_rules(struct table_builder *builder, const struct code_gap *g
 	struct path entry = function_at(entries->process, LEAD_SURE);
 	struct flow flow = {
 		.builder = builder,
+		.entries = entries,
 		.returning_functions = MAP_INIT(MEM_UNWIND_TABLES),
 		.instructions_left = MAX_INSTRUCTIONS,
 	};
@@ -351,8 +367,8 @@ void code_flow_add_rules(struct table_builder *builder, const struct code_gap *g
 		builder->out_of_memory = true;
 	} else {
 		explore(&flow, entry);
-		for (size_t i = 0; i < entries->functions.count; i++)
-			explore(&flow, function_at(entries->functions.items[i], LEAD_SURE));
+		map_for_each(function, &entries->functions)
+			explore(&flow, function_at(function->key, LEAD_SURE));
 		for (size_t i = 0; i < nr_gaps; i++)
 			sweep_gap(&flow, gaps[i].range);
 		code_marks_patch(&flow.marks, builder);

@@ -13,7 +13,7 @@ struct code_gap {
 /* File offsets at which execution is known to start. */
 struct code_entries {
 	uint32_t process; /* or 0 */
-	ARRAY(uint32_t) functions;
+	struct map functions; /* a set */
 };
 
 /* Patches in a rule for each instruction whose frame can be proved. @gaps rise and do not overlap. */

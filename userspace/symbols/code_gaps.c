@@ -9,6 +9,7 @@
 
 #define FUNCTION_ALIGNMENT 16
 #define MAX_GAPS 65536
+#define MAX_NAME_BYTES 512
 /* Nearly every file has up to this much, and needs no symbols to have it followed. */
 #define START_UP_CODE_BYTES 4096
 
@@ -109,37 +110,43 @@ void code_gaps_add(struct code_gaps *gaps, struct code_range range)
 	}
 }
 
-static void list_exported(const struct elf_file *file, struct code_entries *entries)
+/* The part of a function that gcc moves out of line has a symbol, but is jumped to. */
+static bool is_called(const struct elf_symbols *symbols, const Elf64_Sym *symbol)
 {
-	struct elf_symbols symbols = elf_symbols_read(file, SHT_DYNSYM);
+	const char *name = elf_bytes_string(&symbols->strings, symbol->st_name);
+
+	return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
+	       !memmem(name, strnlen(name, MAX_NAME_BYTES), ".cold", 5);
+}
+
+static void list_functions(const struct code_gaps *gaps, struct code_entries *entries)
+{
+	const struct elf_file *file = gaps->file;
+	struct elf_symbols symbols = elf_symbols_read(file, elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
 
 	for (size_t i = 0; i < symbols.count; i++) {
 		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
 		struct code_range range;
-		uint32_t *entry;
 
-		if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
-		    !elf_code_range(file, symbol.st_value, 1, &range))
-			continue;
-		entry = array_push(&entries->functions, MEM_UNWIND_TABLES);
-		if (entry)
-			*entry = range.start;
+		if (is_called(&symbols, &symbol) && elf_code_range(file, symbol.st_value, 1, &range) &&
+		    table_builder_rule_at(gaps->builder, range.start).kind == JFRPROF_RULE_NONE)
+			map_insert(&entries->functions, range.start);
 	}
 	elf_symbols_free(&symbols);
 }
 
 void code_gaps_finish(struct code_gaps *gaps)
 {
-	struct code_entries entries = { 0 };
+	struct code_entries entries = { .functions = MAP_INIT(MEM_UNWIND_TABLES) };
 	struct code_range entry;
 
 	if (elf_code_range(gaps->file, gaps->file->header.e_entry, 1, &entry))
 		entries.process = entry.start;
 	if (gaps->bytes > START_UP_CODE_BYTES)
-		list_exported(gaps->file, &entries);
+		list_functions(gaps, &entries);
 	if (gaps->gaps.count)
 		code_flow_add_rules(gaps->builder, gaps->gaps.items, gaps->gaps.count, &entries);
-	array_free(&entries.functions, MEM_UNWIND_TABLES);
+	map_free(&entries.functions);
 	for (size_t i = 0; i < gaps->gaps.count; i++)
 		mem_free(MEM_SYMBOLS, (void *)gaps->gaps.items[i].code);
 	array_free(&gaps->gaps, MEM_UNWIND_TABLES);

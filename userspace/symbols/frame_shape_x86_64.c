@@ -9,8 +9,9 @@
 #define AX_BIT JFRPROF_REG_KNOWN(0)
 #define BX_BIT JFRPROF_REG_KNOWN(JFRPROF_REG_BX)
 #define BP_BIT JFRPROF_REG_KNOWN(JFRPROF_REG_BP)
-#define SP_BIT JFRPROF_REG_KNOWN(JFRPROF_REG_SP)
 #define R12_TO_R15_BITS 0xf000
+/* Scratch registers are not tracked, as in CFI: a caller cannot be relying on one that changes. */
+#define CALLEE_SAVED_BITS (BX_BIT | BP_BIT | R12_TO_R15_BITS)
 
 /* The slot that sp points at. */
 static int32_t top_slot(const struct frame_shape *shape)
@@ -74,7 +75,8 @@ static enum shape_change pop(struct frame_shape *shape, uint8_t reg)
 
 	if (reg == JFRPROF_REG_BP && (shape->flags & SHAPE_HAS_FRAME_POINTER) &&
 	    shape->height <= 16) {
-		shape->flags &= ~SHAPE_HAS_FRAME_POINTER;
+		shape->flags ^= SHAPE_HAS_FRAME_POINTER;
+		shape->flags |= SHAPE_LEFT_FRAME;
 		shape->height = 16;
 	}
 	if (slot && *slot && *slot == top_slot(shape))
@@ -132,7 +134,7 @@ static void follow_clone(struct frame_shape *shape, const struct instruction *in
 static bool suits_outermost(const struct instruction *instruction)
 {
 	if (instruction->kind == INSTRUCTION_PUSH && instruction->reg != INSTRUCTION_NO_REGISTER)
-		return !(JFRPROF_REG_KNOWN(instruction->reg) & (BX_BIT | BP_BIT | R12_TO_R15_BITS));
+		return !(JFRPROF_REG_KNOWN(instruction->reg) & CALLEE_SAVED_BITS);
 	if (instruction->kind == INSTRUCTION_ADD_TO_SP)
 		return instruction->amount >= 0;
 	return instruction->kind != INSTRUCTION_RETURN;
@@ -154,8 +156,14 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 	     (instruction->kind != INSTRUCTION_PUSH && instruction->kind != INSTRUCTION_SET_AX &&
 	      instruction->kind != INSTRUCTION_SYSCALL)))
 		return SHAPE_IMPOSSIBLE;
-	shape->lost |= instruction->written & ~SP_BIT;
+	/* A second prologue is the next function's, fallen into from a call that never returns. */
+	if (instruction->kind == INSTRUCTION_BP_FROM_SP && (shape->flags & SHAPE_HAS_FRAME_POINTER))
+		return SHAPE_IMPOSSIBLE;
+	shape->lost |= instruction->written & CALLEE_SAVED_BITS;
 	change = move_sp(shape, instruction);
+	/* Some JITs' built-in code goes on to drop its arguments, from under the return address. */
+	if (change == SHAPE_IMPOSSIBLE && (shape->flags & SHAPE_LEFT_FRAME))
+		return SHAPE_UNKNOWN;
 	if (instruction->kind == INSTRUCTION_BP_FROM_SP && shape->bp_slot == -8 &&
 	    shape->height - instruction->amount == 16) {
 		shape->flags |= SHAPE_HAS_FRAME_POINTER;
@@ -193,8 +201,7 @@ struct jfrprof_unwind_rule frame_shape_rule(const struct frame_shape *shape)
 		.offset = shape->height,
 		.bp_slot = shape->bp_slot,
 		.bx_slot = shape->bx_slot,
-		/* Scratch registers are left out, as CFI leaves them: it keeps the rows few. */
-		.lost = shape->lost & (BX_BIT | BP_BIT | R12_TO_R15_BITS),
+		.lost = shape->lost,
 	};
 
 	if (shape->flags & SHAPE_OUTERMOST)

@@ -101,6 +101,11 @@ static void add_go_names(struct symbol_table *table, const struct elf_file *file
 			continue;
 		length = strnlen(function.name, SYMBOL_MAX_RAW_NAME);
 		scanned += length;
+		/* Frames point at the byte before a signal trampoline. */
+		if (!strncmp(function.name, "runtime.sigreturn", strlen("runtime.sigreturn"))) {
+			function.address--;
+			function.size++;
+		}
 		symbol_list_add(table, function.address, function.size, function.name, length);
 	}
 	elf_bytes_free(&go.bytes);
