@@ -37,7 +37,7 @@ run-fuzz_unwind_table run-fuzz_symbol_table: $(BUILD)/tests/elf-seeds
 $(BUILD)/tests/elf-seeds: $(addprefix $(BUILD)/tests/workloads/frames-,lld no-tables debug-frame)
 	$(call step,SEEDS) mkdir -p $@; cp $^ $@; touch $@
 
-## make stacks        the share of complete stacks in twelve real programs, as in docs/stacks.md
+## make stacks        the share of complete stacks in real programs, as in docs/stacks.md
 
 .PHONY: stacks
 stacks:

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The first byte picks the scheme. What this looks for above all is a name that takes long. */
+/* Run with: tests/fuzz/corpus/demangle */
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Any text gives a table of names. */
+/* Run with: tests/fuzz/corpus/perf_map */
 #include <assert.h>
 #include <string.h>
 

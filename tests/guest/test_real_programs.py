@@ -1,7 +1,7 @@
 """The share of complete stacks in programs as Debian ships them.
 
 `make test` records the first seven briefly, at 2 ms so as to have enough samples. `make stacks`
-records all twelve for longer, at default settings, and prints the figures.
+records them all for longer, at default settings, and prints the figures.
 """
 
 import collections
@@ -34,6 +34,12 @@ NAMED = {
     "rust": "$RECORD $WORKLOADS/word_count $((N * N * 60000)) 2",
     "go": "$RECORD $WORKLOADS/go_work $((N * N * 40))",
 }
+if FULL:
+    NAMED["make"] = """
+        echo 'int f(int x) { return x + 1; }' >a.c
+        printf 'all: $(shell seq 200)\\n$(shell seq 200): ; @gcc -S a.c -o -\\n' >Makefile
+        $RECORD make -j4
+        """
 UNTUNED = {
     "perl": """$RECORD perl -ne '$n{$_}++ for /\\w+/g; END { print scalar sort keys %n }' text""",
     "git": "git init -q .; split -l 500 text part; $RECORD git add part*",

@@ -153,6 +153,12 @@ def test_debug_frame_is_used_from_a_debug_file(tmp_path):
     assert library.look_up("odd")[0] == RULE_REGISTER
 
 
+def test_cfi_that_is_silent_about_a_frame_is_not_believed(tmp_path):
+    source = """__asm__(".text; .cfi_startproc; sub $64, %rsp; and $-16, %rsp; inside: .skip 200, 0x90; "
+        "mov %r10, %rsp; ret; .cfi_endproc");"""
+    assert Library(tmp_path, source=source).look_up("inside")[0] == RULE_NONE
+
+
 def test_a_stripped_go_program_keeps_its_names():
     program = built("tests/workloads/go_work")
     start, size = re.search(

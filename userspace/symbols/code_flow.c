@@ -172,6 +172,16 @@ static enum outcome follow_control(struct flow *flow, const struct path *next,
 	}
 }
 
+/* Only code that keeps a frame pointer does these, and all such frames look alike. */
+static bool makes_or_leaves_frame(const struct instruction *instruction,
+				  const struct frame_shape *after)
+{
+	return instruction->kind == INSTRUCTION_LEAVE ||
+	       instruction->kind == INSTRUCTION_SP_FROM_BP ||
+	       (instruction->kind == INSTRUCTION_BP_FROM_SP &&
+		(after->flags & SHAPE_HAS_FRAME_POINTER));
+}
+
 static enum outcome follow_instruction(struct flow *flow, struct path *path)
 {
 	bool is_outermost = path->shape.flags & SHAPE_OUTERMOST;
@@ -191,9 +201,7 @@ static enum outcome follow_instruction(struct flow *flow, struct path *path)
 	change = frame_shape_apply(&path->shape, &instruction);
 	if (change != SHAPE_KNOWN)
 		return ends_if(change == SHAPE_UNKNOWN);
-	/* No compiler sets bp just there but to make a frame. */
-	flow->found.proved |= instruction.kind == INSTRUCTION_BP_FROM_SP &&
-			      (path->shape.flags & SHAPE_HAS_FRAME_POINTER);
+	flow->found.proved |= makes_or_leaves_frame(&instruction, &path->shape);
 	path->offset += instruction.length;
 	return follow_control(flow, path, &instruction);
 }
@@ -225,8 +233,8 @@ static bool needs_no_proof(const struct flow *flow, const struct path *start)
 	case LEAD_ADDRESS_TAKEN:
 		return flow->found.has_aligned_call && !flow->found.has_misaligned_call;
 	case LEAD_AFTER_CALL:
-		/* Entry code has no caller to return to, and all frame pointers look alike. */
-		return (start->shape.flags & (SHAPE_OUTERMOST | SHAPE_HAS_FRAME_POINTER)) ||
+		/* Entry code can prove nothing, having no caller. */
+		return (start->shape.flags & SHAPE_OUTERMOST) ||
 		       (map_find(&flow->returning_functions, start->callee) &&
 			(!flow->found.has_misaligned_call || start->shape.height % CALL_ALIGNMENT));
 	default:

@@ -12,7 +12,7 @@ struct code_gap {
 
 /* File offsets at which execution is known to start. */
 struct code_entries {
-	uint32_t process; /* or 0 */
+	uint32_t process;     /* or 0 */
 	struct map functions; /* a set */
 };
 

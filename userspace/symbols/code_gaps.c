@@ -122,13 +122,15 @@ static bool is_called(const struct elf_symbols *symbols, const Elf64_Sym *symbol
 static void list_functions(const struct code_gaps *gaps, struct code_entries *entries)
 {
 	const struct elf_file *file = gaps->file;
-	struct elf_symbols symbols = elf_symbols_read(file, elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
+	struct elf_symbols symbols = elf_symbols_read(
+		file, elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
 
 	for (size_t i = 0; i < symbols.count; i++) {
 		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
 		struct code_range range;
 
-		if (is_called(&symbols, &symbol) && elf_code_range(file, symbol.st_value, 1, &range) &&
+		if (is_called(&symbols, &symbol) &&
+		    elf_code_range(file, symbol.st_value, 1, &range) &&
 		    table_builder_rule_at(gaps->builder, range.start).kind == JFRPROF_RULE_NONE)
 			map_insert(&entries->functions, range.start);
 	}

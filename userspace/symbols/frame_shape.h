@@ -11,7 +11,7 @@
 #define SHAPE_BEFORE_CLONE 0x4	      /* ax holds the number of clone or clone3 */
 #define SHAPE_AFTER_CLONE 0x8	      /* the new thread runs here too, on a stack with no frames */
 #define SHAPE_RETURN_IN_REGISTER 0x10 /* popped into `return_register`, as vfork() does */
-#define SHAPE_LEFT_FRAME 0x20 /* had a frame pointer, and has taken the frame down */
+#define SHAPE_LEFT_FRAME 0x20	      /* had a frame pointer, and has taken the frame down */
 
 /* Has no padding, so that it can be interned. */
 struct frame_shape {

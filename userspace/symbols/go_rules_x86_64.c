@@ -73,7 +73,8 @@ static void patch_c_calls(struct table_builder *builder, const struct elf_bytes 
 	if (!memmem(code->data, code->size, save_g, sizeof(save_g)))
 		return;
 	for (uint32_t at = 0; instruction_decode(code->data + at, code->size - at, &instruction);) {
-		struct code_range call = { range.start + at, range.start + at + instruction.length };
+		struct code_range call = { range.start + at,
+					   range.start + at + instruction.length };
 
 		if (instruction.kind == INSTRUCTION_CALL && instruction.reg == 0)
 			table_builder_patch(builder, call, &rule);
@@ -135,8 +136,9 @@ static struct jfrprof_unwind_rule frame_rule(const struct go_function *function,
 	};
 }
 
-static void add_switched_rows(struct table_builder *builder, const struct stack_switch *stack_switch,
-			   struct code_range run, const struct jfrprof_unwind_rule *own_rule)
+static void add_switched_rows(struct table_builder *builder,
+			      const struct stack_switch *stack_switch, struct code_range run,
+			      const struct jfrprof_unwind_rule *own_rule)
 {
 	static const struct jfrprof_unwind_rule by_frame_pointer = {
 		.kind = JFRPROF_RULE_REGISTER,

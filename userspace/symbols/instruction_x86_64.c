@@ -163,8 +163,8 @@ size_t instruction_run_length(const uint8_t *code, size_t size)
 		if (instruction.kind == INSTRUCTION_BRANCH && at + instruction.amount < size &&
 		    at + instruction.amount > furthest)
 			furthest = at + instruction.amount;
-		if (at > furthest &&
-		    (instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_JUMP))
+		if (at > furthest && (instruction.kind == INSTRUCTION_RETURN ||
+				      instruction.kind == INSTRUCTION_JUMP))
 			return at;
 	}
 	return 0;

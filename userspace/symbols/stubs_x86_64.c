@@ -45,7 +45,8 @@ static void patch_each(struct table_builder *builder, const struct code_gap *gap
 		uint32_t start = gap->range.start + (at - gap->code);
 
 		if (start)
-			table_builder_patch(builder, (struct code_range){ start - 1, start + length }, &rule);
+			table_builder_patch(
+				builder, (struct code_range){ start - 1, start + length }, &rule);
 	}
 }
 

@@ -34,7 +34,8 @@ static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 			const struct elf_symbols *symbols)
 {
-	for (size_t i = 0, scanned = 0; i < symbols->count && scanned < SYMBOL_MAX_NAME_BYTES; i++) {
+	for (size_t i = 0, scanned = 0; i < symbols->count && scanned < SYMBOL_MAX_NAME_BYTES;
+	     i++) {
 		Elf64_Sym symbol = elf_symbols_get(symbols, i);
 		const char *name = elf_bytes_string(&symbols->strings, symbol.st_name), *version;
 		size_t length;
@@ -94,7 +95,8 @@ static void add_go_names(struct symbol_table *table, const struct elf_file *file
 	struct go_table go = go_table_read(file);
 	struct go_function function;
 
-	for (size_t i = 0, scanned = 0; i < go.nr_functions && scanned < SYMBOL_MAX_NAME_BYTES; i++) {
+	for (size_t i = 0, scanned = 0; i < go.nr_functions && scanned < SYMBOL_MAX_NAME_BYTES;
+	     i++) {
 		size_t length;
 
 		if (!go_table_function(&go, i, &function))

@@ -25,7 +25,7 @@ struct table_builder {
 	struct table_rows rows;
 	ARRAY(struct table_patch) patches;
 	struct intern rules; /* a rule's index is its id less 1; the first is "no rule" */
-	size_t nr_offered; /* rows, with those that were merged or refused */
+	size_t nr_offered;   /* rows, with those that were merged or refused */
 	bool out_of_memory;
 };
 

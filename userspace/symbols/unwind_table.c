@@ -9,11 +9,14 @@
 #include "symbols/cfi_rules.h"
 #include "symbols/code_gaps.h"
 #include "symbols/go_rules.h"
+#include "symbols/instruction.h"
 #include "symbols/stubs.h"
 
 #define MAX_FUNCTIONS (4u << 20)
 /* The code of a Go function that moves sp has to be decoded. The runtime has about twenty. */
 #define MAX_GO_SWITCHES 1024
+#define MIN_CHECKED_FUNCTION_BYTES 192
+#define PROLOGUE_BYTES 16
 
 /* Where two describe the same function, the first of these holds. */
 enum source {
@@ -131,23 +134,64 @@ static uint32_t program_entry(const struct elf_file *file)
 	return entry.start;
 }
 
-static void add_rows(struct compiler *compiler, const struct described_code *code,
+static bool add_go_rows(struct compiler *compiler, const struct described_code *code)
+{
+	struct go_function function;
+
+	if (!go_table_function(&compiler->go, code->place, &function) ||
+	    (function.writes_sp && compiler->nr_go_switches++ >= MAX_GO_SWITCHES))
+		return false;
+	go_add_rows(&compiler->builder, compiler->file, &function, code->range);
+	return true;
+}
+
+/*
+ * Assembly such as OpenSSL's bn_gather5 has CFI that says nothing, though it starts by making a
+ * frame. Small functions are not checked: there are too many to read.
+ */
+static bool belies_empty_cfi(const struct elf_file *file, struct code_range range)
+{
+	struct instruction instruction;
+	uint8_t code[PROLOGUE_BYTES];
+
+	if (range.end - range.start < MIN_CHECKED_FUNCTION_BYTES ||
+	    !elf_read(file, range.start, code, sizeof(code)))
+		return false;
+	for (size_t at = 0; instruction_decode(code + at, sizeof(code) - at, &instruction);) {
+		if (instruction.kind == INSTRUCTION_PUSH ||
+		    instruction.kind == INSTRUCTION_ADD_TO_SP)
+			return true;
+		at += instruction.length;
+	}
+	return false;
+}
+
+static bool is_empty(struct cursor program)
+{
+	while (cursor_accept(&program, DW_CFA_nop))
+		;
+	return !cursor_left(&program);
+}
+
+/* Returns false if the description is of no use. */
+static bool add_rows(struct compiler *compiler, const struct described_code *code,
 		     struct cfi_entry *entry)
 {
 	const struct cfi_section *section =
 		code->source == SOURCE_EH_FRAME ? &compiler->eh_frame : &compiler->debug_frame;
-	struct go_function function;
 	size_t offset = code->place;
 
-	if (code->source == SOURCE_GO) {
-		if (go_table_function(&compiler->go, code->place, &function) &&
-		    (!function.writes_sp || compiler->nr_go_switches++ < MAX_GO_SWITCHES))
-			go_add_rows(&compiler->builder, compiler->file, &function, code->range);
-	} else if (cfi_next_entry(section, &offset, entry)) {
-		cfi_add_rows(&compiler->builder, section, entry, code->range);
-		if (cursor_u8(&entry->program) == DW_CFA_nop)
-			stubs_patch_context_start(&compiler->builder, compiler->file, code->range);
+	if (code->source == SOURCE_GO)
+		return add_go_rows(compiler, code);
+	if (!cfi_next_entry(section, &offset, entry))
+		return false;
+	if (is_empty(entry->program)) {
+		if (belies_empty_cfi(compiler->file, code->range))
+			return false;
+		stubs_patch_context_start(&compiler->builder, compiler->file, code->range);
 	}
+	cfi_add_rows(&compiler->builder, section, entry, code->range);
+	return true;
 }
 
 static void compile_functions(struct compiler *compiler)
@@ -164,7 +208,8 @@ static void compile_functions(struct compiler *compiler)
 
 		if (code->range.start < done || compiler->builder.nr_offered > UNWIND_MAX_ROWS)
 			continue;
-		add_rows(compiler, code, &entries[code->source]);
+		if (!add_rows(compiler, code, &entries[code->source]))
+			continue;
 		if (entry && code->range.start == entry)
 			table_builder_patch(&compiler->builder, code->range, &end);
 		code_gaps_add(&gaps, (struct code_range){ done, code->range.start });

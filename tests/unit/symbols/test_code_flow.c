@@ -28,7 +28,7 @@ static bool agrees(const struct jfrprof_unwind_rule *found, const struct jfrprof
 	return found->offset == truth->offset;
 }
 
-static void compare_file(const char *path, size_t allowed_wrong)
+static void compare_file(const char *path)
 {
 	struct image image = image_read(path);
 	const Elf64_Shdr *text = image_section(image, ".text");
@@ -52,7 +52,7 @@ static void compare_file(const char *path, size_t allowed_wrong)
 				missing++;
 			else if (agrees(found, truth))
 				right++;
-			else if (wrong++ >= allowed_wrong)
+			else if (wrong++ < 20)
 				print_message("%#zx: offset %d, not %d\n", at, found->offset,
 					      truth->offset);
 		}
@@ -61,7 +61,7 @@ static void compare_file(const char *path, size_t allowed_wrong)
 	print_message("%s: %zu instructions right, %zu wrong, %zu without a rule\n", path, right,
 		      wrong, missing);
 	assert_true(right > 10 * missing);
-	assert_in_range(wrong, 0, allowed_wrong);
+	assert_int_equal(wrong, 0);
 	unwind_table_free(table);
 	unwind_table_free(truths);
 	free(image.data);
@@ -69,13 +69,12 @@ static void compare_file(const char *path, size_t allowed_wrong)
 
 static void libc_is_read_rightly(void **state)
 {
-	/* Here it is the CFI that is wrong: that of __mpn_addmul_1 and its twin omits two pushes. */
-	compare_file(LIBRARY("libc.so.6"), 200);
+	compare_file(LIBRARY("libc.so.6"));
 }
 
 static void sqlite_is_read_rightly(void **state)
 {
-	compare_file(LIBRARY("libsqlite3.so.0"), 0);
+	compare_file(LIBRARY("libsqlite3.so.0"));
 }
 
 int main(void)
