@@ -35,7 +35,9 @@ NAMED = {
     "go": "$RECORD $WORKLOADS/go_work $((N * N * 40))",
 }
 if FULL:
-    NAMED["make"] = """
+    NAMED[
+        "make"
+    ] = """
         echo 'int f(int x) { return x + 1; }' >a.c
         printf 'all: $(shell seq 200)\\n$(shell seq 200): ; @gcc -S a.c -o -\\n' >Makefile
         $RECORD make -j4
