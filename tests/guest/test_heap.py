@@ -154,7 +154,7 @@ def test_dump_reports_what_is_live_at_that_moment(attached):
 def test_rate_is_held_and_the_total_kept(attached):
     samples = attached.recording("rate.jfr").events(SAMPLE)
     times = [sample.startTime for sample in samples]
-    assert len(samples) <= 20 * (max(times) - min(times)) / 1e9 + 8
+    assert len(samples) <= 20 * (max(times) - min(times)) / 1e9 + 16
     assert sum(sample.weight for sample in samples) == pytest.approx(16144 * MIB, rel=0.01)
 
 

@@ -22,8 +22,10 @@ void throttle_free(struct throttle *throttle)
 struct heap_node *throttle_offer(struct throttle *throttle, struct heap_node *sample,
 				 uint64_t weight, uint64_t now_ns)
 {
-	if (now_ns >= throttle->window_end_ns)
-		throttle->window_end_ns = now_ns + throttle->window_ns;
+	/* A sample that comes late must not get the budget of a closed window a second time. */
+	if (!reservoir_count(&throttle->pending))
+		throttle->window_end_ns =
+			MAX(now_ns, throttle->window_end_ns) + throttle->window_ns;
 	return reservoir_add(&throttle->pending, sample, weight).dropped;
 }
 

@@ -24,6 +24,7 @@ struct space {
 	uint32_t pid;
 	char name[JFRPROF_COMM_SIZE];
 	bool settled; /* it said hello, or was warned about */
+	bool slow;    /* it has the library, and is only judged when it ends */
 };
 
 struct preload {
@@ -220,7 +221,7 @@ static void drained(void *state)
 	if (preload->started_at)
 		return;
 	preload->started_at = recorder_now(preload->recorder);
-	for (size_t i = 0; i < MIN(preload->target->nr_pids, MAX_NAMES); i++)
+	for (size_t i = 0; i < preload->target->nr_pids; i++)
 		check_attached(preload, preload->target->pids[i]);
 }
 
@@ -233,7 +234,10 @@ static void tick(void *state)
 	{
 		struct space *space = slot->pointer;
 
-		if (now > space->seen_at + HELLO_PATIENCE_NS)
+		if (space->settled || space->slow || now < space->seen_at + HELLO_PATIENCE_NS)
+			continue;
+		space->slow = maps_library(space->pid);
+		if (!space->slow)
 			check_silent(preload, space);
 	}
 	if (preload->started_at && now > preload->started_at + HELLO_PATIENCE_NS)

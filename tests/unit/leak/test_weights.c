@@ -55,6 +55,20 @@ static void refused_weights_join_the_written_sample(void **state)
 	throttle_free(&throttle);
 }
 
+static void late_sample_waits_for_the_next_window(void **state)
+{
+	struct heap_node samples[2] = { 0 };
+	struct throttle throttle;
+
+	throttle_init(&throttle, NSEC_PER_SEC, 1);
+	throttle_offer(&throttle, &samples[0], 10, 0);
+	assert_non_null(throttle_take_due(&throttle, NSEC_PER_SEC));
+	throttle_offer(&throttle, &samples[1], 10, 1);
+	assert_null(throttle_take_due(&throttle, NSEC_PER_SEC));
+	assert_non_null(throttle_take_due(&throttle, 2 * NSEC_PER_SEC));
+	throttle_free(&throttle);
+}
+
 struct written {
 	uint64_t events;
 	uint64_t bytes[2]; /* of the small and of the huge blocks */
@@ -116,6 +130,7 @@ int main(void)
 		cmocka_unit_test(weight_agrees_with_libm),
 		cmocka_unit_test(impossible_sizes_have_bounded_weights),
 		cmocka_unit_test(refused_weights_join_the_written_sample),
+		cmocka_unit_test(late_sample_waits_for_the_next_window),
 		cmocka_unit_test(throttle_keeps_the_rate_the_total_and_the_sites),
 		cmocka_unit_test(low_and_high_rates_are_held_too),
 		cmocka_unit_test(nothing_is_merged_under_the_rate),
