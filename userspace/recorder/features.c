@@ -14,9 +14,10 @@ static int (*const installers[])(struct recorder *recorder, struct jfr_error *er
 	provenance_install,	 cpu_install,
 	stalls_install,		 scopes_install,
 	allocations_install,	 leaks_install,
-	preload_install,	 exits_install,
-	machine_context_install, process_context_install,
-	thread_context_install,	 own_memory_install,
+	preload_install,	 missing_library_install,
+	exits_install,		 machine_context_install,
+	process_context_install, thread_context_install,
+	own_memory_install,
 };
 
 int features_install(struct recorder *recorder, struct jfr_error *error)
