@@ -7,7 +7,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 GUEST_KERNELS := 6.1 6.12 debug
 MODULE_SOURCES := Kbuild VERSION \
-	$(wildcard kmod/*.[ch] uapi/*.h tests/kunit/*.[ch] tests/kunit/Kbuild)
+	$(wildcard kmod/*.[ch] uapi/*.h tests/kunit/*.[ch])
 
 # $(call kbuild,TREE,KERNEL_DIRECTORY,ARGUMENTS). A tree last built for another kernel starts afresh.
 kbuild = set -e; tree=$(BUILD)/kmod/$1; kernel=$2; \
@@ -30,7 +30,7 @@ module:
 	@cp -u $(BUILD)/kmod/host/jfrprof.ko jfrprof.ko
 endif
 
-$(GUEST_KERNELS:%=module-%): module-%: $(if $(wildcard kmod/*.c),$(BUILD)/kmod/%/jfrprof.ko)
+$(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/jfrprof.ko
 
 # The directory is a prerequisite so that a deleted source leaves the module. BTF would need pahole.
 $(BUILD)/kmod/%/jfrprof.ko: $(MODULE_SOURCES) kmod $$(wildcard $(BUILD)/kmod/$$*/kernel/Makefile) \

@@ -2,7 +2,7 @@
 
 ## make test          install what the tests need and run them all; tests/run selects among them
 
-JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: test test-programs packages
 packages:
@@ -12,9 +12,11 @@ test-programs: userspace unit-tests workloads test-tools $(BUILD)/tests/framewor
 
 # On a cold cache the debug kernel is the longest job, so it starts first and takes whatever CPU time
 # the rest leaves. Its tests come last, and wait for it.
-test: packages
+test:
 	@rm -f $(BUILD)/test-count
+	@tests/packages/install build vm
 	@nice -n 19 tests/vm/kernel debug </dev/null >/dev/null 2>&1 &
+	@tests/packages/install
 	@$(MAKE) -s $(JOBS) test-programs
 	@tests/run -q $(TESTFLAGS) tests
 

@@ -36,7 +36,7 @@ endef
 $(foreach flavour,obj asan fuzzobj,$(eval $(call flavour_rules,$(flavour))))
 
 .PHONY: tool
-tool: $(if $(wildcard userspace/cli/main.c),$(TOOL))
+tool: $(TOOL)
 
 $(TOOL): $(call objects,obj,cli) $(call archives,obj)
 	$(call step,LD) $(CC) $(CFLAGS) $(TOOL_LDFLAGS) $(LDFLAGS) -o $@ $(link_inputs) $(TOOL_LIBS)

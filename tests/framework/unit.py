@@ -12,7 +12,7 @@ from .build import TOP, BuildError, built
 
 class UnitFile(pytest.File):
     def collect(self):
-        cases = re.findall(r"\bvoid\s+(\w+)\(\s*void \*\*[^,)]*\)\s*{", self.path.read_text())
+        cases = re.findall(r"\bvoid\s+(\w+)\(\s*void \*\*[^,;{]*\)\s*{", self.path.read_text())
         for name in cases or ["all"]:
             yield UnitCase.from_parent(self, name=name)
 
