@@ -2,6 +2,7 @@
 """`record -- CMD` as a wrapper: streams, statuses, signals, rights, and the errors before CMD."""
 
 import re
+import shlex
 
 import pytest
 from framework import jfr, scenario
@@ -145,6 +146,8 @@ def test_the_file_says_where_it_came_from(statuses):
     assert info.kernel.startswith(statuses.guest) and info.host
     assert info.commandLine == "jfrprof record --cpu off -o reused.jfr -- ls /proc/self/fd"
     assert info.target == "ls /proc/self/fd"
+    (info,) = statuses.recording("signal.jfr").events("jfrprof.RecordingInfo")
+    assert shlex.split(info.target) == ["sh", "-c", "kill -USR1 $$"]
 
 
 @pytest.mark.parametrize(

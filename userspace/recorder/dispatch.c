@@ -166,15 +166,22 @@ static void deliver_ready(struct dispatcher *dispatcher, struct space *space)
 		unblock(dispatcher, space);
 }
 
-/* Stacks are cut short before any event is lost. */
-static void make_room(struct dispatcher *dispatcher)
+/* When memory is short, stacks are cut short rather than events lost: a lost free is a leak. */
+static void force_first(struct dispatcher *dispatcher, struct space *space)
 {
-	while (dispatcher->parked_bytes > MAX_PARKED_BYTES) {
-		struct space *space = TAILQ_FIRST(&dispatcher->blocked);
+	retry(dispatcher, space, STAILQ_FIRST(&space->parked), true);
+	deliver_ready(dispatcher, space);
+}
 
-		retry(dispatcher, space, STAILQ_FIRST(&space->parked), true);
-		deliver_ready(dispatcher, space);
-	}
+static void deliver_without_waiting(struct dispatcher *dispatcher, struct space *space,
+				    const struct jfrprof_record *record, const struct parked *how)
+{
+	struct jfr_stack *stack = jfr_hold(how->stack);
+
+	while (!STAILQ_EMPTY(&space->parked))
+		force_first(dispatcher, space);
+	deliver(dispatcher, record, how->thread, stack);
+	jfr_release(stack);
 }
 
 /* Parks a copy of @record in the state that @how describes, taking references to its parts. */
@@ -188,7 +195,7 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 	if (!parked || !copy) {
 		mem_free(MEM_PARKED, parked);
 		mem_free(MEM_PARKED, copy);
-		dispatcher->nr_out_of_memory++;
+		deliver_without_waiting(dispatcher, space, record, how);
 		return;
 	}
 	*parked = *how;
@@ -204,7 +211,8 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 	STAILQ_INSERT_TAIL(&space->parked, parked, link);
 	space->nr_awaiting_mappings += parked->state == PARKED_AWAITS_MAPPINGS;
 	dispatcher->parked_bytes += parked->bytes;
-	make_room(dispatcher);
+	while (dispatcher->parked_bytes > MAX_PARKED_BYTES)
+		force_first(dispatcher, TAILQ_FIRST(&dispatcher->blocked));
 }
 
 /* For a record that needs nothing more. @space and @thread may be NULL. */

@@ -54,8 +54,8 @@ int provenance_install(struct recorder *recorder, struct jfr_error *error)
 	provenance->recorder = recorder;
 	provenance->command_line = provenance->target = BUFFER_INIT(MEM_RECORDER);
 	buffer_printf(&provenance->command_line, "%s", program_invocation_name);
-	for (char **argument = recorder->options.arguments; argument && *argument; argument++)
-		buffer_printf(&provenance->command_line, " %s", *argument);
+	if (recorder->options.arguments)
+		describe_arguments(recorder->options.arguments, &provenance->command_line);
 	targets_describe(&recorder->options.target, &provenance->target);
 	if (recorder_add_feature(recorder, &feature, provenance))
 		return jfr_refuse(error, "out of memory");

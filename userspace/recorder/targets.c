@@ -162,12 +162,29 @@ unsigned int targets_usable_cpus(const struct target_options *options)
 	return count ? count : (unsigned int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }
 
+void describe_arguments(char *const *arguments, struct buffer *text)
+{
+	for (; *arguments; arguments++) {
+		const char *argument = *arguments;
+		const char *quote =
+			!*argument || strpbrk(argument, " \t\n\"\\$&;|<>()*?`") ? "'" : "";
+
+		buffer_printf(text, "%s%s", text->size ? " " : "", quote);
+		for (; *argument; argument++) {
+			if (*argument != '\'')
+				buffer_printf(text, "%c", *argument);
+			else
+				buffer_printf(text, "%s\\'%s", quote, quote);
+		}
+		buffer_printf(text, "%s", quote);
+	}
+}
+
 void targets_describe(const struct target_options *options, struct buffer *text)
 {
 	switch (options->kind) {
 	case TARGET_COMMAND:
-		for (size_t i = 0; options->command[i]; i++)
-			buffer_printf(text, "%s%s", i ? " " : "", options->command[i]);
+		describe_arguments(options->command, text);
 		break;
 	case TARGET_PROCESSES:
 		for (size_t i = 0; i < options->nr_pids; i++)

@@ -32,6 +32,9 @@ const char *targets_check_cgroup(struct targets *targets, int session_fd, uint64
 /* How many CPUs the targets may run on. */
 unsigned int targets_usable_cpus(const struct target_options *options);
 
+/* Appends @arguments, separated by blanks and quoted as for a shell where that matters. */
+void describe_arguments(char *const *arguments, struct buffer *text);
+
 /* Appends a NUL-terminated description for people. */
 void targets_describe(const struct target_options *options, struct buffer *text);
 
