@@ -63,10 +63,13 @@ int command_set_user(struct command *command, const char *user, struct jfr_error
 	struct passwd storage, *entry;
 	char strings[PASSWD_STRINGS_SIZE];
 	uint64_t uid;
+	int err;
 
-	getpwnam_r(user, &storage, strings, sizeof(strings), &entry);
+	err = getpwnam_r(user, &storage, strings, sizeof(strings), &entry);
 	if (!entry && !jfr_parse_count(user, 0, (uid_t)-2, &uid, error))
-		getpwuid_r(uid, &storage, strings, sizeof(strings), &entry);
+		err = getpwuid_r(uid, &storage, strings, sizeof(strings), &entry);
+	if (err && err != ENOENT)
+		return jfr_refuse(error, "--user: cannot look '%s' up: %s", user, strerror(err));
 	if (!entry)
 		return jfr_refuse(
 			error, "--user: there is no user '%s'; 'getent passwd' lists them", user);

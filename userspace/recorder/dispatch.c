@@ -362,8 +362,9 @@ void dispatcher_resume(struct dispatcher *dispatcher, uint64_t force_until_ns)
 		take_load(dispatcher, load);
 	for (space = TAILQ_FIRST(&dispatcher->blocked); space; space = next) {
 		next = TAILQ_NEXT(space, blocked_link);
-		STAILQ_FOREACH(parked, &space->parked, link)
-		retry(dispatcher, space, parked, parked->record->time_ns <= force_until_ns);
+		for (parked = STAILQ_FIRST(&space->parked); parked;
+		     parked = STAILQ_NEXT(parked, link))
+			retry(dispatcher, space, parked, parked->record->time_ns <= force_until_ns);
 		deliver_ready(dispatcher, space);
 	}
 }
@@ -373,8 +374,9 @@ uint64_t dispatcher_oldest_parked(const struct dispatcher *dispatcher)
 	uint64_t oldest = UINT64_MAX;
 	struct space *space;
 
-	TAILQ_FOREACH(space, &dispatcher->blocked, blocked_link)
-	oldest = MIN(oldest, STAILQ_FIRST(&space->parked)->record->time_ns);
+	for (space = TAILQ_FIRST(&dispatcher->blocked); space;
+	     space = TAILQ_NEXT(space, blocked_link))
+		oldest = MIN(oldest, STAILQ_FIRST(&space->parked)->record->time_ns);
 	return oldest;
 }
 
