@@ -84,7 +84,7 @@ def unwinding_cost_per_sample(meter, command, profiler, warm_up):
         target.ask(warm_up)
 
     def report(file):
-        command = ["perf", "report", "--stdio", "--no-inline", "--no-children", "-g", "none"]
+        command = ["perf", "report", "--stdio", "--no-inline", "--no-children"]
         return meter.cost(lambda: run(*command, "-i", file))
 
     report("perf.data")
@@ -178,8 +178,10 @@ def malloc(meter):
         preload = "env", f"LD_PRELOAD={(LIBRARIES / library).resolve(strict=True)}"
         return cost_per_pair(*preload, setting) - cost_per_pair(*preload)
 
-    glibc = cost_per_pair()
-    ours = cost_per_pair(*jfrprof("--cpu", "off", "--alloc", "512k", "--leaks")) - glibc
+    # Enough pairs to drown the variation in a recorder's start-up.
+    many = 8_000_000 * meter.scale
+    glibc = cost_per_pair(pairs=many)
+    ours = cost_per_pair(*jfrprof("--cpu", "off", "--alloc", "512k", "--leaks"), pairs=many) - glibc
     jemalloc = added_by_setting("libjemalloc.so.2", "MALLOC_CONF=prof:true,lg_prof_sample:19")
     tcmalloc = added_by_setting("libtcmalloc.so.4", "TCMALLOC_SAMPLE_PARAMETER=524288")
     heaptrack = cost_per_pair("heaptrack", "--raw", pairs=30_000 * meter.scale) - glibc

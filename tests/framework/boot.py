@@ -17,6 +17,9 @@ BOOT_SECONDS = 900
 KERNEL_REPORT = re.compile(
     "|".join((TOP / "tests/vm/kernel-reports").read_text().splitlines()), re.M
 )
+# QEMU 7.2 can keep running the breakpoint that another CPU put in briefly to patch the kernel's
+# text. The oops then shows that memory holds no such byte (cc) before the instruction pointer.
+STALE_BREAKPOINT = re.compile(r"^(Oops: )?int3: .*\n(?:(?!Code:).*\n)*Code: .* (?!cc)\w\w <", re.M)
 
 
 class Boot:
@@ -29,6 +32,7 @@ class Boot:
         self.runner_pid = None
         self.watchdog = None
         self.problems = {}
+        self.excused = None
 
     def run(self):
         """Returns the problem, or None, of each job that started."""
@@ -37,6 +41,11 @@ class Boot:
         unloaded = self.follow(runner.stdout)
         status = runner.wait()
         blamed = self.assign_kernel_log()
+        if self.excused:
+            self.progress(
+                f" [{self.excused.guest}] {self.excused.name} hit a bug of QEMU's; repeating it"
+            )
+            del self.problems[self.excused]
         if not blamed and (status or not unloaded) and not any(self.problems.values()):
             problem = f"the guest failed (status {status}, module unloaded: {unloaded})"
             return dict.fromkeys(self.jobs.values(), f"{problem}; see {self.console}")
@@ -121,6 +130,9 @@ class Boot:
             if report := KERNEL_REPORT.search(text):
                 self.problems[job] = f"the kernel reported:\n{text[report.start():][:8000]}"
                 blamed = True
+                if STALE_BREAKPOINT.match(text, report.start()) and job.repeats < 2:
+                    job.repeats += 1
+                    self.excused = job
             elif problem and (stderr := job.directory / "stderr").exists():
                 self.problems[job] += "\n" + stderr.read_text(errors="replace")[-4000:]
             if self.problems[job]:

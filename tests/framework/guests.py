@@ -46,6 +46,7 @@ class Job:
     needs: tuple
     prepare: Optional[Callable]
     name: str = ""
+    repeats: int = 0
     done: Future = field(default_factory=Future)
 
     @property
