@@ -36,8 +36,8 @@ enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 		return JFRPROF_USER_32_BIT;
 	if (regs->orig_ax == __NR_rt_sigreturn)
 		return JFRPROF_USER_NONE;
-	/* In a system call, ax holds the result so far. */
-	if ((long)regs->orig_ax >= 0)
+	/* In a system call ax holds the result so far, which only in a clone says anything. */
+	if ((long)regs->orig_ax >= 0 && regs->orig_ax != __NR_clone && regs->orig_ax != __NR_clone3)
 		registers->known &= ~BIT(REG_AX);
 	return JFRPROF_USER_64_BIT;
 }

@@ -8,7 +8,8 @@
 
 /* A stuck reader must not keep a file system from being unmounted. */
 #define HOLD_TIME (5 * HZ)
-#define MAX_UNUSED_FILES 4096
+/* Enough for the tools of a build, and few enough that deleted libraries soon level off. */
+#define MAX_UNUSED_FILES 128
 #define MAX_FILE_ID JFRPROF_FRAME_FILE(~JFRPROF_FRAME_ANONYMOUS)
 
 static struct jfrprof_file *alloc_file(struct jfrprof_session *session)

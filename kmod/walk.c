@@ -121,20 +121,100 @@ fill_entry(struct jfrprof_walk *walk, struct jfrprof_cached_rule *entry, unsigne
 	return JFRPROF_STACK_CONTINUES;
 }
 
-/* Goes on from walk->registers. The loop is the hot path of the whole profiler. */
+static __always_inline struct jfrprof_cached_rule *entry_for(struct jfrprof_walk_cache *cache,
+							     u64 address)
+{
+	return &cache->rules[hash_32(address, JFRPROF_RULE_CACHE_BITS)];
+}
+
+/* As read_word(), but fails rather than call anything. Context: user access is open. */
+static __always_inline int read_open_page(void *context, u64 address, u64 *value)
+{
+	if (unlikely(address - *(const unsigned long *)context > PAGE_SIZE - sizeof(u64)))
+		return -EFAULT;
+	unsafe_get_user(*value, (const u64 __user *)address, fault);
+	return 0;
+fault:
+	return -EFAULT;
+}
+
+/* With the kind and base as constants, the step shrinks to the few instructions that it needs. */
+static __always_inline enum jfrprof_stack_end step_if_common(const struct jfrprof_unwind_rule *rule,
+							     struct jfrprof_registers *registers,
+							     unsigned long page)
+{
+	struct jfrprof_unwind_rule by_bp;
+
+	if (rule->kind == JFRPROF_RULE_SP)
+		return jfrprof_unwind_step(rule, registers, read_open_page, &page);
+	if (rule->kind != JFRPROF_RULE_REGISTER || rule->base != JFRPROF_REG_BP || rule->flags)
+		return JFRPROF_STACK_NO_RULE;
+	by_bp = (struct jfrprof_unwind_rule){
+		.kind = JFRPROF_RULE_REGISTER,
+		.base = JFRPROF_REG_BP,
+		.offset = rule->offset,
+		.bp_slot = rule->bp_slot,
+		.bx_slot = rule->bx_slot,
+		.lost = rule->lost,
+	};
+	return jfrprof_unwind_step(&by_bp, registers, read_open_page, &page);
+}
+
+static __always_inline void copy_frame_registers(struct jfrprof_registers *to,
+						 const struct jfrprof_registers *from)
+{
+	to->gpr[JFRPROF_REG_BX] = from->gpr[JFRPROF_REG_BX];
+	to->gpr[JFRPROF_REG_BP] = from->gpr[JFRPROF_REG_BP];
+	to->gpr[JFRPROF_REG_SP] = from->gpr[JFRPROF_REG_SP];
+	to->ip = from->ip;
+	to->known = from->known;
+}
+
+/*
+ * The hot path of the whole profiler: takes callers for as long as each has a cached, common rule
+ * in a checked region and lies in the admitted page. It makes no call, so user access is opened
+ * once and the state stays in machine registers. It leaves the frame that stops it untouched.
+ */
+static noinline u64 *take_common_frames(struct jfrprof_walk *walk, u64 *frame, const u64 *last)
+{
+	const u64 serial = walk->snapshot->serial, trusted = walk->trusted;
+	const unsigned long page = walk->readable_page;
+	struct jfrprof_walk_cache *cache = walk->cache;
+	struct jfrprof_registers hot = {};
+
+	if (walk->registers.flags || walk->skip_below || !walk->readable_words ||
+	    !user_access_begin((const void __user *)page, PAGE_SIZE))
+		return frame;
+	copy_frame_registers(&hot, &walk->registers);
+	for (; frame < last; frame++) {
+		const struct jfrprof_cached_rule *entry = entry_for(cache, hot.ip - 1);
+
+		if (entry->address != hot.ip - 1 || entry->serial != serial ||
+		    !(trusted & entry->region_bit) || step_if_common(&entry->rule, &hot, page))
+			break;
+		*frame = entry->frame;
+	}
+	user_access_end();
+	copy_frame_registers(&walk->registers, &hot);
+	return frame;
+}
+
+/* Goes on from walk->registers. */
 static enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
 {
 	struct jfrprof_registers *registers = &walk->registers;
-	struct jfrprof_cached_rule *rules = walk->cache->rules;
 	u64 *frame = walk->frames + walk->nr_frames, *frames_end = walk->frames + walk->max_frames;
 	const u64 serial = walk->snapshot->serial;
 	unsigned int skipped = 0;
 	enum jfrprof_stack_end end;
 
 	do {
-		u64 address = registers->ip - 1 + (registers->flags & JFRPROF_REGS_EXACT_IP);
-		struct jfrprof_cached_rule *entry =
-			&rules[hash_32(address, JFRPROF_RULE_CACHE_BITS)];
+		struct jfrprof_cached_rule *entry;
+		u64 address;
+
+		frame = take_common_frames(walk, frame, frames_end - 1);
+		address = registers->ip - 1 + (registers->flags & JFRPROF_REGS_EXACT_IP);
+		entry = entry_for(walk->cache, address);
 
 		if (unlikely(entry->address != address || entry->serial != serial)) {
 			end = fill_entry(walk, entry, address);
