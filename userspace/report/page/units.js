@@ -9,8 +9,13 @@ function scaled(value, step, units) {
 }
 
 const asBytes = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
-const asDuration = (ns) => (ns ? scaled(ns, 1000, ["ns", "us", "ms", "s"]) : "0 s");
 const asCounted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function asDuration(ns) {
+  const minutes = Math.floor(ns / 60e9);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${`${minutes % 60}`.padStart(2, "0")} min`;
+  return ns ? scaled(ns, 1000, ["ns", "us", "ms", "s"]) : "0 s";
+}
 
 // An exact offset, in a form that --from and --to take.
 const asOffset = (ns) => `${+(ns / 1e9).toFixed(3)} s`;
