@@ -18,6 +18,7 @@ def last_sample(recording):
 
 service = scenario(
     r"""
+    module_stats >before
     jfrprof monitor --json >monitor.json 2>monitor.log &
     $WORKLOADS/troubled phases &
     echo "target $!"
@@ -55,7 +56,8 @@ def test_chunks_one_by_one_give_the_whole_file_and_every_sample(service):
     stop = [json.loads(line) for line in service.text("monitor.json").splitlines()][-1]
     assert (stop["event"], stop["name"]) == ("stop", "web")
     assert len({event.startTime for event in whole.samples}) == stop["samples"]
-    assert len(whole.samples) + whole.lost_samples == service.values()["periods"]
+    periods = service.values()["periods"] - service.values("before")["periods"]
+    assert len(whole.samples) + whole.lost_samples == periods
 
 
 def test_each_chunk_describes_itself(service):

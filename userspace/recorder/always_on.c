@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -39,23 +40,42 @@ struct always_on {
 	char path[PATH_MAX];
 	struct client clients[MAX_CLIENTS]; /* oldest first */
 	size_t nr_clients;
+	/* With flushes a whole second apart, a kill could cost a little more than a second. */
+	int halfway_timer;
+	bool is_halfway;
 	int last_error; /* of the last flush */
 	bool was_stopped;
 };
 
 static int flush(struct recorder_output *output, struct recorder *recorder, bool last)
 {
+	static const struct itimerspec halfway = { .it_value.tv_nsec = NSEC_PER_SEC / 2 };
 	struct always_on *service = container_of(output, struct always_on, output);
 
 	service->last_error = repository_flush(service->repository, recorder_writer(recorder),
 					       recorder_now(recorder), last);
+	timerfd_settime(service->halfway_timer, 0, &halfway, NULL);
 	return service->last_error;
 }
 
-static void keep_limit(void *state)
+static void halfway_ready(void *context, int fd, short revents)
+{
+	struct always_on *service = context;
+	uint64_t expirations;
+
+	(void)revents;
+	service->is_halfway = read(fd, &expirations, sizeof(expirations)) > 0;
+}
+
+static void drained(void *state)
 {
 	struct always_on *service = state;
 
+	/* If it fails, the next whole flush deals with that. */
+	if (service->is_halfway)
+		jfr_writer_flush(recorder_writer(service->recorder),
+				 recorder_now(service->recorder));
+	service->is_halfway = false;
 	repository_keep_limit(service->repository, recorder_writer(service->recorder),
 			      recorder_now(service->recorder));
 }
@@ -235,15 +255,19 @@ int always_on_open(struct always_on **result, struct recorder *recorder,
 	if (!service)
 		return jfr_refuse(error, "out of memory");
 	service->recorder = recorder;
+	service->halfway_timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	err = control_claim(&service->name, recorder_options(recorder)->name, error);
 	if (!err)
 		err = open_repository(service, options->repository, error);
 	if (err)
 		return err;
-	service->feature = (struct feature){ .drained = keep_limit,
+	service->feature = (struct feature){ .drained = drained,
 					     .tick = tick,
 					     .capabilities = capabilities_needed(service->path) };
+	if (service->halfway_timer < 0)
+		return jfr_refuse(error, "cannot create a timer; raise the limit on open files");
 	if (recorder_add_feature(recorder, &service->feature, service) ||
+	    recorder_watch(recorder, service->halfway_timer, POLLIN, halfway_ready, service) ||
 	    recorder_watch(recorder, service->name.listener, POLLIN, listener_ready, service))
 		return jfr_refuse(error, "out of memory");
 	return triggers_install(recorder, &options->triggers, &service->output, service->repository,
@@ -287,7 +311,10 @@ void always_on_release(struct always_on *service)
 
 void always_on_close(struct always_on *service)
 {
-	if (service)
-		always_on_release(service);
+	if (!service)
+		return;
+	always_on_release(service);
+	if (service->halfway_timer >= 0)
+		close(service->halfway_timer);
 	mem_free(MEM_RECORDER, service);
 }
