@@ -272,12 +272,10 @@ def startup(meter):
 def redis(meter):
     """the whole overhead on redis-server under load, at default settings"""
     server = "redis-server --port 0 --unixsocket redis.sock --dbfilename none.rdb --save".split()
-    requests = 20_000 * meter.scale
+    requests = 10_000 * meter.scale
 
     def load(count):
-        run(
-            *f"redis-benchmark -s redis.sock -q -c 1 -P 16 -n {count} -t set,get,lpush,lpop".split()
-        )
+        run(*f"redis-benchmark -s redis.sock -q -n {count} -t set,get".split())
 
     def measure(profiler):
         with Target([*server, "", "--logfile", "redis.log"], profiler) as target:
@@ -311,8 +309,8 @@ def switches(pid):
 def growth(meter):
     """ten times the threads, processes, mappings and depth"""
     cases = {
-        "threads": ("threads", 30, 250_000),
-        "processes": ("processes", 20, 250_000),
+        "threads": ("threads", 100, 100_000),
+        "processes": ("processes", 40, 100_000),
         "mappings": ("mappings", 100, 100_000),
         "depth": ("stack", 30, 25_000_000),
     }
