@@ -40,7 +40,8 @@ def test_at_each_instruction_of_each_kind_of_frame_the_stack_is_right(toolchain)
     program = built(f"tests/workloads/frames-{toolchain}")
     counts = verdicts("unwind_steps", "--from-entry", 200000, program, 0, *KINDS)
     assert 5000 < counts["steps"] < 200000, "it must run to its end"
-    assert counts["truncated"] < 0.01 * counts["steps"]
+    # Those of longjmp(), and without tables also those under the realigned frame.
+    assert counts["truncated"] <= (120 if toolchain == "no-tables" else 12)
 
 
 @pytest.mark.parametrize("command", [["frames_cpp"], ["word_count", 3, 1]], ids=["cpp", "rust"])
