@@ -32,7 +32,7 @@ NAMED = {
         """,
     "g++": f"printf '{CPP if FULL else SHORT_CPP}' >a.cpp; $RECORD g++ -O2 -c a.cpp",
     "rust": "$RECORD $WORKLOADS/word_count $((N * N * 60000)) 2",
-    "go": "$RECORD $WORKLOADS/go_work $((N * N * 40))",
+    "go": "$RECORD $WORKLOADS/go_work $((N * 200))",
 }
 if FULL:
     NAMED[

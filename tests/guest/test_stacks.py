@@ -30,10 +30,17 @@ OTHER_KINDS = ["plt", "vdso", "kernel", "thread", "own_stack", "too_deep", "no_r
 frames = scenario(
     f"""
     cp $WORKLOADS/frames .
+    cat >all <<'END'
+    # Some kinds cannot be walked from a copy of the stack, so wait until the kernel walks them.
+    counter=/sys/class/misc/jfrprof/stats/stacks_complete
+    while read before <$counter; ./frames 100 alloca; read after <$counter; do
+        [ $after -lt $((before + 20)) ] || break
+    done
     # The perf map needs a /tmp that can be written to, and only the target sees this one.
-    FRAMES_PERF_MAP=1 jfrprof record --cpu 1ms -o out.jfr -- unshare --mount sh -c '
-        mount -t tmpfs none /tmp
-        exec ./frames 120 {" ".join([*KINDS, *OTHER_KINDS])}'
+    mount -t tmpfs none /tmp
+    FRAMES_PERF_MAP=1 exec ./frames 120 {" ".join([*KINDS, *OTHER_KINDS])}
+    END
+    jfrprof record --cpu 1ms -o out.jfr -- unshare --mount sh all
     LD_BIND_NOT=1 jfrprof record --cpu 1ms -o lazy.jfr -- ./frames 200 plt
     module_stats
     """
@@ -66,10 +73,10 @@ def test_most_walks_are_finished_in_the_kernel(frames):
 
 
 def test_plt_stubs_and_the_vdso_are_named_and_walked(frames):
-    for function in ("rand_r@plt", "time@plt"):
-        for sample in frames.recording().samples:
-            if function in sample.functions:
-                assert_callers(sample, function, [..., "main", ..., "_start"])
+    in_stub = [s for s in frames.recording().samples if "rand_r@plt" in s.functions]
+    assert in_stub
+    for sample in in_stub:
+        assert_callers(sample, "rand_r@plt", ["via_plt", "main", ..., "_start"])
     in_vdso = [
         sample
         for sample in under(frames.recording(), "via_vdso")

@@ -102,6 +102,7 @@ static FRAME void via_noreturn(void)
 
 static FRAME void via_alloca(void)
 {
+	/* cppcheck-suppress allocaCalled */
 	spin_with(__builtin_alloca(100 + sink % 100));
 }
 
@@ -111,6 +112,7 @@ static FRAME void via_realigned(void)
 	char aligned[256] __attribute__((aligned(128)));
 
 	spin_with(aligned);
+	/* cppcheck-suppress allocaCalled */
 	spin_with(__builtin_alloca(100 + sink % 100));
 }
 
