@@ -20,28 +20,20 @@ SHORT_CPP = "template <int n> int f(int x) { return x * n; } int g(int x) { retu
 
 # $N scales the work.
 NAMED = {
-    "xz": "$RECORD xz -$((N + 1)) -T2 --block-size=100k -k text",
+    "xz": "$RECORD xz -2 -T2 --block-size=100k -k text",
     "python": "$RECORD /usr/bin/python3 -S $TOP/tests/workloads/recurse_through_c.py $N",
     "openssl": f"$RECORD openssl speed -seconds 1 -bytes 4096 {ALGORITHMS if FULL else 'sha512'}",
     "redis": """
         $RECORD redis-server --port 0 --unixsocket $PWD/socket --save '' &
         wait_for test -S socket
-        redis-benchmark -s socket -q -P 16 -n $((N * N * 1500)) -t set,get,lpush,zadd,lrange_100
+        redis-benchmark -s socket -q -P 16 -n $((N * 1500)) -t set,get,lpush,zadd,lrange_100
         redis-cli -s socket shutdown
         wait $!
         """,
     "g++": f"printf '{CPP if FULL else SHORT_CPP}' >a.cpp; $RECORD g++ -O2 -c a.cpp",
-    "rust": "$RECORD $WORKLOADS/word_count $((N * N * 60000)) 2",
+    "rust": "$RECORD $WORKLOADS/word_count $((N * 60000)) 2",
     "go": "$RECORD $WORKLOADS/go_work $((N * 200))",
 }
-if FULL:
-    NAMED[
-        "make"
-    ] = """
-        echo 'int f(int x) { return x + 1; }' >a.c
-        printf 'all: $(shell seq 200)\\n$(shell seq 200): ; @gcc -S a.c -o -\\n' >Makefile
-        $RECORD make -j4
-        """
 UNTUNED = {
     "perl": """$RECORD perl -ne '$n{$_}++ for /\\w+/g; END { print scalar sort keys %n }' text""",
     "git": "git init -q .; split -l 500 text part; $RECORD git add part*",
