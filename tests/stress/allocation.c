@@ -33,7 +33,7 @@ static void fail_only_in_the_module(void)
 	set_fault_option("stacktrace-depth", 12);
 	set_fault_option("ignore-gfp-wait", 0);
 	set_fault_option("verbose", 0);
-	set_fault_option("times", -1UL);
+	set_fault_option("times", INT32_MAX);
 	CHECK(!write_file("/sys/kernel/debug/fail_page_alloc/min-order", "0"));
 	CHECK(!write_file("/sys/kernel/debug/fail_page_alloc/ignore-gfp-highmem", "0"));
 }
