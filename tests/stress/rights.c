@@ -17,6 +17,14 @@ static struct client session;
 static struct family roots_family;
 static int roots_unused_fd;
 
+/* Returns 0 or errno. */
+static int try_mapping(int fd, size_t length, int protection, off_t offset)
+{
+	void *mapping = mmap(NULL, length, protection, MAP_SHARED, fd, offset);
+
+	return mapping == MAP_FAILED ? errno : munmap(mapping, length);
+}
+
 static void check_no_session_call_works(int fd)
 {
 	for (unsigned long command = JFRPROF_IOC_CREATE; command <= JFRPROF_IOC_REPORT_BLOCKED;
@@ -25,9 +33,7 @@ static void check_no_session_call_works(int fd)
 
 		CHECK_FAILS(ioctl(fd, command, &largest), EPERM);
 	}
-	CHECK(mmap(NULL, PAGE + session.create.out_ring_bytes, PROT_READ, MAP_SHARED, fd, 0) ==
-	      MAP_FAILED);
-	CHECK(errno == EPERM);
+	CHECK(try_mapping(fd, PAGE + session.create.out_ring_bytes, PROT_READ, 0) == EPERM);
 }
 
 static void check_settings_are_read_only(int fd)
@@ -37,7 +43,7 @@ static void check_settings_are_read_only(int fd)
 	int memory = open("/proc/self/mem", O_RDWR);
 
 	CHECK(page != MAP_FAILED);
-	CHECK(mmap(NULL, PAGE, both, MAP_SHARED, fd, JFRPROF_SETTINGS_OFFSET) == MAP_FAILED);
+	CHECK(try_mapping(fd, PAGE, both, JFRPROF_SETTINGS_OFFSET) == EPERM);
 	CHECK_FAILS(mprotect(page, PAGE, both), EACCES);
 	CHECK(memory < 0 || pwrite(memory, "x", 1, (uintptr_t)page) == -1);
 	/* Nothing there tells of other processes. */
@@ -80,7 +86,7 @@ static void check_powerless(void)
 			       sizeof(int)),
 		    EPERM);
 	CHECK(set_tunable("max_sessions", 1) == -EACCES);
-	CHECK_FAILS(open("/sys/class/misc/jfrprof/stats/samples", O_RDONLY), EACCES);
+	CHECK_FAILS(access("/sys/class/misc/jfrprof/stats/samples", R_OK), EACCES);
 }
 
 static void as_nobody(void)

@@ -57,8 +57,10 @@ static void fork_storm(void)
 
 		if (!child && crash)
 			abort();
-		if (!child)
-			_exit(work_briefly(NULL) != NULL);
+		if (!child) {
+			work_briefly(NULL);
+			_exit(0);
+		}
 		waitpid(child, NULL, 0);
 	}
 }
