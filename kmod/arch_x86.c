@@ -18,8 +18,13 @@
 enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 					      struct jfrprof_registers *registers)
 {
-	struct pt_regs *regs = task_pt_regs(task);
+	/* Another task may die at any moment. Its pointer is then cleared, but RCU keeps the stack. */
+	void *stack = READ_ONCE(task->stack);
+	struct pt_regs *regs;
 
+	if (!stack)
+		return JFRPROF_USER_NONE;
+	regs = (struct pt_regs *)(stack + THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING) - 1;
 	/* During exec and sigreturn the registers are being replaced, and may not go together. */
 	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) || task->in_execve ||
 	    !user_mode(regs))

@@ -12,8 +12,9 @@
 #include "snapshot.h"
 #include "stall.h"
 
-/* A target can hold its mmap lock for ever, so it is tried this often, a millisecond apart. */
-#define LOCK_TRIES 5
+/* A target can hold its mmap lock for ever. Naps between tries: for one use, and for a round. */
+#define MAX_NAPS 4
+#define MAX_NAPS_PER_ROUND 100
 
 /* The record is put together here, since copying the stack may sleep. */
 struct draft {
@@ -106,37 +107,50 @@ static void copy_pages(struct mm_struct *mm, struct jfrprof_pending *pending)
 	pending->nr_bytes = useful;
 }
 
-static void copy_stack(struct mm_struct *mm, struct jfrprof_pending *pending)
+/* Returns whether the lock is worth another try. */
+static bool nap(struct jfrprof_session *session, unsigned int *naps)
 {
-	int tries = 1;
-
-	if (!mmget_not_zero(mm)) {
-		pending->nr_bytes = 0;
-		return;
-	}
-	while (tries <= LOCK_TRIES && !mmap_read_trylock(mm)) {
-		usleep_range(1000, 2000);
-		tries++;
-	}
-	if (tries <= LOCK_TRIES) {
-		copy_pages(mm, pending);
-		mmap_read_unlock(mm);
-	} else {
-		pending->nr_bytes = 0;
-	}
-	mmput_async(mm);
+	if (*naps >= MAX_NAPS || session->blocked_naps >= MAX_NAPS_PER_ROUND)
+		return false;
+	++*naps;
+	session->blocked_naps++;
+	usleep_range(1000, 2000);
+	return true;
 }
 
-/* The reader walks the stack with these mappings, and no walk of ours has checked them. */
-static void refresh_once(struct jfrprof_session *session, struct jfrprof_space *space)
+static bool copy_stack(struct jfrprof_session *session, struct mm_struct *mm,
+		       struct jfrprof_pending *pending)
 {
-	int tries = 1;
+	unsigned int naps = 0;
+	bool locked;
 
-	if (space->blocked_round == session->blocked_round)
-		return;
-	space->blocked_round = session->blocked_round;
-	while (jfrprof_snapshot_rebuild(session, space) == -EBUSY && tries++ < LOCK_TRIES)
-		usleep_range(1000, 2000);
+	if (!mmget_not_zero(mm))
+		return false;
+	do {
+		locked = mmap_read_trylock(mm);
+	} while (!locked && nap(session, &naps));
+	if (locked) {
+		copy_pages(mm, pending);
+		mmap_read_unlock(mm);
+	}
+	mmput_async(mm);
+	return locked;
+}
+
+/* The reader walks with these mappings, which no walk of ours has checked, so they must be new. */
+static bool refresh_once(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	unsigned int naps = 0;
+	int err;
+
+	if (space->blocked_round != session->blocked_round) {
+		do {
+			err = jfrprof_snapshot_rebuild(session, space);
+		} while (err == -EBUSY && nap(session, &naps));
+		space->blocked_round = session->blocked_round;
+		space->refreshed_in_round = !err;
+	}
+	return space->refreshed_in_round;
 }
 
 /* Context: interrupts off. */
@@ -181,10 +195,9 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	rcu_read_unlock();
 	if (!stalled)
 		return 0;
-	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
-		refresh_once(session, space);
-		copy_stack(space->mm, pending_of(draft));
-	}
+	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE &&
+	    !(refresh_once(session, space) && copy_stack(session, space->mm, pending_of(draft))))
+		draft->stack.end = JFRPROF_STACK_UNREADABLE;
 	local_irq_disable();
 	/* If it has run meanwhile the copy is worthless, and its stall was reported as it ended. */
 	if (still_off_cpu(thread, switches))
@@ -225,8 +238,10 @@ int jfrprof_report_blocked(struct jfrprof_session *session, u32 flags)
 	/* Once stopped, nothing clears the task pointers of threads that die. */
 	mutex_lock(&session->control_mutex);
 	if (!session->stopped) {
-		if (!(flags & JFRPROF_BLOCKED_CONTINUE))
+		if (!(flags & JFRPROF_BLOCKED_CONTINUE)) {
 			session->blocked_round++;
+			session->blocked_naps = 0;
+		}
 		mutex_lock(&session->reclaim_mutex);
 		err = report_threads(session, draft);
 		mutex_unlock(&session->reclaim_mutex);

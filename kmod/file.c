@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/file.h>
 #include <linux/kdev_t.h>
+#include <linux/random.h>
 
 #include "file.h"
 #include "record.h"
@@ -18,13 +19,23 @@ static struct jfrprof_file *alloc_file(struct jfrprof_session *session)
 			     GFP_KERNEL);
 }
 
+/* A target chooses the inodes, and chains are walked with interrupts off, so the hash is keyed. */
+static u64 hash_inode(const struct jfrprof_session *session, const struct inode *inode)
+{
+	struct timespec64 ctime = inode_get_ctime(inode);
+
+	return siphash_4u64(inode->i_ino, (u64)inode->i_sb->s_dev << 32 | inode->i_generation,
+			    i_size_read(inode), ctime.tv_sec ^ (u64)ctime.tv_nsec << 34,
+			    &session->file_hash_key);
+}
+
 static struct jfrprof_file *find_by_inode(struct jfrprof_session *session,
 					  const struct file *mapped)
 {
 	struct jfrprof_file *file;
 
 	hash_for_each_possible(session->files_by_inode, file, by_inode,
-			       (u64)file_inode(mapped)->i_ino)
+			       hash_inode(session, file_inode(mapped)))
 		if (jfrprof_file_is(file, mapped))
 			return file;
 	return NULL;
@@ -52,7 +63,7 @@ static struct jfrprof_file *add_file(struct jfrprof_session *session, const stru
 	file->size = i_size_read(inode);
 	file->ctime = inode_get_ctime(inode);
 	file->references = 1;
-	hash_add(session->files_by_inode, &file->by_inode, file->inode);
+	hash_add(session->files_by_inode, &file->by_inode, hash_inode(session, inode));
 	hash_add(session->files_by_id, &file->by_id, file->id);
 	return file;
 }
@@ -261,6 +272,7 @@ int jfrprof_files_init(struct jfrprof_session *session)
 
 	if (!vdso)
 		return -ENOMEM;
+	get_random_bytes(&session->file_hash_key, sizeof(session->file_hash_key));
 	vdso->id = JFRPROF_FILE_VDSO;
 	vdso->references = 1; /* the session's, so it is never unused */
 	vdso->announced = true;

@@ -88,6 +88,9 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 	u64 threshold = jfrprof_stall_threshold(session), now;
 	struct jfrprof_thread *outgoing = cpu->running;
 
+	/* It was added while it ran. Without this, that time would pass for a stall. */
+	if (threshold && !outgoing && atomic_read(&session->nr_scans))
+		outgoing = jfrprof_thread_find(session, prev);
 	cpu->running = NULL;
 	incoming = if_recorded(session, incoming);
 	if (!incoming && !(outgoing && threshold))
@@ -115,7 +118,7 @@ void jfrprof_on_switch(void *data, bool preempt, struct task_struct *prev, struc
 	if (unlikely(prev_state & TASK_DEAD))
 		thread_died(session, cpu, prev);
 	incoming = jfrprof_thread_find(session, next);
-	if (incoming || cpu->running)
+	if (incoming || cpu->running || unlikely(atomic_read(&session->nr_scans)))
 		switch_targets(session, cpu, preempt, prev, next, incoming);
 }
 

@@ -190,10 +190,12 @@ int jfrprof_session_attach(struct jfrprof_session *session, const struct jfrprof
 	was_recording = session->target_kind;
 	if (!session->stopped) {
 		jfrprof_spares_refill(session);
+		atomic_inc(&session->nr_scans);
 		err = jfrprof_target_attach(session, attach);
 		/* Even a failed attach may have added some threads. */
 		if (session->target_kind)
 			announce_change(session);
+		atomic_dec(&session->nr_scans);
 		if (session->target_kind && !was_recording)
 			jfrprof_netlink_notify(session, JFRPROF_CMD_STARTED);
 	}

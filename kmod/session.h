@@ -9,6 +9,7 @@
 #include <linux/irq_work.h>
 #include <linux/llist.h>
 #include <linux/mutex.h>
+#include <linux/siphash.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
@@ -18,7 +19,7 @@
 
 #define JFRPROF_THREAD_HASH_BITS 12
 #define JFRPROF_SPACE_HASH_BITS 10
-#define JFRPROF_FILE_HASH_BITS 10
+#define JFRPROF_FILE_HASH_BITS 12
 
 /* What one CPU holds for one session. Only that CPU writes it, with interrupts off. */
 struct jfrprof_cpu {
@@ -51,6 +52,8 @@ struct jfrprof_session {
 	/* Written under control_mutex and lock; the hot paths use READ_ONCE() on single fields. */
 	struct jfrprof_config config;
 	u64 stalls_since;
+	atomic_t
+		nr_scans; /* while not 0, a thread can be recorded and running but not cpu->running */
 
 	/* Fixed at creation. */
 	u32 id;
@@ -71,6 +74,7 @@ struct jfrprof_session {
 	bool stopped;
 	unsigned long probes; /* a bit for each that is registered */
 	u32 blocked_round;
+	unsigned int blocked_naps; /* in this round */
 
 	/* While held, no thread, space, snapshot, file or table is freed. */
 	struct mutex reclaim_mutex;
@@ -115,6 +119,7 @@ struct jfrprof_session {
 	/* Looked up under lock. */
 	DECLARE_HASHTABLE(files_by_inode, JFRPROF_FILE_HASH_BITS);
 	DECLARE_HASHTABLE(files_by_id, JFRPROF_FILE_HASH_BITS);
+	siphash_key_t file_hash_key;
 	struct jfrprof_file *vdso;
 };
 

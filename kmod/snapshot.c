@@ -12,6 +12,8 @@
 #define NR_SPARE_SNAPSHOTS 8
 
 #define MAX_REGIONS 4096
+/* Targets decide how much of this there is, but it is charged to the recorder. */
+#define MAX_MAPPING_BYTES SZ_64M
 
 enum code_kind {
 	CODE_NONE,
@@ -107,9 +109,14 @@ static size_t snapshot_size(unsigned int capacity)
 static struct jfrprof_snapshot *alloc_snapshot(struct jfrprof_session *session,
 					       unsigned int capacity)
 {
-	struct jfrprof_snapshot *snapshot = jfrprof_alloc(&session->memory, JFRPROF_MEMORY_MAPPINGS,
-							  snapshot_size(capacity), GFP_KERNEL);
+	struct jfrprof_memory *memory = &session->memory;
+	struct jfrprof_snapshot *snapshot;
 
+	/* Files come only with snapshots, so this bounds them too. */
+	if (atomic_long_read(&memory->usage.bytes[JFRPROF_MEMORY_MAPPINGS]) > MAX_MAPPING_BYTES)
+		return NULL;
+	snapshot =
+		jfrprof_alloc(memory, JFRPROF_MEMORY_MAPPINGS, snapshot_size(capacity), GFP_KERNEL);
 	if (snapshot)
 		snapshot->capacity = capacity;
 	return snapshot;

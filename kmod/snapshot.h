@@ -19,8 +19,8 @@ struct jfrprof_snapshot {
 	u64 serial; /* not 0, and never reused */
 	unsigned int nr_regions, capacity;
 	unsigned long exec_pages; /* the mm's count when this was built */
-	bool partial; /* some mappings are left out, so a miss is no reason to build another */
-	unsigned int references; /* under the session's lock */
+	bool partial;		  /* some mappings are left out */
+	unsigned int references;  /* under the session's lock */
 	struct llist_node dead;
 	struct list_head spare;
 	struct jfrprof_region regions[]; /* by rising address */

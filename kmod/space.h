@@ -26,7 +26,8 @@ struct jfrprof_space {
 	bool has_blocks; /* an ALLOC record was written */
 	bool owes_gap;
 	pid_t last_exited, last_signalled; /* so that each process is reported once */
-	u32 blocked_round;
+	u32 blocked_round;		   /* with the next, under control_mutex */
+	bool refreshed_in_round;
 	u64 next_refresh_ns; /* the worker's */
 };
 

@@ -201,9 +201,11 @@ int jfrprof_target_attach(struct jfrprof_session *session, const struct jfrprof_
 
 void jfrprof_target_rescan(struct jfrprof_session *session)
 {
+	atomic_inc(&session->nr_scans);
 	if (add_existing(session, NULL, &found_running) == -ENOMEM)
 		jfrprof_count(session, THREADS_MISSED, 1);
 	jfrprof_sampler_resync(session);
+	atomic_dec(&session->nr_scans);
 	jfrprof_settings_changed();
 }
 

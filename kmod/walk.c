@@ -91,8 +91,11 @@ fill_entry(struct jfrprof_walk *walk, struct jfrprof_cached_rule *entry, unsigne
 	enum jfrprof_stack_end end;
 	u64 region_bit, offset;
 
+	/* Another snapshot of the same mappings would leave the same ones out. */
+	if (!region && snapshot->partial && snapshot->exec_pages == READ_ONCE(current->mm->exec_vm))
+		return JFRPROF_STACK_NO_RULE;
 	if (!region)
-		return snapshot->partial ? JFRPROF_STACK_NO_RULE : explain_miss(walk, address);
+		return explain_miss(walk, address);
 	region_bit = BIT_ULL(min_t(size_t, region - snapshot->regions, ilog2(OTHER_REGIONS)));
 	if (!(walk->trusted & region_bit)) {
 		end = check_region(walk, region, region_bit, address);
