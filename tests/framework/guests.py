@@ -30,8 +30,8 @@ class Guest:
 GUESTS = {
     "counting": Guest("6.12", ("--icount",)),
     "6.12": Guest("6.12", ("--cpus", "2")),
-    "6.1": Guest("6.1", ("--cpus", "2")),
-    "debug": Guest("debug", ("--cpus", "3"), append="possible_cpus=4"),
+    "6.1": Guest("6.1", ("--cpus", "2"), append="possible_cpus=4"),
+    "debug": Guest("debug", ("--cpus", "3")),
 }
 
 

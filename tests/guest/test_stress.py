@@ -24,7 +24,7 @@ ROUNDS = {
     "reload": 2,
 }
 # The paths in which 6.1 differs from the debug kernel.
-ON_OLDEST = ["attach", "netlink", "stacks", "rights"]
+ON_OLDEST = ["attach", "hotplug", "netlink", "stacks", "rights"]
 
 
 def words(parts):
@@ -60,3 +60,4 @@ def test_no_kernel_memory_is_lost(debug):
 
 def test_the_oldest_kernel_survives(oldest):
     assert finished(oldest) == ON_OLDEST
+    assert "hotplug: 2 CPUs of 4 possible" in oldest.stdout

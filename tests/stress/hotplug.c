@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* CPUs that come and go. The guest needs three, and more possible ones than that. */
+/* CPUs that come and go. The guest needs two or more. */
 #include <sys/wait.h>
 
 #include "client.h"
-
-#define NR_CPUS 3
 
 static unsigned int wanted_cpu;
 
@@ -36,30 +34,32 @@ static pid_t spawn_sampled_on(struct client *client, unsigned int cpu)
 void stress_hotplug(unsigned int rounds)
 {
 	pid_t storm = spawn(storms[random_below(ARRAY_SIZE(storms))]);
-	bool online[NR_CPUS] = { true, false, true };
+	const unsigned int nr_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	bool offline[CLIENT_MAX_CPUS] = { [1] = true };
 	struct client client;
 
-	/* The session starts with a gap in the set, so CPU 1 gets its ring later. */
+	/* The session starts without CPU 1, which gets its ring later. */
 	set_online(1, false);
 	client_start(&client, NSEC_PER_MSEC, JFRPROF_TARGET_ALL, 0);
 	client_drain(&client);
-	CHECK(client.create.out_nr_cpus > NR_CPUS && client.status.out_nr_rings == 2);
+	CHECK(client.status.out_nr_rings == nr_cpus - 1);
+	printf("hotplug: %u CPUs of %u possible\n", nr_cpus, client.create.out_nr_cpus);
 	for (unsigned int round = 0; round < rounds; round++) {
-		unsigned int cpu = round ? 1 + random_below(NR_CPUS - 1) : 1;
+		unsigned int cpu = round ? 1 + random_below(nr_cpus - 1) : 1;
 		pid_t spinner;
 
-		if (!online[cpu])
+		if (offline[cpu])
 			set_online(cpu, true);
 		spinner = spawn_sampled_on(&client, cpu);
 		/* With a target on it, and its timer armed. */
 		set_online(cpu, false);
-		online[cpu] = random_below(2);
-		if (online[cpu])
+		offline[cpu] = random_below(2);
+		if (!offline[cpu])
 			set_online(cpu, true);
 		kill_and_reap(spinner);
 	}
 	client_finish(&client);
-	for (unsigned int cpu = 1; cpu < NR_CPUS; cpu++)
+	for (unsigned int cpu = 1; cpu < nr_cpus; cpu++)
 		set_online(cpu, true);
 	kill_and_reap(storm);
 }
