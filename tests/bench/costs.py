@@ -85,6 +85,7 @@ def unwinding_cost_per_sample(meter, command, profiler, warm_up):
 
     def report(file):
         command = ["perf", "report", "--stdio", "--no-inline", "--no-children"]
+        command += ["--kallsyms", "/dev/null"]  # A one-time cost, and a slow one to emulate.
         return meter.cost(lambda: run(*command, "-i", file))
 
     report("perf.data")
@@ -94,7 +95,8 @@ def unwinding_cost_per_sample(meter, command, profiler, warm_up):
 
 def stock(meter, name, command, requests):
     period_ns = 250_000
-    dwarf = perf(period_ns, "--call-graph dwarf")
+    # Fewer samples, since unwinding each takes emulation long.
+    dwarf = perf(4 * period_ns, "--call-graph dwarf")
     baseline = window(meter, command, (), *requests)
     ours = our_cost_per_sample(meter, command, period_ns, requests, baseline)
     recording = perf_cost_per_sample(meter, command, dwarf, requests, baseline)
