@@ -19,31 +19,38 @@ from targets import (
 
 
 def record(command, profiler, request, cpu_seconds):
-    """Returns the profiler's peak resident size."""
+    """Returns the profiler's peak resident size in MiB."""
     with Target(command, profiler) as target:
         while cpu_ns(target.pid) < cpu_seconds * 1e9:
             target.ask(request)
-    return target.profiler_peak_kib
+    return target.profiler_peak_kib / 1024
 
 
-def bytes_per_sample(command, peer_command, request, period_ns, samples):
-    """Of whole files, ours and perf's. Its samples share nothing, so a tenth of them will do."""
-    seconds = samples * period_ns / 1e9
+def our_sizes(command, period_ns, *work):
+    """Bytes per sample of the whole file, and peak MiB. A late sample counts once, as in perf."""
     before = stat("samples")
-    record(command, jfrprof("--cpu", f"{period_ns}ns"), request, seconds)
-    ours = Path("out.jfr").stat().st_size / (stat("samples") - before)
-    record(peer_command, perf(period_ns), request, seconds / 10)
-    return ours, Path("perf.data").stat().st_size / perf_samples()
+    peak = record(command, jfrprof("--cpu", f"{period_ns}ns"), *work)
+    return Path("out.jfr").stat().st_size / (stat("samples") - before), peak
+
+
+def perf_sizes(command, period_ns, *work):
+    peak = record(command, perf(period_ns), *work)
+    return Path("perf.data").stat().st_size / perf_samples(), peak
+
+
+def repeats(_meter):
+    """file bytes per sample when stacks repeat"""
+    ours, _ = our_sizes(BENCH_TARGET, 100_000, "stack 30 100000000", 2)
+    theirs, _ = perf_sizes(BENCH_TARGET_FP, 100_000, "stack 30 100000000", 0.2)
+    yield Figure("File per sample, repeating stacks", ours, "bytes", "perf -g", theirs, 20, 12)
 
 
 def files(_meter):
-    """file bytes per sample"""
-    ours, theirs = bytes_per_sample(
-        BENCH_TARGET, BENCH_TARGET_FP, "stack 30 100000000", 100_000, 20_000
-    )
-    yield Figure("File per sample, repeating stacks", ours, "bytes", "perf -g", theirs, 20, 12)
-    ours, theirs = bytes_per_sample(SQLITE, SQLITE, query(20_000), 1_000_000, 8_000)
+    """file bytes per sample and the recorder's peak resident size, on sqlite3"""
+    work = SQLITE, 1_000_000, query(20_000), 10
+    (ours, our_peak), (theirs, their_peak) = our_sizes(*work), perf_sizes(*work)
     yield Figure("File per sample, sqlite3 at 1 ms", ours, "bytes", "perf -g", theirs, 40, 25)
+    yield Figure("Recorder's peak RSS on sqlite3", our_peak, "MiB", "perf -g", their_peak, 10, 6)
 
 
 def target_kib(profiler, threads, *prefix):
@@ -53,10 +60,7 @@ def target_kib(profiler, threads, *prefix):
 
 
 def rss(_meter):
-    """the recorder's peak resident size, and what is added to the target's"""
-    ours = record(SQLITE, jfrprof("--cpu", "1ms"), query(20_000), 8) / 1024
-    theirs = record(SQLITE, perf(1_000_000), query(20_000), 8) / 1024
-    yield Figure("Recorder's peak RSS on sqlite3", ours, "MiB", "perf -g", theirs, 10, 6)
+    """resident memory added to the target"""
     added = target_kib(jfrprof("--cpu", "1ms"), 1) - target_kib((), 1)
     yield Figure("RSS added to the target, CPU only", added, "KiB", must=0)
     gperftools = "env", "LD_PRELOAD=libtcmalloc.so.4"
