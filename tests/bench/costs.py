@@ -45,6 +45,11 @@ def window(meter, command, profiler, warm_up, work, nothing=""):
         return Window(cost, (total - cpu) / meter.repeats, samples / meter.repeats, total)
 
 
+def unprofiled(meter, command, requests):
+    """The cheaper of two runs: the first may have had to read files."""
+    return min(window(meter, command, (), *requests) for _ in range(2))
+
+
 def our_cost_per_sample(meter, command, period_ns, requests, baseline):
     truncated = stat("stacks_truncated")
     ours = window(meter, command, jfrprof("--cpu", f"{period_ns}ns"), *requests)
@@ -97,7 +102,7 @@ def stock(meter, name, command, requests):
     period_ns = 250_000
     # Fewer samples, since unwinding each takes emulation long.
     dwarf = perf(4 * period_ns, "--call-graph dwarf")
-    baseline = window(meter, command, (), *requests)
+    baseline = unprofiled(meter, command, requests)
     ours = our_cost_per_sample(meter, command, period_ns, requests, baseline)
     recording = perf_cost_per_sample(meter, command, dwarf, requests, baseline)
     unwinding = unwinding_cost_per_sample(meter, command, dwarf, requests[0])
@@ -141,9 +146,13 @@ def cost_per_switch(meter, profiler=()):
 def switch(meter):
     """a context switch: of a target, of another thread, and with no session"""
 
-    with Unloaded():
-        baseline = cost_per_switch(meter)
-    no_session = cost_per_switch(meter) - baseline
+    unloaded, loaded = [], []
+    for _ in range(3):
+        with Unloaded():
+            unloaded.append(cost_per_switch(meter))
+        loaded.append(cost_per_switch(meter))
+    baseline = min(unloaded)
+    no_session = min(loaded) - baseline
     ours = cost_per_switch(meter, jfrprof()) - baseline
     with Target(BENCH_TARGET, jfrprof()) as bystander:
         bystander.ask("")
@@ -162,7 +171,10 @@ def switch(meter):
     yield Figure(
         "  of other threads while recording", round(others), meter.unit, **meter.bounds(must=60)
     )
-    yield Figure("  with no session", round(no_session), meter.unit, **meter.bounds(must=0))
+    # Runs with the module unloaded differ by that much among themselves; a probe costs about 40.
+    yield Figure(
+        "  with no session", round(no_session), meter.unit, **meter.bounds(must=0, noise=3)
+    )
 
 
 def malloc(meter):
@@ -317,14 +329,14 @@ def growth(meter):
         "depth": ("stack", 30, 25_000_000),
     }
 
+    def least(target, request):
+        return min(meter.cost(lambda: target.ask(request)) for _ in range(2))
+
     def costs(profiler):
         with Target(BENCH_TARGET, profiler) as target:
-            for work, count, turns in cases.values():
-                target.ask(f"{work} {count} {turns}")
-            fixed = meter.cost(lambda: target.ask(""))
+            fixed = least(target, "")
             return {
-                (name, times): meter.cost(lambda: target.ask(f"{work} {count * times} {turns}"))
-                - fixed
+                (name, times): least(target, f"{work} {count * times} {turns}") - fixed
                 for name, (work, count, turns) in cases.items()
                 for times in (1, 10)
             }

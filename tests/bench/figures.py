@@ -17,6 +17,7 @@ class Figure:
     goal: Optional[float] = None
     relative: bool = False
     at_least: bool = False
+    noise: float = 0
 
     @property
     def ratio(self):
@@ -24,7 +25,9 @@ class Figure:
 
     def reaches(self, bound):
         judged = self.ratio if self.relative else self.value
-        return judged is not None and (judged >= bound if self.at_least else judged <= bound)
+        return judged is not None and (
+            judged >= bound if self.at_least else judged <= bound + self.noise
+        )
 
     @property
     def missed(self):
@@ -46,7 +49,7 @@ class Figure:
 
         return [
             self.name,
-            f"{number(self.value)} {self.unit}",
+            f"{number(self.value)}{f' ±{self.noise}' if self.noise else ''} {self.unit}",
             "" if self.peer is None else f"{self.peer_name}: {number(self.peer)}",
             "" if self.ratio is None else f"{self.ratio:.2f}x",
             bound(self.must),

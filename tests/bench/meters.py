@@ -1,5 +1,6 @@
 """The two ways of measuring what a piece of work costs the whole machine."""
 
+import gc
 import os
 import statistics
 import time
@@ -27,6 +28,11 @@ class Instructions(Meter):
     unit = "instructions"
     repeats = 1
     scale = 1
+
+    def __init__(self):
+        # Either would put millions of instructions into whichever measurement it met.
+        gc.disable()
+        Path("/sys/kernel/mm/transparent_hugepage/enabled").write_text("never")
 
     def read(self, settle=True):
         # The long sleep lets a recorder drain and flush; any sleep adds this task's time to the

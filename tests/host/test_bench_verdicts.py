@@ -61,6 +61,8 @@ def test_a_missing_reading_is_an_error(readings):
         (2500, -10, dict(must=1, relative=True), "MISSED"),
         (17, 2336, dict(must=16), "MISSED"),
         (1, None, dict(must=0), "MISSED"),
+        (2, None, dict(must=0, noise=3), "met"),
+        (40, None, dict(must=0, noise=3), "MISSED"),
         (25_000, None, dict(must=25_600, at_least=True), "MISSED"),
         (0.2, None, dict(goal=0.1), "short of goal"),
     ],
