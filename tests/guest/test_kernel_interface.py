@@ -15,6 +15,7 @@ def compile_reader(directory):
 
 reader = scenario(
     """
+    rmmod jfrprof; insmod $JFRPROF_KO  # the counters start from 0
     cp $INPUT/reader .
     (until [ -e stop ]; do :; done) &
     target=$!

@@ -53,6 +53,15 @@ def record_each(programs):
 
 named = record_each(NAMED)
 untuned = record_each(UNTUNED)
+build = scenario(
+    """
+    echo 'int f(int x) { return x * 3; }' >a.c
+    printf 'all: $(shell seq 200)\\n%%:: ; @gcc -O2 -c a.c -o $@.o\\nMakefile: ;\\n' >Makefile
+    jfrprof record -o make.jfr -- make -j4
+    rm ./*.o
+    """,
+    timeout=900,
+)
 
 
 def measure(run, name):
@@ -77,3 +86,8 @@ if FULL:
     @pytest.mark.parametrize("name", UNTUNED)
     def test_untuned_program_has_complete_stacks(untuned, name):
         assert measure(untuned, name) >= 0.9
+
+    def test_two_hundred_compiler_runs_have_complete_stacks(build):
+        assert measure(build, "make") >= 0.99
+        samples = build.recording("make.jfr").samples
+        assert len({sample.tid for sample in samples if sample.thread_name == "cc1"}) >= 190

@@ -80,7 +80,14 @@ def test_generated_files_are_current(what, path):
 def test_our_files_equal_the_built_in_settings_and_the_jdk_can_edit_them(tmp_path):
     assert settings(TOP / "packaging/settings/default.jfc") == settings("default")
     edited = tmp_path / "edited.jfc"
-    jfr("configure", "--input", TOP / "packaging/settings/profile.jfc", "--output", edited, f"{PERIOD}=3ms")
+    jfr(
+        "configure",
+        "--input",
+        TOP / "packaging/settings/profile.jfc",
+        "--output",
+        edited,
+        f"{PERIOD}=3ms",
+    )
     assert settings(edited) == {**settings("profile"), PERIOD: "3 ms"}
 
 
