@@ -52,9 +52,17 @@ def test_the_total_is_the_sum_of_the_categories(threads):
 def test_a_thousand_short_threads_leave_nothing_behind(threads):
     recording = threads.recording("out.jfr")
     series = usage_by_type(recording)
-    assert len({sample.tid for sample in recording.samples}) > 100
-    for name in ("Threads", "Kernel Threads", "Parked Records"):
-        assert min(event.committed for event in series[name][-2:]) < 16 * KIB, name
+    sampled = len({sample.tid for sample in recording.samples})
+    assert sampled > 100
+    # Two hash tables keep the size that the busiest moment gave them: at most 86 bytes for each
+    # thread. One that was kept would take 140 more.
+    limits = {
+        "Threads": 2 * KIB + 100 * sampled,
+        "Kernel Threads": 16 * KIB,
+        "Parked Records": 16 * KIB,
+    }
+    for name, limit in limits.items():
+        assert min(event.committed for event in series[name][-2:]) < limit, name
 
 
 def test_a_hundred_recordings_of_a_live_process_leave_nothing_in_the_module(cycles):
