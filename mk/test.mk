@@ -47,7 +47,7 @@ demo:
 
 ## make test-packages record in a guest from a fresh clone, and from the Debian packages
 ## make fuzz          run each fuzzer for FUZZ_SECONDS (600), keeping its corpus in build/corpus/
-## make soak          30 minutes of whole-machine recording, checked for growth
+## make soak          30 minutes of whole-machine recording, checked for growth; then 50 kills
 FUZZ_SECONDS ?= 600
 FUZZ_RUNS := $(addprefix run-,$(notdir $(FUZZERS)))
 
@@ -67,3 +67,4 @@ $(FUZZ_RUNS): run-%: $(BUILD)/tests/fuzz/%
 
 soak: packages
 	@tests/soak/run
+	@tests/run -q -s tests/soak/test_kills.py
