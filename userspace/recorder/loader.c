@@ -89,11 +89,15 @@ static void run_opener(struct job *job)
 	else if (reads_file && load->file_id != JFRPROF_FILE_VDSO)
 		load->error = claim(load);
 	if (!load->error) {
+		int err;
+
 		open_root(load);
-		load->error = worker_submit(
+		err = worker_submit(
 			load->steps == LOAD_DOWNLOAD ? &loader->downloader : &loader->reader, job);
-		if (!load->error)
+		/* Once it is handed on, it may already have been finished and freed. */
+		if (!err)
 			return;
+		load->error = err;
 	}
 	finish(load);
 }
