@@ -4,8 +4,6 @@
 
 #include "client.h"
 
-static unsigned int wanted_cpu;
-
 static void set_online(unsigned int cpu, bool online)
 {
 	char path[64];
@@ -14,18 +12,11 @@ static void set_online(unsigned int cpu, bool online)
 	CHECK(!write_file(path, "%d", online));
 }
 
-static void spin_on_wanted_cpu(void)
-{
-	pin_to(wanted_cpu);
-	spin();
-}
-
 static pid_t spawn_sampled_on(struct client *client, unsigned int cpu)
 {
-	pid_t spinner;
+	pid_t spinner = spawn(spin);
 
-	wanted_cpu = cpu;
-	spinner = spawn(spin_on_wanted_cpu);
+	pin_to(spinner, cpu);
 	client_drain(client);
 	client_await(client, &client->samples_on[cpu], 3);
 	return spinner;

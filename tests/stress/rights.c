@@ -121,7 +121,7 @@ static void with_one_capability_missing(void)
 
 static void flood_as_nobody(void)
 {
-	pin_to(0);
+	pin_to(getpid(), 0);
 	CHECK(!setresuid(NOBODY, NOBODY, NOBODY));
 	emit_flood();
 }

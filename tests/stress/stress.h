@@ -30,7 +30,7 @@ void random_pause(unsigned int max_ms);
 
 uint64_t now_ns(void);
 void burn_ms(unsigned int cpu_ms);
-void pin_to(unsigned int cpu);
+void pin_to(pid_t process, unsigned int cpu);
 
 /* These return 0 or -errno. */
 int write_file(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -76,13 +76,13 @@ void burn_ms(unsigned int cpu_ms)
 			;
 }
 
-void pin_to(unsigned int cpu)
+void pin_to(pid_t process, unsigned int cpu)
 {
 	cpu_set_t set;
 
 	CPU_ZERO(&set);
 	CPU_SET(cpu, &set);
-	CHECK(!sched_setaffinity(0, sizeof(set), &set));
+	CHECK(!sched_setaffinity(process, sizeof(set), &set));
 }
 
 int write_file(const char *path, const char *format, ...)
