@@ -16,6 +16,29 @@ static void set_fault_option(const char *option, unsigned long value)
 	}
 }
 
+/*
+ * kmemleak allocates in the middle of our vmalloc() calls. If that fails it prints under a lock of
+ * its own, and lockdep rightly reports a deadlock with the console that no caller could prevent.
+ */
+static void spare_kmemleak(void)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	unsigned long address, start = 0, end = 0;
+	char name[128];
+
+	CHECK(symbols != NULL);
+	while (!end && fscanf(symbols, "%lx %*c %127s%*[^\n]", &address, name) == 2) {
+		if (start && address > start)
+			end = address;
+		if (!strcmp(name, "kmemleak_scan_area"))
+			start = address;
+	}
+	fclose(symbols);
+	CHECK(end != 0);
+	set_fault_option("reject-start", start);
+	set_fault_option("reject-end", end);
+}
+
 static void fail_only_in_the_module(void)
 {
 	FILE *modules = fopen("/proc/modules", "re");
@@ -67,6 +90,7 @@ void stress_allocation(unsigned int rounds)
 
 	CHECK(!set_tunable("ring_pages", 4));
 	fail_only_in_the_module();
+	spare_kmemleak();
 	for (unsigned int round = 0; round < rounds || !failures; round++) {
 		pid_t storm = spawn(storms[round % ARRAY_SIZE(storms)]);
 
