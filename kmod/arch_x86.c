@@ -26,8 +26,7 @@ enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 		return JFRPROF_USER_NONE;
 	regs = (struct pt_regs *)(stack + THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING) - 1;
 	/* During exec and sigreturn the registers are being replaced, and may not go together. */
-	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) || task->in_execve ||
-	    !user_mode(regs))
+	if (jfrprof_never_in_user_space(task) || task->in_execve || !user_mode(regs))
 		return JFRPROF_USER_NONE;
 	*registers = (struct jfrprof_registers){
 		.gpr = { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp,
@@ -100,24 +99,6 @@ bool jfrprof_user_page_readable(unsigned long address)
 	if ((pmd_flags(pmd) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
 		return entry_is_plain_memory(pmd_flags(pmd));
 	return entry_is_plain_memory(pte_flags(READ_ONCE(*pte_offset_kernel(&pmd, address))));
-}
-
-unsigned long jfrprof_user_copy(void *to, unsigned long from, unsigned long length)
-{
-	unsigned long done = 0, useful = 0;
-
-	while (done < length) {
-		unsigned long part = min(length - done, PAGE_SIZE - offset_in_page(from + done));
-
-		/* The other copies check the destination, under a lock that interrupts may not take. */
-		if (jfrprof_user_page_readable(from + done) &&
-		    !copy_from_user_nmi(to + done, (const void __user *)(from + done), part))
-			useful = done + part;
-		else
-			memset(to + done, 0, part);
-		done += part;
-	}
-	return useful;
 }
 
 static unsigned int collect_frames(struct unwind_state *state, u64 *frames, unsigned int count)

@@ -35,12 +35,6 @@ struct jfrprof_stack_extent jfrprof_stack_extent(const struct task_struct *task,
  */
 bool jfrprof_user_page_readable(unsigned long address);
 
-/*
- * Copies the current task's memory, with zeros for pages that cannot be read. Returns the length
- * without the trailing such pages. Context: interrupts off.
- */
-unsigned long jfrprof_user_copy(void *to, unsigned long from, unsigned long length);
-
 /* These fill in up to JFRPROF_MAX_KERNEL_FRAMES frames, and return how many. */
 unsigned int jfrprof_kernel_frames_from(struct pt_regs *regs, u64 *frames);
 /* Of the code that the running interrupt handler has interrupted. */

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/delay.h>
-#include <linux/highmem.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "arch_x86.h"
 #include "blocked.h"
-#include "compat.h"
 #include "event.h"
 #include "snapshot.h"
+#include "snapshot_report.h"
 #include "stall.h"
+#include "user_memory.h"
 
 /* A target can hold its mmap lock for ever. Naps between tries: for one use, and for a round. */
 #define MAX_NAPS 4
@@ -83,30 +83,6 @@ static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *
 	return true;
 }
 
-/* Resident ordinary pages only: faulting one in could block, and would change the target. */
-static void copy_pages(struct mm_struct *mm, struct jfrprof_pending *pending)
-{
-	unsigned long done = 0, useful = 0;
-
-	while (done < pending->nr_bytes) {
-		unsigned long from = pending->address + done;
-		unsigned long part =
-			min(pending->nr_bytes - done, PAGE_SIZE - offset_in_page(from));
-		struct page *page;
-
-		if (get_user_pages_remote(mm, from & PAGE_MASK, 1, FOLL_NOFAULT, &page, NULL) ==
-		    1) {
-			memcpy_from_page(pending->bytes + done, page, offset_in_page(from), part);
-			put_page(page);
-			useful = done + part;
-		} else {
-			memset(pending->bytes + done, 0, part);
-		}
-		done += part;
-	}
-	pending->nr_bytes = useful;
-}
-
 /* Returns whether the lock is worth another try. */
 static bool nap(struct jfrprof_session *session, unsigned int *naps)
 {
@@ -130,7 +106,8 @@ static bool copy_stack(struct jfrprof_session *session, struct mm_struct *mm,
 		locked = mmap_read_trylock(mm);
 	} while (!locked && nap(session, &naps));
 	if (locked) {
-		copy_pages(mm, pending);
+		pending->nr_bytes = jfrprof_copy_from_mm(mm, pending->bytes, pending->address,
+							 pending->nr_bytes);
 		mmap_read_unlock(mm);
 	}
 	mmput_async(mm);

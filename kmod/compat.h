@@ -1,5 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Every difference between kernels, and every configuration that is refused. */
+/*
+ * Every difference between kernels, and every configuration that is refused.
+ *
+ * These need no shim, but new code must allow for both sides (6.12 and 7.3):
+ * - Probes ran with preemption off, and now run under SRCU alone. Unless its caller holds a
+ *   spinlock, a probe takes rcu_read_lock() or turns interrupts off itself.
+ * - sched_process_exit fired after the task had given up its mm, and now fires before.
+ * - Page tables were freed after an IPI or by RCU, and now by RCU, also while their mapping stays.
+ *   Having interrupts off holds back both.
+ */
 #ifndef JFRPROF_KMOD_COMPAT_H
 #define JFRPROF_KMOD_COMPAT_H
 
@@ -42,6 +51,12 @@
 #ifndef PF_USER_WORKER /* new in 6.4 */
 #define PF_USER_WORKER 0
 #endif
+
+/* Kernel threads, and the workers that io_uring and vhost start within a process. */
+static inline bool jfrprof_never_in_user_space(const struct task_struct *task)
+{
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
+}
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0) /* 6.5 dropped the vmas argument */
 #define get_user_pages_remote(mm, start, nr, flags, pages, locked) \

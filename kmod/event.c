@@ -4,6 +4,8 @@
 #include "arch_x86.h"
 #include "event.h"
 #include "snapshot.h"
+#include "snapshot_report.h"
+#include "user_memory.h"
 
 /* A stack as it waits in the CPU's buffers for room in the ring. */
 struct capture {
@@ -101,7 +103,7 @@ static noinline void *reserve_with_pending(struct jfrprof_cpu *cpu, const struct
 			return NULL;
 	}
 	pending = room + *size;
-	extent.length = jfrprof_user_copy(pending->bytes, extent.start, extent.length);
+	extent.length = jfrprof_copy_from_current(pending->bytes, extent.start, extent.length);
 	*pending = (struct jfrprof_pending){
 		.registers = *registers,
 		.skip_below = capture->walk.skip_below,

@@ -2,7 +2,7 @@
 #include "record.h"
 
 bool jfrprof_record_write_bytes(struct jfrprof_session *session, enum jfrprof_record_type type,
-				const void *record, u16 size, enum jfrprof_fill fill)
+				const void *record, u16 body, u32 size, enum jfrprof_fill fill)
 {
 	struct jfrprof_cpu *cpu;
 	unsigned long flags;
@@ -13,7 +13,7 @@ bool jfrprof_record_write_bytes(struct jfrprof_session *session, enum jfrprof_re
 	room = jfrprof_record_reserve(cpu, size, fill);
 	if (room) {
 		memcpy(room, record, size);
-		jfrprof_record_commit(cpu, type, size, size);
+		jfrprof_record_commit(cpu, type, body, size);
 	}
 	local_irq_restore(flags);
 	return room;

@@ -29,11 +29,12 @@ static inline u64 jfrprof_record_commit(struct jfrprof_cpu *cpu, enum jfrprof_re
 	return header.time_ns;
 }
 
-/* Writes a record without a variable part, if there is room. Context: any. */
+/* Writes a record that is ready, if there is room. Context: any. */
 bool jfrprof_record_write_bytes(struct jfrprof_session *session, enum jfrprof_record_type type,
-				const void *record, u16 size, enum jfrprof_fill fill);
-#define jfrprof_record_write(session, type, record, fill) \
-	jfrprof_record_write_bytes(session, type, record, sizeof(*(record)), fill)
+				const void *record, u16 body, u32 size, enum jfrprof_fill fill);
+#define jfrprof_record_write(session, type, record, fill)                                       \
+	jfrprof_record_write_bytes(session, type, record, sizeof(*(record)), sizeof(*(record)), \
+				   fill)
 
 /* Counts @amount on @counter for one event that found no room. */
 void jfrprof_record_lost(struct jfrprof_cpu *cpu, enum jfrprof_counter counter, u64 amount);

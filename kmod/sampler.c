@@ -61,7 +61,10 @@ static __always_inline struct jfrprof_thread *if_recorded(const struct jfrprof_s
 	return NULL;
 }
 
-/* One period owed is the timer's latency. More means that samples were held back, and are lost. */
+/*
+ * One period owed is the timer's latency, and the reaper writes its sample. More means that samples
+ * were held back, and are lost.
+ */
 static noinline void thread_died(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
 				 struct task_struct *task)
 {
@@ -72,6 +75,7 @@ static noinline void thread_died(struct jfrprof_session *session, struct jfrprof
 		return;
 	if (thread == cpu->running && thread->clock.period)
 		owed = jfrprof_clock_advance(&thread->clock, task->se.sum_exec_runtime, &cpu->seed);
+	thread->owes_sample = owed;
 	if (owed > 1) {
 		cpu->counters[JFRPROF_COUNT_PERIODS] += owed - 1;
 		cpu->counters[JFRPROF_COUNT_PERIODS_LOST] += owed - 1;

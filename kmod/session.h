@@ -52,8 +52,8 @@ struct jfrprof_session {
 	/* Written under control_mutex and lock; the hot paths use READ_ONCE() on single fields. */
 	struct jfrprof_config config;
 	u64 stalls_since;
-	atomic_t
-		nr_scans; /* while not 0, a thread can be recorded and running but not cpu->running */
+	/* While not 0, a thread can be recorded and running but not cpu->running. */
+	atomic_t nr_scans;
 
 	/* Fixed at creation. */
 	u32 id;

@@ -57,13 +57,6 @@ bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct jfr
 /* Fails with EBUSY (the mmap lock), ESRCH or ENOMEM. Context: may sleep. */
 int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct jfrprof_space *space);
 
-/*
- * Makes sure that the reader has the space's newest snapshot and its files; false if there is no
- * room. Context: interrupts off.
- */
-bool jfrprof_snapshot_report(struct jfrprof_session *session, struct jfrprof_space *space,
-			     enum jfrprof_fill fill);
-
 /* Context: these may sleep. */
 void jfrprof_spares_refill(struct jfrprof_session *session);
 void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *dead);

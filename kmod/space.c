@@ -3,6 +3,7 @@
 
 #include "record.h"
 #include "snapshot.h"
+#include "snapshot_report.h"
 #include "space.h"
 
 /* Keeps the worker's hold on a target's mmap lock to a twentieth of the time. */

@@ -80,7 +80,7 @@ bool jfrprof_stall_describe(const struct jfrprof_session *session,
 	bool seen_leaving = left_at >= watched;
 
 	if (!threshold || now < start || now - start < threshold ||
-	    (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)))
+	    jfrprof_never_in_user_space(task))
 		return false;
 	*record = (struct jfrprof_stall_record){
 		.start_ns = start,

@@ -107,8 +107,8 @@ static int add_existing(struct jfrprof_session *session, struct pid *process,
 	do {
 		collect_missing(session, process, batch);
 		for (i = 0; i < batch->count; i++) {
-			err = err   ?:
-				      jfrprof_thread_add(session, batch->tasks[i], origin,
+			if (!err)
+				err = jfrprof_thread_add(session, batch->tasks[i], origin,
 							 GFP_KERNEL);
 			put_task_struct(batch->tasks[i]);
 			cond_resched();

@@ -208,6 +208,35 @@ bool jfrprof_threads_report_losses(struct jfrprof_session *session)
 	return report_lost_periods(session, 0, &session->orphan_periods);
 }
 
+/* Its stack is gone, but without this sample short threads would get less than their share. */
+static void report_last_sample(struct jfrprof_session *session, struct jfrprof_thread *thread)
+{
+	const struct {
+		struct jfrprof_cpu_sample_record sample;
+		struct jfrprof_stack stack;
+	} record = {
+		.sample = { .thread_id = thread->identity.thread_id,
+			    .period_ns = thread->clock.period,
+			    .periods = 1 },
+		.stack.end = JFRPROF_STACK_NO_USER,
+	};
+
+	if (!thread->owes_sample)
+		return;
+	thread->owes_sample = false;
+	jfrprof_count(session, PERIODS, 1);
+	if (jfrprof_thread_announce_slow(session, thread, NULL, JFRPROF_FILL_SAMPLES) &&
+	    jfrprof_record_write_bytes(session, JFRPROF_RECORD_CPU_SAMPLE, &record,
+				       sizeof(record.sample), sizeof(record),
+				       JFRPROF_FILL_SAMPLES)) {
+		jfrprof_count(session, SAMPLES, 1);
+		jfrprof_count(session, STACKS_NO_USER, 1);
+	} else {
+		jfrprof_count(session, PERIODS_LOST, 1);
+		atomic64_inc(&thread->lost_periods);
+	}
+}
+
 /*
  * Only a thread that the reader knows waits for room, and making one known takes room, so a stuck
  * reader cannot make dead threads pile up.
@@ -215,8 +244,10 @@ bool jfrprof_threads_report_losses(struct jfrprof_session *session)
 static bool report_end(struct jfrprof_session *session, struct jfrprof_thread *thread)
 {
 	struct jfrprof_thread_end_record record = { .thread_id = thread->identity.thread_id };
-	bool reported = report_thread_losses(session, thread);
+	bool reported;
 
+	report_last_sample(session, thread);
+	reported = report_thread_losses(session, thread);
 	if (!thread->known) {
 		atomic64_add(atomic64_xchg(&thread->lost_periods, 0), &session->orphan_periods);
 		return true;

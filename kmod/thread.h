@@ -37,8 +37,9 @@ struct jfrprof_thread {
 	struct task_struct *task;
 	atomic_t state;
 	bool follow_children;
-	bool announced;			   /* the reader has the identity as it is now */
-	bool known;			   /* the reader has had some identity */
+	bool announced;	  /* the reader has the identity as it is now */
+	bool known;	  /* the reader has had some identity */
+	bool owes_sample; /* one fell due too late for the timer; set at the last switch */
 	struct jfrprof_clock clock;	   /* used by the CPU that the thread is on */
 	struct jfrprof_space __rcu *space; /* holds a reference; changed under the session's lock */
 	struct jfrprof_thread_record identity; /* likewise changed under the lock */

@@ -47,8 +47,8 @@ struct jfrprof_walk {
 	u64 trusted;
 	const struct jfrprof_region *last_checked;
 	unsigned long readable_page; /* the last that passed jfrprof_user_page_readable() */
-	unsigned long
-		readable_words; /* offsets in it at which a word can start; 0 before the first */
+	/* Offsets in that page at which a word can start; 0 before the first. */
+	unsigned long readable_words;
 };
 
 /* Context: interrupts off, and not under the scheduler's locks. current->mm is the space's. */

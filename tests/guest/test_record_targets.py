@@ -4,6 +4,8 @@
 import subprocess
 from collections import Counter
 
+import pytest
+
 from framework import built, scenario
 
 BOTH = ["6.1", "6.12"]
@@ -193,5 +195,4 @@ def test_threads_shorter_than_a_period_get_their_share(short_threads):
     theirs = sum(sample.tid != values["main.tid"] for sample in recording.samples)
     expected = (values["usage_usec"] * 1000 - values["main.ns"]) / 200_000
     assert expected > 1400  # so that 10% is four standard deviations
-    # No timer can interrupt a thread's last few microseconds, which is up to 7% of these.
-    assert 0.93 - 0.1 < theirs / expected < 1 + 0.1
+    assert theirs / expected == pytest.approx(1, abs=0.1)
