@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The module's allocations fail at random. Needs the debug kernel's fault injection. */
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "client.h"
 
@@ -61,6 +62,18 @@ static void fail_only_in_the_module(void)
 	CHECK(!write_file("/sys/kernel/debug/fail_page_alloc/ignore-gfp-highmem", "0"));
 }
 
+/*
+ * A claim opens the file. If 9p then cannot allocate the request that closes it, it reuses a handle
+ * that the host still has, and other programs' opens fail. This program itself is on a tmpfs.
+ */
+static dev_t device_that_survives_faults(void)
+{
+	struct stat program;
+
+	CHECK(!stat("/proc/self/exe", &program));
+	return program.st_dev;
+}
+
 /* Returns how many of its calls failed. */
 static unsigned int record_under_faults(pid_t storm)
 {
@@ -71,6 +84,7 @@ static unsigned int record_under_faults(pid_t storm)
 	CHECK(!err || err == -ENOMEM);
 	if (err)
 		return 1;
+	client.claimable_device = device_that_survives_faults();
 	while ((err = client_attach(&client, JFRPROF_TARGET_PROCESS, storm))) {
 		CHECK(err == -ENOMEM);
 		failures++;

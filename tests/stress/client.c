@@ -42,8 +42,9 @@ int client_open(struct client *client, uint64_t period_ns)
 					       .stack_copy_bytes = 8192 } };
 	client->fd = open(JFRPROF_DEVICE, O_RDWR | O_CLOEXEC);
 	CHECK(client->fd >= 0);
-	err = call(client, JFRPROF_IOC_CREATE, &client->create) ?:
-								  client_configure(client, period_ns);
+	err = call(client, JFRPROF_IOC_CREATE, &client->create);
+	if (!err)
+		err = client_configure(client, period_ns);
 	if (err)
 		close(client->fd);
 	return err;
@@ -101,9 +102,11 @@ static void answer_file(struct client *client, const struct jfrprof_file_record 
 					   (uintptr_t)starts,
 					   (uintptr_t)rule_of_row,
 					   (uintptr_t)rules };
+	bool claims = client->claimable_device ? client->claimable_device == file->device :
+						 random_below(2);
 	int err;
 
-	if (random_below(2) && !call(client, JFRPROF_IOC_CLAIM_FILE, &claim) && claim.out_fd >= 0)
+	if (claims && !call(client, JFRPROF_IOC_CLAIM_FILE, &claim) && claim.out_fd >= 0)
 		close(claim.out_fd);
 	for (int i = 0; i < ROWS; i++) {
 		starts[i] = i * (file->size / ROWS + 1);

@@ -9,6 +9,7 @@
 
 struct client {
 	int fd;
+	dev_t claimable_device; /* if not 0, files elsewhere are not claimed */
 	struct jfrprof_create create;
 	struct jfrprof_ring_page *rings[CLIENT_MAX_CPUS];
 	uint64_t last_time[CLIENT_MAX_CPUS];

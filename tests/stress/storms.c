@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Targets that do one thing as fast as they can, until they are killed. */
 #include <dlfcn.h>
+#include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/wait.h>
@@ -110,7 +111,8 @@ static void dlclose_storm(void)
 		unsigned long (*crc32)(unsigned long, const void *, unsigned int);
 		static char data[1 << 18];
 
-		CHECK(library != NULL);
+		if (!library)
+			errx(EXIT_FAILURE, "%s", dlerror());
 		*(void **)&crc32 = dlsym(library, "crc32");
 		data[0] = crc32(0, data, sizeof(data));
 		dlclose(library);
