@@ -80,27 +80,6 @@ static int resolve_range(struct load *load)
 	return 0;
 }
 
-/*
- * Our chunks share their recording's tick origin. A JDK's drifts, but each of its chunks starts
- * where the one before ended.
- */
-static void identify_recording(struct loader *loader, const struct jfr_parsed_chunk *chunk)
-{
-	const struct jfr_parsed_chunk *previous = &loader->chunk;
-	struct facts *facts = &loader->profile->facts;
-
-	if (facts->chunks && (chunk->tick_origin_ns == previous->tick_origin_ns ||
-			      chunk->start_ns == previous->start_ns + previous->duration_ns))
-		return;
-	facts->recordings++;
-	loader->recording = chunk->tick_origin_ns;
-	loader->pid = 0;
-	loader->execution_period_ns = 0;
-	loader->cpu_time_setting_ns = 0;
-	loader->shortest_sample_ns = 0;
-	loader->uses_cpu_time = false;
-}
-
 static int load_chunk(struct load *load, const struct jfr_parsed_chunk *chunk)
 {
 	struct map_slot *seen = map_insert(&load->chunk_starts, chunk->start_ns);
@@ -110,12 +89,10 @@ static int load_chunk(struct load *load, const struct jfr_parsed_chunk *chunk)
 
 	if (!seen)
 		return -ENOMEM;
-	identify_recording(loader, chunk);
-	loader->chunk = *chunk;
 	loader->chunk_repeats = chunk->duration_ns && seen->value++;
 	facts->repeated_chunks += loader->chunk_repeats;
 	facts->chunks++;
-	err = load_context(loader);
+	err = load_context(loader, chunk);
 	if (!err)
 		err = load_facts(loader);
 	if (!err)

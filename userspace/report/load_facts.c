@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads what a chunk says beside its stacks, and the settings that its samples are weighed by. */
+/* Reads a chunk's losses, incidents and memory readings. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,95 +8,11 @@
 #include "jfr/events.h"
 #include "report/loader.h"
 
-#define SHORT_TEXT 128
 #define LONG_TEXT 1024
-
-static struct facts *facts_of(struct loader *loader)
-{
-	return &loader->profile->facts;
-}
 
 static bool in_range(const struct loader *loader, int64_t time_ns)
 {
 	return time_ns >= loader->from_ns && time_ns < loader->to_ns;
-}
-
-static int load_recording_info(void *loader, const struct jfr_item *event)
-{
-	char version[SHORT_TEXT], recorder[2 * SHORT_TEXT];
-	struct facts *facts = facts_of(loader);
-
-	snprintf(recorder, sizeof(recorder), "jfrprof %s",
-		 jfr_item_string(event, "version", version, sizeof(version)));
-	facts->recorder = catalog_add_string(((struct loader *)loader)->catalog, recorder);
-	facts->target = load_string(loader, event, "target");
-	facts->host = load_string(loader, event, "host");
-	facts->kernel = load_string(loader, event, "kernel");
-	return 0;
-}
-
-static int load_jvm_info(void *context, const struct jfr_item *event)
-{
-	struct loader *loader = context;
-
-	loader->pid = jfr_item_integer(event, "pid");
-	facts_of(loader)->from_jvm = true;
-	facts_of(loader)->recorder = load_string(loader, event, "jvmName");
-	facts_of(loader)->target = load_string(loader, event, "javaArguments");
-	return 0;
-}
-
-static enum view view_filled_by(const char *event_name)
-{
-	static const char *const event_names[] = {
-		[VIEW_CPU] = "jdk.ExecutionSample",
-		[VIEW_ALLOC] = "jdk.ObjectAllocationSample",
-		[VIEW_LEAKS] = "jfrprof.LiveAllocation",
-		[VIEW_LATENCY] = "jfrprof.Latency",
-		[VIEW_STALLS] = "jfrprof.Stall",
-		[VIEW_MEMORY] = "jdk.NativeMemoryUsage",
-	};
-	enum view view = 0;
-
-	if (!strcmp(event_name, "jdk.CPUTimeSample"))
-		return VIEW_CPU;
-	while (view < ARRAY_SIZE(event_names) && strcmp(event_name, event_names[view]))
-		view++;
-	return view;
-}
-
-static int load_setting(void *context, const struct jfr_item *event)
-{
-	struct loader *loader = context;
-	const char *type = jfr_parser_type_name(loader->parser, jfr_item_integer(event, "id"));
-	enum view view = view_filled_by(type);
-	char name[SHORT_TEXT], value[SHORT_TEXT];
-	struct jfr_error ignored;
-	struct jfr_pace pace;
-
-	jfr_item_string(event, "name", name, sizeof(name));
-	jfr_item_string(event, "value", value, sizeof(value));
-	if (!strcmp(name, "enabled") && !strcmp(value, "true"))
-		facts_of(loader)->enabled[view] = true;
-	if (view != VIEW_CPU || jfr_parse_pace(value, &pace, &ignored) ||
-	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
-		return 0;
-	if (!strcmp(name, "period"))
-		loader->execution_period_ns = pace.ns;
-	else if (!strcmp(name, "throttle"))
-		loader->cpu_time_setting_ns = pace.ns;
-	return 0;
-}
-
-/* Where the throttle is a rate, the period is what a sample taken on time carries. */
-static int load_sampling_period(void *context, const struct jfr_item *event)
-{
-	struct loader *loader = context;
-	uint64_t period_ns = jfr_item_span(event, "samplingPeriod");
-
-	if (period_ns && (!loader->shortest_sample_ns || period_ns < loader->shortest_sample_ns))
-		loader->shortest_sample_ns = period_ns;
-	return 0;
 }
 
 static void tally(struct loader *loader, struct tallies *tallies, const char *text, int64_t count)
@@ -265,20 +181,6 @@ static int load_own_memory(void *loader, const struct jfr_item *event)
 	facts->own[i].name = name;
 	facts->own_count = MAX(facts->own_count, i + 1);
 	return read_gauge(loader, &facts->own[i], event, "committed");
-}
-
-int load_context(struct loader *loader)
-{
-	static const struct jfr_subscription subscriptions[] = {
-		{ "jfrprof.Module", load_module },
-		{ "jfrprof.RecordingInfo", load_recording_info },
-		{ "jdk.JVMInformation", load_jvm_info },
-		{ "jdk.ActiveSetting", load_setting },
-		{ "jdk.CPUTimeSample", load_sampling_period },
-	};
-
-	loader->uses_cpu_time |= jfr_parser_count(loader->parser, "jdk.CPUTimeSample") > 0;
-	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
 }
 
 int load_facts(struct loader *loader)

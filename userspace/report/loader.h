@@ -10,7 +10,8 @@
 /* Frames beyond this are dropped, and the stack counts as truncated. */
 #define LOADER_MAX_DEPTH 16384
 
-struct leak_history;
+/* Room for a setting, a reason or the name of a process. */
+#define SHORT_TEXT 128
 
 struct loader {
 	struct profile *profile;
@@ -37,6 +38,11 @@ struct loader {
 	struct map leak_histories;     /* recording -> struct leak_history *, owned */
 };
 
+static inline struct facts *facts_of(struct loader *loader)
+{
+	return &loader->profile->facts;
+}
+
 /* load_constants.c: catalog ids for an event's fields. They set catalog->failed if memory runs out. */
 uint32_t load_string(struct loader *loader, const struct jfr_item *event, const char *field);
 uint32_t load_thread(struct loader *loader, const struct jfr_item *event, const char *field);
@@ -51,7 +57,7 @@ int load_module(void *loader, const struct jfr_item *event);
  * The rest return 0 or -errno. For each chunk, load_context() comes first. The two finishing
  * functions add what only the end of the input settles, and free their state even on failure.
  */
-int load_context(struct loader *loader);
+int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk);
 int load_facts(struct loader *loader);
 int load_samples(struct loader *loader);
 int load_finish_stalls(struct loader *loader);

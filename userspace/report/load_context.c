@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads which recording a chunk belongs to, and the settings that its samples are weighed by. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "report/loader.h"
+
+/*
+ * Our chunks share their recording's tick origin. A JDK's drifts, but each of its chunks starts
+ * where the one before ended.
+ */
+static void identify_recording(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+{
+	const struct jfr_parsed_chunk *previous = &loader->chunk;
+	struct facts *facts = &loader->profile->facts;
+
+	if (facts->recordings && (chunk->tick_origin_ns == previous->tick_origin_ns ||
+				  chunk->start_ns == previous->start_ns + previous->duration_ns))
+		return;
+	facts->recordings++;
+	loader->recording = chunk->tick_origin_ns;
+	loader->pid = 0;
+	loader->execution_period_ns = 0;
+	loader->cpu_time_setting_ns = 0;
+	loader->shortest_sample_ns = 0;
+	loader->uses_cpu_time = false;
+}
+
+static int load_recording_info(void *loader, const struct jfr_item *event)
+{
+	char version[SHORT_TEXT], recorder[2 * SHORT_TEXT];
+	struct facts *facts = facts_of(loader);
+
+	snprintf(recorder, sizeof(recorder), "jfrprof %s",
+		 jfr_item_string(event, "version", version, sizeof(version)));
+	facts->recorder = catalog_add_string(((struct loader *)loader)->catalog, recorder);
+	facts->target = load_string(loader, event, "target");
+	facts->host = load_string(loader, event, "host");
+	facts->kernel = load_string(loader, event, "kernel");
+	return 0;
+}
+
+static int load_jvm_info(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+
+	loader->pid = jfr_item_integer(event, "pid");
+	facts_of(loader)->from_jvm = true;
+	facts_of(loader)->recorder = load_string(loader, event, "jvmName");
+	facts_of(loader)->target = load_string(loader, event, "javaArguments");
+	return 0;
+}
+
+static enum view view_filled_by(const char *event_name)
+{
+	static const char *const event_names[] = {
+		[VIEW_CPU] = "jdk.ExecutionSample",
+		[VIEW_ALLOC] = "jdk.ObjectAllocationSample",
+		[VIEW_LEAKS] = "jfrprof.LiveAllocation",
+		[VIEW_LATENCY] = "jfrprof.Latency",
+		[VIEW_STALLS] = "jfrprof.Stall",
+		[VIEW_MEMORY] = "jdk.NativeMemoryUsage",
+	};
+	enum view view = 0;
+
+	if (!strcmp(event_name, "jdk.CPUTimeSample"))
+		return VIEW_CPU;
+	while (view < ARRAY_SIZE(event_names) && strcmp(event_name, event_names[view]))
+		view++;
+	return view;
+}
+
+static int load_setting(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	const char *type = jfr_parser_type_name(loader->parser, jfr_item_integer(event, "id"));
+	enum view view = view_filled_by(type);
+	char name[SHORT_TEXT], value[SHORT_TEXT];
+	struct jfr_error ignored;
+	struct jfr_pace pace;
+
+	jfr_item_string(event, "name", name, sizeof(name));
+	jfr_item_string(event, "value", value, sizeof(value));
+	if (!strcmp(name, "enabled") && !strcmp(value, "true"))
+		facts_of(loader)->enabled[view] = true;
+	if (view != VIEW_CPU || jfr_parse_pace(value, &pace, &ignored) ||
+	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
+		return 0;
+	if (!strcmp(name, "period"))
+		loader->execution_period_ns = pace.ns;
+	else if (!strcmp(name, "throttle"))
+		loader->cpu_time_setting_ns = pace.ns;
+	return 0;
+}
+
+/* Where the throttle is a rate, the period is what a sample taken on time carries. */
+static int load_sampling_period(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	uint64_t period_ns = jfr_item_span(event, "samplingPeriod");
+
+	if (period_ns && (!loader->shortest_sample_ns || period_ns < loader->shortest_sample_ns))
+		loader->shortest_sample_ns = period_ns;
+	return 0;
+}
+
+int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+{
+	static const struct jfr_subscription subscriptions[] = {
+		{ "jfrprof.Module", load_module },
+		{ "jfrprof.RecordingInfo", load_recording_info },
+		{ "jdk.JVMInformation", load_jvm_info },
+		{ "jdk.ActiveSetting", load_setting },
+		{ "jdk.CPUTimeSample", load_sampling_period },
+	};
+
+	identify_recording(loader, chunk);
+	loader->chunk = *chunk;
+	loader->uses_cpu_time |= jfr_parser_count(loader->parser, "jdk.CPUTimeSample") > 0;
+	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
+}
