@@ -170,6 +170,42 @@ def test_leaks_of_two_recordings_add_up(recording, path):
     assert collapsed(recording, path, "--view", "leaks").total() == 24 * MIB
 
 
+def begin_chunk(script, time, session, started):
+    """What a recorder writes at the head of each chunk."""
+    if time:
+        script.line("rotate", time)
+    script.event("jfrprof.RecordingInfo", time)
+    script.event("jdk.ActiveRecording", time, id=session, recordingStart=started)
+
+
+@pytest.mark.parametrize(
+    "session, started, leaks",
+    [
+        pytest.param(2, 5 * SECOND, {"early": 8 * MIB, "late": MIB}, id="restart"),
+        pytest.param(1, 5 * SECOND, {"early": 8 * MIB, "late": MIB}, id="reboot"),
+        pytest.param(1, 0, {"late": MIB}, id="rotation"),
+        pytest.param(1, 2 * SECOND, {"late": MIB}, id="clock-leap"),
+    ],
+)
+def test_each_recorder_of_a_repository_has_its_own_leak_report(path, session, started, leaks):
+    script = Script()
+    begin_chunk(script, 0, 1, 0)
+    script.leak_report(4 * SECOND, ("early", 8 * MIB, SECOND))
+    begin_chunk(script, 5 * SECOND, session, started)
+    script.leak_report(9 * SECOND, ("late", MIB, 8 * SECOND))
+    assert collapsed(script.write(path), "--view=leaks") == leaks
+
+
+def test_restart_may_change_the_cpu_event(tmp_path):
+    first, second = Script("jdk.CPUTimeSample#enabled=true"), Script()
+    begin_chunk(first, 0, 1, 0)
+    first.on_thread("jdk.CPUTimeSample", 0, "first", samplingPeriod=10 * MS)
+    begin_chunk(second, 5 * SECOND, 2, 5 * SECOND)
+    second.samples(1, 6 * SECOND, "second")
+    files = first.write(tmp_path / "1.jfr", 5 * SECOND), second.write(tmp_path / "2.jfr")
+    assert collapsed(*files) == {"first": 1, "second": 1}
+
+
 def test_incomplete_leak_figures_are_marked(path):
     script = with_two_leak_reports()
     script.event("jfrprof.LiveHeap", 9 * SECOND, report=True, incomplete=True)

@@ -86,6 +86,7 @@ static union member next_member(enum jfr_field_kind kind)
 {
 	switch (kind) {
 	case JFR_KIND_TIME:
+	case JFR_KIND_DATE:
 		return (union member){ .number = START + next_number() };
 	case JFR_KIND_STRING:
 	case JFR_KIND_CLASS:

@@ -50,7 +50,7 @@ uint32_t load_thread(struct loader *loader, const struct jfr_item *event, const 
 	if (entry.pid)
 		entry.process_name = load_string(loader, &group, "name");
 	else
-		entry.pid = loader->pid;
+		entry.pid = loader->recording.pid;
 	return remember(&thread, catalog_add_thread(loader->catalog, entry));
 }
 

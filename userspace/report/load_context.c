@@ -6,25 +6,56 @@
 #include "base/macros.h"
 #include "report/loader.h"
 
+static void begin_recording(struct loader *loader, uint64_t key)
+{
+	facts_of(loader)->recordings++;
+	loader->recording = (struct recording){ .key = key };
+}
+
 /*
  * Our chunks share their recording's tick origin. A JDK's drifts, but each of its chunks starts
  * where the one before ended.
  */
-static void identify_recording(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+static bool continues_clock(const struct jfr_parsed_chunk *previous,
+			    const struct jfr_parsed_chunk *chunk)
 {
-	const struct jfr_parsed_chunk *previous = &loader->chunk;
-	struct facts *facts = &loader->profile->facts;
+	return chunk->tick_origin_ns == previous->tick_origin_ns ||
+	       chunk->start_ns == previous->start_ns + previous->duration_ns;
+}
 
-	if (facts->recordings && (chunk->tick_origin_ns == previous->tick_origin_ns ||
-				  chunk->start_ns == previous->start_ns + previous->duration_ns))
-		return;
-	facts->recordings++;
-	loader->recording = chunk->tick_origin_ns;
-	loader->pid = 0;
-	loader->execution_period_ns = 0;
-	loader->cpu_time_setting_ns = 0;
-	loader->shortest_sample_ns = 0;
-	loader->uses_cpu_time = false;
+/*
+ * The recorders that follow each other in a repository share its clock. Session ids tell them
+ * apart, but start over at a reboot. The start alone would not do: it moves with the wall clock.
+ */
+static int notice_restart(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	struct recording *recording = &loader->recording;
+	int64_t session = jfr_item_integer(event, "id");
+	int64_t start_ns = jfr_item_time(event, "recordingStart"); /* in whole milliseconds */
+	bool starts_here = jfr_item_time(event, "startTime") - start_ns < (int64_t)NSEC_PER_MSEC;
+
+	if (recording->start_ns &&
+	    (session != recording->session || (starts_here && start_ns != recording->start_ns)))
+		begin_recording(loader, 0);
+	if (!recording->start_ns) {
+		recording->session = session;
+		recording->key = recording->start_ns = start_ns;
+	}
+	return 0;
+}
+
+static int identify_recording(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+{
+	static const struct jfr_subscription recorder = { "jdk.ActiveRecording", notice_restart };
+
+	if (!facts_of(loader)->recordings || !continues_clock(&loader->chunk, chunk))
+		begin_recording(loader, chunk->tick_origin_ns);
+	loader->chunk = *chunk;
+	/* A JVM lists all of its recordings in each chunk. */
+	if (!jfr_parser_count(loader->parser, "jfrprof.RecordingInfo"))
+		return 0;
+	return jfr_parser_walk(loader->parser, &recorder, 1, loader);
 }
 
 static int load_recording_info(void *loader, const struct jfr_item *event)
@@ -45,7 +76,7 @@ static int load_jvm_info(void *context, const struct jfr_item *event)
 {
 	struct loader *loader = context;
 
-	loader->pid = jfr_item_integer(event, "pid");
+	loader->recording.pid = jfr_item_integer(event, "pid");
 	facts_of(loader)->from_jvm = true;
 	facts_of(loader)->recorder = load_string(loader, event, "jvmName");
 	facts_of(loader)->target = load_string(loader, event, "javaArguments");
@@ -88,9 +119,9 @@ static int load_setting(void *context, const struct jfr_item *event)
 	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
 		return 0;
 	if (!strcmp(name, "period"))
-		loader->execution_period_ns = pace.ns;
+		loader->recording.execution_period_ns = pace.ns;
 	else if (!strcmp(name, "throttle"))
-		loader->cpu_time_setting_ns = pace.ns;
+		loader->recording.cpu_time_setting_ns = pace.ns;
 	return 0;
 }
 
@@ -98,10 +129,11 @@ static int load_setting(void *context, const struct jfr_item *event)
 static int load_sampling_period(void *context, const struct jfr_item *event)
 {
 	struct loader *loader = context;
+	uint64_t *shortest_ns = &loader->recording.shortest_sample_ns;
 	uint64_t period_ns = jfr_item_span(event, "samplingPeriod");
 
-	if (period_ns && (!loader->shortest_sample_ns || period_ns < loader->shortest_sample_ns))
-		loader->shortest_sample_ns = period_ns;
+	if (period_ns && (!*shortest_ns || period_ns < *shortest_ns))
+		*shortest_ns = period_ns;
 	return 0;
 }
 
@@ -114,9 +146,11 @@ int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk)
 		{ "jdk.ActiveSetting", load_setting },
 		{ "jdk.CPUTimeSample", load_sampling_period },
 	};
+	int err = identify_recording(loader, chunk);
 
-	identify_recording(loader, chunk);
-	loader->chunk = *chunk;
-	loader->uses_cpu_time |= jfr_parser_count(loader->parser, "jdk.CPUTimeSample") > 0;
+	if (err)
+		return err;
+	loader->recording.uses_cpu_time |=
+		jfr_parser_count(loader->parser, "jdk.CPUTimeSample") > 0;
 	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
 }

@@ -26,7 +26,7 @@ struct leak_history {
 
 static struct leak_history *current_history(struct loader *loader)
 {
-	struct map_slot *slot = map_insert(&loader->leak_histories, loader->recording);
+	struct map_slot *slot = map_insert(&loader->leak_histories, loader->recording.key);
 
 	if (slot && !slot->pointer)
 		slot->pointer = mem_calloc(MEM_REPORT, 1, sizeof(struct leak_history));

@@ -61,7 +61,7 @@ static void note_period(struct facts *facts, uint64_t period_ns)
 static int load_execution_sample(void *context, const struct jfr_item *event)
 {
 	struct loader *loader = context;
-	uint64_t period_ns = loader->execution_period_ns;
+	uint64_t period_ns = loader->recording.execution_period_ns;
 	struct cell cell = {
 		.key = { .view = VIEW_CPU, .thread = load_thread(loader, event, "sampledThread") },
 		.amount = { .count = 1, .weight = period_ns ? period_ns : NOMINAL_PERIOD_NS },
@@ -76,8 +76,9 @@ static int load_execution_sample(void *context, const struct jfr_item *event)
 static int load_cpu_time_sample(void *context, const struct jfr_item *event)
 {
 	struct loader *loader = context;
-	uint64_t period_ns = loader->cpu_time_setting_ns ? loader->cpu_time_setting_ns :
-							   MAX(loader->shortest_sample_ns, 1);
+	const struct recording *recording = &loader->recording;
+	uint64_t period_ns =
+		recording->cpu_time_setting_ns ?: MAX(recording->shortest_sample_ns, 1);
 	uint64_t time_ns = jfr_item_span(event, "samplingPeriod");
 	struct cell cell = {
 		.key = { .view = VIEW_CPU, .thread = load_thread(loader, event, "eventThread") },
@@ -238,7 +239,7 @@ int load_samples(struct loader *loader)
 		{ "jfrprof.LiveAllocation", load_live_allocation },
 	};
 	const struct jfr_subscription subscriptions[] = {
-		cpu[loader->uses_cpu_time],
+		cpu[loader->recording.uses_cpu_time],
 		leaks[jfr_parser_count(loader->parser, "jfrprof.LiveAllocation") > 0],
 		{ "jfrprof.LiveHeap", load_leak_marker },
 		{ "jdk.ObjectAllocationSample", load_allocation },

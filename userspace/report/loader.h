@@ -13,6 +13,17 @@
 /* Room for a setting, a reason or the name of a process. */
 #define SHORT_TEXT 128
 
+/* What holds for all chunks from one run of a recorder or of a JVM. */
+struct recording {
+	uint64_t key;		      /* the same in every file that has a part of it */
+	int64_t session, start_ns;    /* of our recorder; 0 if unknown */
+	uint32_t pid;		      /* a JVM's; our threads carry their own */
+	uint64_t execution_period_ns; /* of jdk.ExecutionSample; 0 if unknown */
+	uint64_t cpu_time_setting_ns; /* of jdk.CPUTimeSample; 0 unless set as a period */
+	uint64_t shortest_sample_ns;  /* among its samplingPeriod fields */
+	bool uses_cpu_time;
+};
+
 struct loader {
 	struct profile *profile;
 	struct catalog *catalog;
@@ -23,19 +34,12 @@ struct loader {
 	struct jfr_parser *parser;
 	struct jfr_parsed_chunk chunk;
 	bool chunk_repeats; /* an earlier one began at the same moment */
-	uint64_t recording; /* the same for all chunks of one recording */
-
-	/* What holds for the current recording. */
-	uint32_t pid;		      /* a JVM's; our threads carry their own */
-	uint64_t execution_period_ns; /* of jdk.ExecutionSample; 0 if unknown */
-	uint64_t cpu_time_setting_ns; /* of jdk.CPUTimeSample; 0 unless set as a period */
-	uint64_t shortest_sample_ns;  /* among its samplingPeriod fields */
-	bool uses_cpu_time;
+	struct recording recording;
 
 	struct catalog_stack *scratch; /* with room for LOADER_MAX_DEPTH frames */
 	struct map thread_verdicts;    /* thread -> whether it passes the filter */
 	struct map open_stalls;	       /* thread -> struct wait *, owned */
-	struct map leak_histories;     /* recording -> struct leak_history *, owned */
+	struct map leak_histories;     /* a recording's key -> struct leak_history *, owned */
 };
 
 static inline struct facts *facts_of(struct loader *loader)
