@@ -206,6 +206,29 @@ def test_restart_may_change_the_cpu_event(tmp_path):
     assert collapsed(*files) == {"first": 1, "second": 1}
 
 
+def test_killed_recorder_does_not_claim_that_nothing_leaked(path):
+    script = Script()
+    script.event("jfrprof.LiveHeap", 9 * SECOND, bytes=MIB)
+    text = report(script.write(path), "--view=leaks")
+    assert "No leaks" not in text and "--view memory" in text.splitlines()[-1]
+
+
+def test_dropped_blocks_are_not_taken_for_no_leaks(path):
+    script = Script()
+    script.event("jfrprof.LiveHeap", 9 * SECOND, report=True, incomplete=True)
+    result = jfrprof("report", script.write(path), "--view=leaks", "--format=collapsed")
+    assert "No leaks" not in result.stderr and "records were lost" in result.stderr
+
+
+@pytest.mark.parametrize("reported_at, stated", [(3, True), (8, False)])
+def test_old_leak_report_gives_its_age(path, reported_at, stated):
+    script = Script()
+    script.leak_report(reported_at * SECOND, ("main", MIB, SECOND))
+    script.event("jfrprof.LiveHeap", 9 * SECOND, bytes=9 * MIB)
+    text = report(script.write(path), "--view=leaks")
+    assert ("as of the last dump" in text) == ("6.00 s before" in text) == stated
+
+
 def test_incomplete_leak_figures_are_marked(path):
     script = with_two_leak_reports()
     script.event("jfrprof.LiveHeap", 9 * SECOND, report=True, incomplete=True)

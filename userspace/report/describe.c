@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The words at the head of every report: what was recorded, and how far it can be trusted. */
+#include "base/macros.h"
 #include "report/report.h"
 #include "report/units.h"
+
+/* The recorder goes on while a dump is copied, so any dump may reach a little past its report. */
+#define FRESH_LEAK_REPORT_NS (2 * (int64_t)NSEC_PER_SEC)
 
 static void describe_string(const struct profile *profile, const char *label, uint32_t string,
 			    struct buffer *lines)
@@ -86,6 +90,12 @@ static void describe_leak_limits(const struct facts *facts, struct buffer *lines
 	if (facts->leaks_incomplete)
 		buffer_printf(lines,
 			      "Leaks\tincomplete: records were lost, so they may be larger\n");
+	if (facts->leaks_unreported)
+		buffer_printf(lines,
+			      "Leaks\tmissing for a recorder that neither dumped nor ended\n");
+	if (facts->leak_report_age_ns > FRESH_LEAK_REPORT_NS)
+		buffer_printf(lines, "Leaks\tas of the last dump, %s before the last total\n",
+			      as_duration(facts->leak_report_age_ns).text);
 	if (facts->leaks_unweighted)
 		buffer_printf(
 			lines,
@@ -142,5 +152,9 @@ const char *describe_emptiness(const struct report *report, enum view view)
 		return NULL;
 	if (facts->filtered_out[view])
 		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
+	if (view == VIEW_LEAKS && facts->leaks_unreported)
+		return "No leak report: one is written at each dump and at the end, and the recorder reached neither. --view memory has the totals.";
+	if (view == VIEW_LEAKS && facts->leaks_incomplete)
+		return "The leak report is empty, but records were lost. Record with a longer --alloc, or raise ring_pages.";
 	return facts->enabled[view] ? view_table[view].if_quiet : view_table[view].if_off;
 }

@@ -51,8 +51,10 @@ struct facts {
 	struct tallies truncations; /* by reason */
 	struct tallies losses;	    /* by "event: reason" */
 	bool leaks_incomplete;
-	bool leaks_unweighted;	  /* they are single old objects, not estimates */
-	bool growth_since_report; /* and not over the second half of the run */
+	bool leaks_unreported;	    /* a recording tracked them, but has no report */
+	int64_t leak_report_age_ns; /* how long a recording went on after its last report */
+	bool leaks_unweighted;	    /* they are single old objects, not estimates */
+	bool growth_since_report;   /* and not over the second half of the run */
 	uint64_t growth_span_ns;
 
 	struct incident incidents[FACTS_MAX_INCIDENTS]; /* the latest, oldest first */

@@ -22,6 +22,7 @@ struct batch {
 
 struct leak_history {
 	struct batch first, last; /* @first is empty while there is only one */
+	int64_t tracked_until_ns; /* the latest total */
 };
 
 static struct leak_history *current_history(struct loader *loader)
@@ -110,11 +111,15 @@ int load_old_object(void *loader, const struct jfr_item *event)
 	return add_entry(loader, event, cell, true);
 }
 
-/* Without it, a batch with nothing in it would leave the one before standing. */
+/* A total marks each report, or else an empty batch would leave the one before standing. */
 int load_leak_marker(void *loader, const struct jfr_item *event)
 {
+	struct leak_history *history = current_history(loader);
 	struct batch *batch = jfr_item_integer(event, "report") ? batch_of(loader, event) : NULL;
+	int64_t time_ns = jfr_item_time(event, "startTime");
 
+	if (history)
+		history->tracked_until_ns = MAX(history->tracked_until_ns, time_ns);
 	if (batch)
 		batch->incomplete = jfr_item_integer(event, "incomplete");
 	return 0;
@@ -143,6 +148,12 @@ static int add_history(struct profile *profile, const struct leak_history *histo
 	int64_t since_ns = growth_start(history, facts);
 	int err = 0;
 
+	if (!last->chunk) {
+		facts->leaks_unreported = true;
+		return 0;
+	}
+	facts->leak_report_age_ns =
+		MAX(facts->leak_report_age_ns, history->tracked_until_ns - last->time_ns);
 	facts->leaks_incomplete |= last->incomplete;
 	facts->leaks_unweighted |= last->unweighted;
 	facts->growth_since_report |= first->chunk != 0;
