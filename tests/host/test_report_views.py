@@ -273,6 +273,27 @@ def test_memory_has_first_last_and_peak_by_category(path):
     ]
 
 
+def with_resident_size(**options):
+    script = Script(**options)
+    script.event("jdk.ResidentSetSize", SECOND, size=MIB)
+    return script
+
+
+def test_memory_emptied_by_a_range_says_so(path):
+    script = Script()
+    script.event("jdk.NativeMemoryUsage", SECOND, type="Rings", committed=MIB)
+    assert "Nothing passes" in report(script.write(path), "--view=memory", "--from=5s")
+
+
+def test_memory_that_only_one_side_measured_has_no_change(tmp_path):
+    less, more = with_resident_size(), with_resident_size(epoch=EPOCH + 60)
+    more.event("jfrprof.LiveHeap", SECOND, bytes=2 * MIB)
+    less, more = less.write(tmp_path / "less.jfr"), more.write(tmp_path / "more.jfr")
+    name = "the targets, allocated and not freed (estimated)"
+    assert f"- 2.00 MiB - 2.00 MiB {name}" in rows(report(more, "--diff", less, "--view=memory"))
+    assert f"2.00 MiB - - - {name}" in rows(report(less, "--diff", more, "--view=memory"))
+
+
 def test_summary_shows_a_crash_with_its_stack(path):
     script = Script()
     script.on_thread(

@@ -139,8 +139,10 @@ static bool has_data(const struct profile *profile, enum view view)
 
 	if (view != VIEW_MEMORY)
 		return profile_has(profile, view);
-	return facts->own_count || facts->own_total.readings || facts->resident.readings ||
-	       facts->live_heap.readings;
+	for (size_t i = 0; i < facts->own_count; i++)
+		if (facts->own[i].readings)
+			return true;
+	return facts->own_total.readings || facts->resident.readings || facts->live_heap.readings;
 }
 
 const char *describe_emptiness(const struct report *report, enum view view)

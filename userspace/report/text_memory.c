@@ -2,18 +2,25 @@
 /* The memory view: the targets' memory, and what the profiler itself used. */
 #include "report/text.h"
 
+static void add_figure(bool is_known, struct phrase figure, struct buffer *lines)
+{
+	buffer_printf(lines, "%s\t", is_known ? figure.text : "-");
+}
+
 static void add_gauge(const struct gauge *gauge, const struct gauge *before, const char *name,
 		      struct buffer *lines)
 {
 	/* With a baseline, its last reading takes the place of the first. */
 	uint64_t first = before ? before->last : gauge->first;
+	bool has_first = (before ?: gauge)->readings, has_last = gauge->readings;
 
-	if (gauge->readings)
-		buffer_printf(lines, "%s\t%s\t%s\t%s\t%s\n",
-			      before && !before->readings ? "-" : as_bytes(first).text,
-			      as_bytes(gauge->last).text,
-			      as_change(VIEW_MEMORY, gauge->last - first).text,
-			      as_bytes(gauge->peak).text, name);
+	if (!has_first && !has_last)
+		return;
+	add_figure(has_first, as_bytes(first), lines);
+	add_figure(has_last, as_bytes(gauge->last), lines);
+	add_figure(has_first && has_last, as_change(VIEW_MEMORY, gauge->last - first), lines);
+	add_figure(has_last, as_bytes(gauge->peak), lines);
+	buffer_printf(lines, "%s\n", name);
 }
 
 static const struct gauge *find_category(const struct facts *facts, uint32_t name)
