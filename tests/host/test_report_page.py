@@ -216,3 +216,9 @@ def test_diff_colours_by_change_and_can_show_what_vanished(blank):
     page["#reset-zoom"].click()
     page.choose("before")
     assert page.share("gone") == pytest.approx(1 / 6, abs=0.005)
+
+
+def test_diff_draws_no_view_that_only_one_side_recorded(blank):
+    before = Script("jfrprof.Stall#enabled=false").write(blank.directory / "before.jfr")
+    page = blank.open(shop(), "--diff", before, "--view", "stalls")
+    assert "the earlier recording" in page["#empty"].text and not page.texts("#functions tr")

@@ -399,3 +399,15 @@ def test_diff_matches_functions_across_builds(recording, path):
     text = report(path, "--diff", recording, "--top=all")
     assert "GREW" not in text and "SHRANK" not in text
     assert "Leaks: 12.0 MiB before, 12.0 MiB after (0 B)" in text
+
+
+def test_diff_refuses_a_view_that_only_one_side_recorded(recording, path):
+    Script("jdk.ObjectAllocationSample#enabled=false").write(path)
+    for after, before, lacking in (path, recording, "later"), (recording, path, "earlier"):
+        text = report(after, "--diff", before, "--view=alloc")
+        assert "CHANGE" not in text and f"the {lacking} recording" in text.splitlines()[-1]
+
+
+def test_diff_shows_a_view_that_was_recorded_and_became_empty(recording, path):
+    text = report(Script().write(path), "--diff", recording, "--view=alloc")
+    assert "Allocations: 40.0 MiB before, 0 B after" in text

@@ -145,13 +145,32 @@ static bool has_data(const struct profile *profile, enum view view)
 	return facts->own_total.readings || facts->resident.readings || facts->live_heap.readings;
 }
 
+/* Whether an empty view would mean that nothing happened. */
+static bool was_recorded(const struct profile *profile, enum view view)
+{
+	const struct facts *facts = &profile->facts;
+
+	if (has_data(profile, view) || facts->filtered_out[view])
+		return true;
+	return facts->enabled[view] && !(view == VIEW_LEAKS && facts->leaks_unreported);
+}
+
+static const char *describe_missing_side(const struct report *report, enum view view)
+{
+	if (!was_recorded(report->baseline, view))
+		return "Nothing to compare: the earlier recording did not cover this. Record both with the same options.";
+	if (!was_recorded(report->profile, view))
+		return "Nothing to compare: the later recording did not cover this. Record both with the same options.";
+	return NULL;
+}
+
 const char *describe_emptiness(const struct report *report, enum view view)
 {
 	const struct facts *facts = &report->profile->facts;
 
 	if (has_data(report->profile, view) ||
 	    (report->baseline && has_data(report->baseline, view)))
-		return NULL;
+		return report->baseline ? describe_missing_side(report, view) : NULL;
 	if (facts->filtered_out[view])
 		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
 	if (view == VIEW_LEAKS && facts->leaks_unreported)

@@ -138,7 +138,8 @@ static void describe_incidents(const struct profile *profile, struct buffer *lin
 			catalog_string(profile->catalog, facts->incidents[i].text));
 }
 
-static int write_profile(const struct profile *profile, uint32_t title, FILE *out)
+static int write_profile(const struct report *report, const struct profile *profile, uint32_t title,
+			 FILE *out)
 {
 	const struct timeline *timeline = &profile->timeline;
 	struct buffer facts = BUFFER_INIT(MEM_REPORT);
@@ -157,7 +158,8 @@ static int write_profile(const struct profile *profile, uint32_t title, FILE *ou
 		profile->facts.longest_period_ns, timeline->slots);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
 		fputs(view ? ",\n[" : "\n[", out);
-		write_cells(profile, view, out);
+		if (!describe_emptiness(report, view))
+			write_cells(profile, view, out);
 		fputc(']', out);
 	}
 	fputs("]}", out);
@@ -189,12 +191,12 @@ static int write_data(const struct report *report, FILE *out)
 	err = write_stacks(report->profile->catalog, out);
 	if (!err && report->baseline) {
 		fputs("\"baseline\":", out);
-		err = write_profile(report->baseline, report->baseline_title, out);
+		err = write_profile(report, report->baseline, report->baseline_title, out);
 		fputs(",\n", out);
 	}
 	fputs("\"profile\":", out);
 	if (!err)
-		err = write_profile(report->profile, report->title, out);
+		err = write_profile(report, report->profile, report->title, out);
 	fputc('}', out);
 	return err;
 }

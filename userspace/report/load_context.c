@@ -83,23 +83,31 @@ static int load_jvm_info(void *context, const struct jfr_item *event)
 	return 0;
 }
 
+/* VIEW_COUNT for an event that fills none. */
 static enum view view_filled_by(const char *event_name)
 {
-	static const char *const event_names[] = {
-		[VIEW_CPU] = "jdk.ExecutionSample",
-		[VIEW_ALLOC] = "jdk.ObjectAllocationSample",
-		[VIEW_LEAKS] = "jfrprof.LiveAllocation",
-		[VIEW_LATENCY] = "jfrprof.Latency",
-		[VIEW_STALLS] = "jfrprof.Stall",
-		[VIEW_MEMORY] = "jdk.NativeMemoryUsage",
+	static const struct {
+		const char *name;
+		enum view view;
+	} events[] = {
+		{ "jdk.ExecutionSample", VIEW_CPU },
+		{ "jdk.CPUTimeSample", VIEW_CPU },
+		{ "jdk.ObjectAllocationSample", VIEW_ALLOC },
+		{ "jfrprof.LiveAllocation", VIEW_LEAKS },
+		{ "jdk.OldObjectSample", VIEW_LEAKS },
+		{ "jfrprof.Latency", VIEW_LATENCY },
+		{ "jfrprof.Stall", VIEW_STALLS },
+		{ "jdk.JavaMonitorEnter", VIEW_STALLS },
+		{ "jdk.JavaMonitorWait", VIEW_STALLS },
+		{ "jdk.ThreadPark", VIEW_STALLS },
+		{ "jdk.ThreadSleep", VIEW_STALLS },
+		{ "jdk.NativeMemoryUsage", VIEW_MEMORY },
 	};
-	enum view view = 0;
 
-	if (!strcmp(event_name, "jdk.CPUTimeSample"))
-		return VIEW_CPU;
-	while (view < ARRAY_SIZE(event_names) && strcmp(event_name, event_names[view]))
-		view++;
-	return view;
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		if (!strcmp(event_name, events[i].name))
+			return events[i].view;
+	return VIEW_COUNT;
 }
 
 static int load_setting(void *context, const struct jfr_item *event)
@@ -111,6 +119,8 @@ static int load_setting(void *context, const struct jfr_item *event)
 	struct jfr_error ignored;
 	struct jfr_pace pace;
 
+	if (view == VIEW_COUNT)
+		return 0;
 	jfr_item_string(event, "name", name, sizeof(name));
 	jfr_item_string(event, "value", value, sizeof(value));
 	if (!strcmp(name, "enabled") && !strcmp(value, "true"))

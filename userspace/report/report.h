@@ -31,7 +31,7 @@ int report_write_html(const struct report *report, FILE *out);
 void describe_recording(const struct profile *profile, struct buffer *lines);
 void describe_quality(const struct profile *profile, enum view view, struct buffer *lines);
 
-/* A sentence on why @view has nothing in it and which option would fill it; NULL if it has. */
+/* A sentence on why @view has nothing to show and what would fill it; NULL if it has. */
 const char *describe_emptiness(const struct report *report, enum view view);
 
 #endif
