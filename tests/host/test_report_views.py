@@ -411,3 +411,12 @@ def test_diff_refuses_a_view_that_only_one_side_recorded(recording, path):
 def test_diff_shows_a_view_that_was_recorded_and_became_empty(recording, path):
     text = report(Script().write(path), "--diff", recording, "--view=alloc")
     assert "Allocations: 40.0 MiB before, 0 B after" in text
+
+
+def test_collapsed_counts_of_different_periods_draw_a_warning(recording, path):
+    fast = Script("jdk.ExecutionSample#period=1ms", epoch=EPOCH + 60)
+    fast.samples(1, 0, "main")
+    fast.write(path)
+    for files in [path, recording], [path, "--diff", recording]:
+        assert "1.00 ms to 10.0 ms" in jfrprof("report", *files, "--format=collapsed").stderr
+    assert "warning" not in jfrprof("report", recording, "--format=collapsed").stderr

@@ -151,6 +151,19 @@ static void remark_on_stderr(const struct report *report)
 	buffer_free(&lines);
 }
 
+/* Collapsed stacks count periods, where the other formats have times too. */
+static void warn_of_mixed_periods(const struct report *report)
+{
+	const struct facts *after = &report->profile->facts;
+	const struct facts *before = report->baseline ? &report->baseline->facts : after;
+	uint64_t shortest_ns = MIN(before->shortest_period_ns, after->shortest_period_ns);
+	uint64_t longest_ns = MAX(before->longest_period_ns, after->longest_period_ns);
+
+	if (shortest_ns && shortest_ns != longest_ns)
+		message("warning: the counts mix periods of %s to %s; the other formats weigh them by time",
+			as_duration(shortest_ns).text, as_duration(longest_ns).text);
+}
+
 static int refuse_output(const struct report_options *options, int err, struct jfr_error *error)
 {
 	return jfr_refuse(error, "cannot write %s: %s",
@@ -180,6 +193,8 @@ static int write_report(const struct report *report, const struct report_options
 		return refuse_output(options, err, error);
 	if (options->format == FORMAT_COLLAPSED || options->format == FORMAT_PPROF)
 		remark_on_stderr(report);
+	if (options->format == FORMAT_COLLAPSED && report->view == VIEW_CPU)
+		warn_of_mixed_periods(report);
 	return 0;
 }
 
