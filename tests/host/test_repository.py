@@ -245,6 +245,8 @@ def test_the_first_format_is_still_read_and_continued(tmp_path):
         ("start -a --name x --dump-on krash", "no trigger 'krash'"),
         ("dump ./x", "with -o"),
         ("dump ./x -o y --last 5", "--last: '5' has no unit"),
+        ("dump web -last 5m -o y", "unknown option '-last'"),
+        ("stop web other", "name one recording"),
         ("stop", "name one recording"),
         ("status --jsn", "'--jsn' is not an option"),
     ],

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* "dump" and "stop", which differ in what they ask of the recorder. */
 
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include "base/message.h"
 #include "base/whole_file.h"
 #include "cli/commands.h"
+#include "cli/options.h"
 #include "recorder/control.h"
 #include "recorder/dump.h"
 #include "recorder/file_output.h"
@@ -21,7 +21,6 @@
 	"\n  -o, --output FILE   the recording; it appears whole or not at all\n" \
 	"      --last TIME     only this much of the end, such as 5m\n"           \
 	"  -h, --help          show this help\n"
-#define PARSED (-1)
 
 static const char dump_usage[] =
 	"Usage: jfrprof dump N|DIR -o FILE [--last TIME]\n"
@@ -35,6 +34,7 @@ static const char stop_usage[] =
 struct arguments {
 	enum control_request request;
 	const char *source;
+	int nr_sources;
 	const char *output;
 	uint64_t last_ns;
 };
@@ -48,8 +48,14 @@ static int parse_last(const char *text, uint64_t *ns)
 	else if (!*ns)
 		message("--last: '%s' would leave nothing; leave the option out to get all", text);
 	else
-		return PARSED;
+		return OPTIONS_PARSED;
 	return EXIT_USAGE;
+}
+
+static void add_source(struct arguments *arguments, const char *source)
+{
+	arguments->source = source;
+	arguments->nr_sources++;
 }
 
 static int parse_options(int argc, char **argv, const char *usage, struct arguments *arguments)
@@ -60,10 +66,11 @@ static int parse_options(int argc, char **argv, const char *usage, struct argume
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	int option, status = PARSED;
+	int option, status = OPTIONS_PARSED;
+	struct jfr_error error;
 
-	while (status == PARSED &&
-	       (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1) {
+	while (status == OPTIONS_PARSED &&
+	       (option = options_next(argc, argv, "-:o:h", options, &error)) != -1) {
 		if (option == 'o') {
 			arguments->output = optarg;
 		} else if (option == 'l') {
@@ -71,12 +78,15 @@ static int parse_options(int argc, char **argv, const char *usage, struct argume
 		} else if (option == 'h') {
 			fputs(usage, stdout);
 			status = EXIT_SUCCESS;
-		} else {
-			message("'%s' %s; see 'jfrprof %s --help'", argv[optind - 1],
-				option == ':' ? "needs a value" : "is not an option", argv[0]);
+		} else if (option == '?') {
+			message("%s", error.text);
 			status = EXIT_USAGE;
+		} else {
+			add_source(arguments, optarg);
 		}
 	}
+	while (optind < argc)
+		add_source(arguments, argv[optind++]);
 	return status;
 }
 
@@ -84,17 +94,16 @@ static int parse(int argc, char **argv, const char *usage, struct arguments *arg
 {
 	int status = parse_options(argc, argv, usage, arguments);
 
-	if (status != PARSED)
+	if (status != OPTIONS_PARSED)
 		return status;
-	arguments->source = argv[optind];
-	if (optind + 1 != argc)
+	if (arguments->nr_sources != 1)
 		message("name one recording; see 'jfrprof %s --help'", argv[0]);
 	else if (!arguments->output && (arguments->request == CONTROL_DUMP || arguments->last_ns))
 		message("name the file to write with -o");
 	else if (arguments->output && !strcmp(arguments->output, "-"))
 		message("-o: a recording cannot go to standard output; name a file");
 	else
-		return PARSED;
+		return OPTIONS_PARSED;
 	return EXIT_USAGE;
 }
 
@@ -191,7 +200,7 @@ static int run(int argc, char **argv, const char *usage, enum control_request re
 	int status = parse(argc, argv, usage, &arguments);
 	struct jfr_error error;
 
-	if (status != PARSED)
+	if (status != OPTIONS_PARSED)
 		return status;
 	signal(SIGXFSZ, SIG_IGN);
 	if (!(arguments.output ? write_dump(&arguments, &error) : just_stop(&arguments, &error)))

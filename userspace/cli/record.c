@@ -62,7 +62,7 @@ int record_main(int argc, char **argv)
 	struct jfr_error error;
 	int status = record_options_parse(argc, argv, &own, &options);
 
-	if (status != RECORD_OPTIONS_PARSED)
+	if (status != OPTIONS_PARSED)
 		return status;
 	if (recorder_create(&recorder, &options, &error)) {
 		message("%s", error.text);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/record_options.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -264,7 +265,7 @@ static int join_option_tables(struct parser *parser)
 	while (parser->own->long_options[nr_own].name)
 		nr_own++;
 	total = ARRAY_SIZE(shared_options) + nr_own + 1;
-	/* "+" leaves CMD's options to CMD; ":" tells a missing value from an unknown option. */
+	/* "+" leaves CMD's options to CMD. */
 	if (array_reserve(&parser->long_options, total, MEM_SETTINGS) ||
 	    buffer_printf(&parser->short_options, "+:p:ah%s", parser->own->short_options))
 		return refuse_memory(parser);
@@ -278,19 +279,13 @@ static int read_options(struct parser *parser, int argc, char **argv)
 {
 	int err = 0;
 
-	optind = 1;
 	while (!err && !parser->wants_help) {
-		const char *argument = argv[optind];
-		int option = getopt_long(argc, argv, (char *)parser->short_options.data,
-					 parser->long_options.items, NULL);
+		int option = options_next(argc, argv, (char *)parser->short_options.data,
+					  parser->long_options.items, &parser->error);
 
 		if (option == -1)
 			break;
-		if (option == ':' || option == '?')
-			return jfr_refuse(&parser->error, "%s '%s'; see 'jfrprof %s --help'",
-					  option == ':' ? "no value for" : "unknown option",
-					  argument, argv[0]);
-		err = take_option(parser, option, optarg);
+		err = option == '?' ? -EINVAL : take_option(parser, option, optarg);
 	}
 	return err;
 }
@@ -329,7 +324,7 @@ int record_options_parse(int argc, char **argv, const struct own_options *own,
 	array_free(&parser.setting_flags, MEM_SETTINGS);
 	buffer_free(&parser.short_options);
 	if (!err && !parser.wants_help)
-		return RECORD_OPTIONS_PARSED;
+		return OPTIONS_PARSED;
 	record_options_free(options);
 	if (err)
 		message("%s", parser.error.text);

@@ -3,8 +3,7 @@
 #ifndef JFRPROF_CLI_RECORD_OPTIONS_H
 #define JFRPROF_CLI_RECORD_OPTIONS_H
 
-#include <getopt.h>
-
+#include "cli/options.h"
 #include "recorder/recorder.h"
 
 /* What a subcommand adds to them. */
@@ -17,12 +16,7 @@ struct own_options {
 	void *context;
 };
 
-#define RECORD_OPTIONS_PARSED (-1)
-
-/*
- * Fills in @options, all but the name, and returns RECORD_OPTIONS_PARSED. Otherwise it has printed
- * the help or a message, and returns the status to exit with.
- */
+/* Fills in @options, all but the name. Returns OPTIONS_PARSED, or the status to exit with. */
 int record_options_parse(int argc, char **argv, const struct own_options *own,
 			 struct recorder_options *options);
 void record_options_free(struct recorder_options *options);

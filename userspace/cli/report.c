@@ -293,7 +293,7 @@ int report_main(int argc, char **argv)
 	struct jfr_error error;
 	int status = report_options_parse(argc, argv, &options);
 
-	if (status == REPORT_OPTIONS_PARSED) {
+	if (status == OPTIONS_PARSED) {
 		int err;
 
 		allow_many_files();

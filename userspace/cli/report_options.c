@@ -2,7 +2,6 @@
 #include "cli/report_options.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -212,16 +211,13 @@ int report_options_parse(int argc, char **argv, struct report_options *options)
 
 	*options = (struct report_options){ .format = FORMAT_COUNT, .view = VIEW_SUMMARY };
 	/* The leading "-" hands over file names too, wherever they stand. */
-	while ((option = getopt_long(argc, argv, "-:o:p:h", long_options, NULL)) != -1) {
+	while ((option = options_next(argc, argv, "-:o:p:h", long_options, &error)) != -1) {
 		if (option == 'h') {
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;
 		}
-		if (option == '?' || option == ':') {
-			message("%s %s; 'jfrprof report --help' lists the options",
-				option == ':' ? "a value is missing after" : "unknown option",
-				option == '?' && optopt ? (char[]){ '-', optopt, 0 } :
-							  argv[optind - 1]);
+		if (option == '?') {
+			message("%s", error.text);
 			return EXIT_USAGE;
 		}
 		err = take_option(option, optarg, options, &error);
@@ -232,7 +228,7 @@ int report_options_parse(int argc, char **argv, struct report_options *options)
 		if (add_path(&options->files, argv[optind]))
 			return refuse_option(0, -ENOMEM, &error);
 	if (!complete(options, &error))
-		return REPORT_OPTIONS_PARSED;
+		return OPTIONS_PARSED;
 	message("%s", error.text);
 	return EXIT_USAGE;
 }

@@ -3,6 +3,7 @@
 #ifndef JFRPROF_CLI_REPORT_OPTIONS_H
 #define JFRPROF_CLI_REPORT_OPTIONS_H
 
+#include "cli/options.h"
 #include "report/filter.h"
 #include "report/view.h"
 
@@ -27,12 +28,7 @@ struct report_options {
 	struct filter filter;
 };
 
-#define REPORT_OPTIONS_PARSED (-1)
-
-/*
- * Fills in @options and returns REPORT_OPTIONS_PARSED. Otherwise it has printed the help or a
- * message, and returns the status to exit with. Free @options either way.
- */
+/* Returns OPTIONS_PARSED, or the status to exit with. Free @options either way. */
 int report_options_parse(int argc, char **argv, struct report_options *options);
 void report_options_free(struct report_options *options);
 

@@ -244,7 +244,7 @@ int start_main(int argc, char **argv)
 	int status = record_options_parse(argc, argv, &own, &options.recorder);
 	const char *omission;
 
-	if (status != RECORD_OPTIONS_PARSED)
+	if (status != OPTIONS_PARSED)
 		return status;
 	options.recorder.name = options.name;
 	options.recorder.target.outlive_empty_cgroup = true;

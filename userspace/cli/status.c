@@ -6,9 +6,8 @@
 
 #include "base/message.h"
 #include "cli/commands.h"
+#include "cli/options.h"
 #include "cli/session_text.h"
-
-#define PARSED (-1)
 
 static const char status_usage[] =
 	"Usage: jfrprof status [--json]\n"
@@ -38,7 +37,7 @@ static int parse(int argc, char **argv, const char *usage, struct listing *listi
 		}
 		listing->json = true;
 	}
-	return PARSED;
+	return OPTIONS_PARSED;
 }
 
 static void list_session(void *context, const struct session_info *session)
@@ -62,7 +61,7 @@ int status_main(int argc, char **argv)
 	int status = parse(argc, argv, status_usage, &listing);
 	struct jfr_error error;
 
-	if (status != PARSED)
+	if (status != OPTIONS_PARSED)
 		return status;
 	if (sessions_list(&visitor, &error)) {
 		message("%s", error.text);
@@ -101,7 +100,7 @@ int monitor_main(int argc, char **argv)
 	int status = parse(argc, argv, monitor_usage, &listing);
 	struct jfr_error error;
 
-	if (status != PARSED)
+	if (status != OPTIONS_PARSED)
 		return status;
 	sessions_monitor(&visitor, &error);
 	message("%s", error.text);
