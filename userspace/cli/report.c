@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -14,6 +13,7 @@
 #include "base/whole_file.h"
 #include "cli/commands.h"
 #include "cli/report_options.h"
+#include "recorder/clock.h"
 #include "report/load.h"
 #include "report/report.h"
 #include "report/units.h"
@@ -28,22 +28,15 @@ struct progress {
 	bool shown;
 };
 
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
-
 static void show_progress(void *context, double done)
 {
 	struct progress *progress = context;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (now_ns() < progress->due_ns)
+	if (now_ns < progress->due_ns)
 		return;
 	fprintf(stderr, "\rjfrprof: reading, %3.0f%%", 100 * done);
-	*progress = (struct progress){ now_ns() + PROGRESS_INTERVAL_NS, true };
+	*progress = (struct progress){ now_ns + PROGRESS_INTERVAL_NS, true };
 }
 
 static void hide_progress(struct progress *progress)
@@ -98,7 +91,7 @@ static int load_files(struct profile *profile, const struct path_list *files,
 		      const struct report_options *options, struct jfr_error *error)
 {
 	struct input *inputs = mem_calloc(MEM_REPORT, files->paths.count, sizeof(*inputs));
-	struct progress progress = { .due_ns = now_ns() + PROGRESS_DELAY_NS };
+	struct progress progress = { .due_ns = clock_ns(CLOCK_MONOTONIC) + PROGRESS_DELAY_NS };
 	size_t opened = 0;
 	int err = inputs ? 0 : jfr_refuse(error, "cannot read the files: %s", strerror(ENOMEM));
 

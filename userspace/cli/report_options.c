@@ -58,18 +58,10 @@ static const char *const format_names[FORMAT_COUNT] = {
 	[FORMAT_PPROF] = "pprof",
 };
 
-static bool is_word(const char *text, const char *word)
-{
-	size_t length = strlen(word);
-
-	text += strspn(text, " \t");
-	return !strncasecmp(text, word, length) && !text[length + strspn(text + length, " \t\r")];
-}
-
 static int take_view(const char *text, enum view *view, struct jfr_error *error)
 {
 	for (*view = 0; *view < VIEW_COUNT; ++*view)
-		if (is_word(text, view_table[*view].name))
+		if (jfr_is_word(text, view_table[*view].name))
 			return 0;
 	return jfr_refuse(
 		error,
@@ -80,7 +72,7 @@ static int take_view(const char *text, enum view *view, struct jfr_error *error)
 static int take_format(const char *text, enum report_format *format, struct jfr_error *error)
 {
 	for (*format = 0; *format < FORMAT_COUNT; ++*format)
-		if (is_word(text, format_names[*format]))
+		if (jfr_is_word(text, format_names[*format]))
 			return 0;
 	return jfr_refuse(error, "'%s' is not a format; use text, collapsed, html or pprof", text);
 }
@@ -89,7 +81,7 @@ static int take_top(const char *text, size_t *top, struct jfr_error *error)
 {
 	uint64_t rows = SIZE_MAX;
 
-	if (!is_word(text, "all") && jfr_parse_count(text, 1, INT32_MAX, &rows, error))
+	if (!jfr_is_word(text, "all") && jfr_parse_count(text, 1, INT32_MAX, &rows, error))
 		return -EINVAL;
 	*top = rows;
 	return 0;

@@ -71,7 +71,7 @@ int status_main(int argc, char **argv)
 		puts(listing.count ? "]" : "[]");
 	else if (!listing.count)
 		puts("Nothing is being recorded.");
-	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return EXIT_SUCCESS;
 }
 
 static void show_notice(void *context, const struct session_info *session)

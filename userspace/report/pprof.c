@@ -156,7 +156,6 @@ static void write_head(struct pprof *pprof)
 	const char *unit = view->in_bytes ? "bytes" : "nanoseconds";
 
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_count, "count");
-
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_weight, unit);
 	write_value_type(pprof, PROFILE_PERIOD_TYPE, view->pprof_weight, unit);
 	if (report->view == VIEW_CPU)
@@ -210,7 +209,6 @@ static void write_samples(struct pprof *pprof, const struct profile *profile, bo
 			put_varint(&pprof->part, stack->functions[frame]);
 		put_nested(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 		put_varint(&pprof->part, is_baseline ? -cell.amount.count : cell.amount.count);
-
 		put_varint(&pprof->part, is_baseline ? -cell.amount.weight : cell.amount.weight);
 		put_nested(&pprof->message, SAMPLE_VALUES, &pprof->part);
 		put_labels(pprof, &cell.key);

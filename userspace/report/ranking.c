@@ -43,7 +43,7 @@ static int64_t by_count(const struct rank *rank)
 	return rank->amount.count;
 }
 
-static int64_t by_total(const struct rank *rank)
+int64_t rank_total(const struct rank *rank)
 {
 	return rank->total;
 }
@@ -96,7 +96,7 @@ int rank_functions(const struct report *report, enum view view, struct ranking *
 		if (ranks[i].place)
 			ranks[kept++] = ranks[i];
 	ranking->ranks.count = kept;
-	ranking_sort(ranking, by_total);
+	ranking_sort(ranking, rank_total);
 	ranking_sort(ranking, by_weight);
 	return 0;
 }

@@ -37,6 +37,7 @@ int rank_threads(const struct report *report, enum view view, struct ranking *ra
 
 /* Largest @score first. Ranks that score alike keep their order. */
 void ranking_sort(struct ranking *ranking, int64_t (*score)(const struct rank *rank));
+int64_t rank_total(const struct rank *rank);
 
 void ranking_free(struct ranking *ranking);
 

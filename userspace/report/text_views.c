@@ -63,11 +63,6 @@ static void add_function_row(const struct section *section, const struct rank *r
 	buffer_printf(lines, "\n");
 }
 
-static int64_t by_total(const struct rank *rank)
-{
-	return rank->total;
-}
-
 static int print_functions(const struct section *section)
 {
 	static const struct layout selves = { "rrrrl", "SELF\t\tTOTAL\t\tFUNCTION, BY SELF",
@@ -82,7 +77,7 @@ static int print_functions(const struct section *section)
 		leaves.ranks.count--;
 	if (!err)
 		err = print_ranking(section, &selves, &leaves);
-	ranking_sort(&ranking, by_total);
+	ranking_sort(&ranking, rank_total);
 	if (!err && !text_is_brief(section->report))
 		err = print_ranking(section, &totals, &ranking);
 	ranking_free(&ranking);
