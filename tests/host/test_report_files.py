@@ -1,5 +1,6 @@
 """How `jfrprof report` treats its command line, its inputs and its output file."""
 
+import contextlib
 import gzip
 import os
 import pty
@@ -225,9 +226,12 @@ def test_progress_shows_on_a_terminal_once_work_takes_long(recording):
         process.stdin.flush()
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.4)
-    assert re.match(rb"\rjfrprof: reading, +\d+%.*\r +\r", os.read(terminal, 4096), re.DOTALL)
-    os.close(terminal)
     os.close(stderr)
+    shown = b""
+    with open(terminal, "rb", buffering=0) as screen, contextlib.suppress(OSError):
+        while text := screen.read(4096):  # a terminal delivers in pieces, and ends with EIO
+            shown += text
+    assert re.match(rb"\rjfrprof: reading, +\d+%.*\r +\r", shown, re.DOTALL)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The tables and the step function on live processes of this machine, through ptrace."""
 
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -51,15 +52,23 @@ def test_at_each_instruction_of_other_languages_the_stack_is_right(command):
     assert counts["truncated"] < 0.01 * counts["steps"]
 
 
+def sampled_verdicts(*arguments):
+    """A busy machine takes few samples in a run, too few to judge a share by: so add runs up."""
+    counts = Counter()
+    for _ in range(50):
+        counts.update(verdicts("unwind_samples", *arguments))
+        if counts.total() >= 600:
+            return counts
+    pytest.fail(f"too few samples: {counts}")
+
+
 def test_openssl_with_this_processors_extensions_has_no_wrong_stack():
     algorithms = ["sha256", "ghash", "ecdhp256"]
-    counts = verdicts(
-        "unwind_samples", 500, "openssl", "speed", "-seconds", 1, "-bytes", 4096, *algorithms
-    )
-    assert counts["complete"] >= max(100, 99 * counts["truncated"])
+    counts = sampled_verdicts(500, "openssl", "speed", "-seconds", 1, "-bytes", 4096, *algorithms)
+    assert counts["complete"] >= 99 * counts["truncated"]
 
 
 @pytest.mark.parametrize("program", ["go_work", "go_and_c"])
 def test_a_stripped_go_program_has_no_wrong_stack(program):
-    counts = verdicts("unwind_samples", 200, built(f"tests/workloads/{program}"), 1000)
-    assert counts["complete"] >= max(50, 30 * counts["truncated"])
+    counts = sampled_verdicts(200, built(f"tests/workloads/{program}"), 1000)
+    assert counts["complete"] >= 30 * counts["truncated"]
