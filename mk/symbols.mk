@@ -7,7 +7,6 @@ TOOLCHAIN_lld := clang -O2 -fuse-ld=lld
 TOOLCHAIN_mold := gcc -O2 -fuse-ld=mold
 TOOLCHAIN_no-pie := gcc -O2 -fno-pie -no-pie
 TOOLCHAIN_static := gcc -O2 -static
-TOOLCHAIN_static-pie := gcc -O2 -static-pie
 TOOLCHAIN_musl := musl-gcc -O2
 TOOLCHAIN_musl-static := musl-gcc -O2 -static
 TOOLCHAIN_debug-frame := gcc -O2 -g -gz -fno-asynchronous-unwind-tables

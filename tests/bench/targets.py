@@ -23,10 +23,10 @@ def jfrprof(*options):
     return [BUILD / "bin/jfrprof", "record", "-o", "out.jfr", *options, "--"]
 
 
-def perf(period_ns, stacks="-g", output="perf.data"):
+def perf(period_ns, stacks="-g"):
     """Without the build ids and BPF events that it would otherwise spend time on."""
     command = f"perf record -q -B -N --no-bpf-event -e task-clock -c {period_ns} {stacks}"
-    return [*command.split(), "-o", output, "--"]
+    return [*command.split(), "-o", "perf.data", "--"]
 
 
 def query(rows):

@@ -115,12 +115,6 @@ static void *live_briefly(void *unused)
 	return unused;
 }
 
-static void churn_threads(long count)
-{
-	while (count--)
-		pthread_join(start_thread(live_briefly), NULL);
-}
-
 static void *park(void *unused)
 {
 	live_briefly(NULL);
@@ -186,9 +180,8 @@ static const struct {
 	const char *name;
 	void (*run)(long count);
 } works[] = {
-	{ "stack", link_a1 },	    { "switch", ping_pong },	    { "threads", run_threads },
-	{ "churn", churn_threads }, { "processes", run_processes }, { "mappings", run_mappings },
-	{ "park", park_threads },
+	{ "stack", link_a1 },		{ "switch", ping_pong },      { "threads", run_threads },
+	{ "processes", run_processes }, { "mappings", run_mappings }, { "park", park_threads },
 };
 
 static void do_work(const char *name, long count)
