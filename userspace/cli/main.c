@@ -35,7 +35,7 @@ static void print_usage(FILE *out)
 		fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
 	fputs("\nExample:\n"
 	      "  sudo jfrprof record -o app.jfr -- ./app\n"
-	      "  sudo jfrprof report app.jfr\n"
+	      "  jfrprof report app.jfr\n"
 	      "\n'jfrprof COMMAND --help' lists a command's options; 'jfrprof --version' the version.\n",
 	      out);
 }

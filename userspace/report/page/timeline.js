@@ -16,7 +16,7 @@ const LANES = [
 ];
 
 class Timeline {
-  // `onSelect` gets { from, to } in nanoseconds after the start, or null for everything.
+  // `range` is { from, to } in nanoseconds after the start, or null for everything.
   constructor(model, onSelect) {
     Object.assign(this, { model, onSelect, range: null, track: byId("track") });
     this.track.addEventListener("pointerdown", (event) => this.#beginDrag(event));
@@ -102,7 +102,7 @@ class Timeline {
   #commit(range) {
     this.range = range;
     this.#mark(range);
-    this.onSelect(range);
+    this.onSelect();
   }
 
   #rangeOver(first, last) {
