@@ -138,6 +138,12 @@ static void sweep_all(struct jfr_constants *constants)
 	constants->sweep_at = constants->bytes + MAX(KEPT_BYTES, constants->bytes / 2);
 }
 
+void jfr_constants_trim(struct jfr_constants *constants)
+{
+	if (constants->bytes > KEPT_BYTES)
+		sweep_all(constants);
+}
+
 static struct jfr_constant *insert(struct jfr_constants *constants, enum jfr_constant_kind kind,
 				   uint64_t hash)
 {

@@ -71,6 +71,7 @@ void jfr_constants_init(struct jfr_constants *constants);
 void jfr_constants_free(struct jfr_constants *constants);
 
 /* As the functions of writer.h. */
+void jfr_constants_trim(struct jfr_constants *constants);
 struct jfr_module *jfr_constants_module(struct jfr_constants *constants, const char *name,
 					const char *path, const char *build_id);
 struct jfr_method *jfr_constants_method(struct jfr_constants *constants, struct jfr_module *module,

@@ -398,6 +398,11 @@ void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *
 	};
 }
 
+void jfr_writer_trim(struct jfr_writer *writer)
+{
+	jfr_constants_trim(&writer->encoder.pools.constants);
+}
+
 struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
 				  const char *build_id)
 {

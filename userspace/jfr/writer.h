@@ -98,6 +98,8 @@ struct jfr_thread *jfr_thread_get(struct jfr_writer *writer, uint32_t tid, const
 /* Take and drop a reference to a module, method, stack or thread. jfr_hold() returns it. */
 void *jfr_hold(void *constant);
 void jfr_release(void *constant);
+/* Frees the constants that nobody holds, unless there are too few to matter. */
+void jfr_writer_trim(struct jfr_writer *writer);
 
 /* jfr_write(writer, latency, .time = start, .duration = ns, .thread = thread, .name = "x"); */
 #define jfr_write(writer, tag, ...)                                 \

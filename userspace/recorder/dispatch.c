@@ -2,6 +2,7 @@
 #include "recorder/dispatch.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/macros.h"
 #include "recorder/jit_names.h"
@@ -383,7 +384,9 @@ uint64_t dispatcher_oldest_parked(const struct dispatcher *dispatcher)
 void dispatcher_trim(struct dispatcher *dispatcher)
 {
 	files_trim(&dispatcher->files, dispatcher_oldest_parked(dispatcher));
-	stacks_age(&dispatcher->stacks);
+	/* free() alone keeps the pages that lie between blocks in use. */
+	if (stacks_age(&dispatcher->stacks))
+		malloc_trim(0);
 }
 
 void dispatcher_free(struct dispatcher *dispatcher)

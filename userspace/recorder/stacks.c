@@ -12,6 +12,8 @@
 #define MAX_METHODS 98304
 /* A kernel address can pass to another module or BPF program, and nothing reports that. */
 #define MAX_NAME_AGE_NS (600 * NSEC_PER_SEC)
+/* Most stacks are seen once, and those that come again are cheap to put together from names. */
+#define MAX_STACK_AGE_NS (60 * NSEC_PER_SEC)
 
 /* One query's progress. */
 struct resolution {
@@ -33,7 +35,8 @@ int stacks_init(struct stacks *stacks, struct files *files, int session_fd, size
 				     sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
 		.scratch_methods = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_method *)),
 		.methods = MAP_INIT(MEM_STACKS),
-		.emptied_at_ns = *files->now_ns,
+		.stacks_emptied_at_ns = *files->now_ns,
+		.names_emptied_at_ns = *files->now_ns,
 	};
 	if (!stacks->scratch || !stacks->scratch_methods)
 		return -ENOMEM;
@@ -57,12 +60,32 @@ void stacks_free(struct stacks *stacks)
 	*stacks = (struct stacks){ 0 };
 }
 
-void stacks_age(struct stacks *stacks)
+static bool release_if_file_is_gone(struct map_slot *slot, void *files)
 {
-	if (*stacks->files->now_ns < stacks->emptied_at_ns + MAX_NAME_AGE_NS)
-		return;
-	stacks_forget_names(stacks);
-	stacks->emptied_at_ns = *stacks->files->now_ns;
+	/* Code without a file is never cached here, so the top bit marks a kernel address. */
+	if ((slot->key & JFRPROF_FRAME_ANONYMOUS) ||
+	    files_find(files, JFRPROF_FRAME_FILE(slot->key)))
+		return false;
+	jfr_release(slot->pointer);
+	return true;
+}
+
+bool stacks_age(struct stacks *stacks)
+{
+	uint64_t now_ns = *stacks->files->now_ns;
+
+	if (now_ns < stacks->stacks_emptied_at_ns + MAX_STACK_AGE_NS)
+		return false;
+	/* First, so that a stack in steady use stays defined and is not written again. */
+	jfr_writer_trim(stacks->files->writer);
+	stack_cache_clear(&stacks->cache);
+	map_remove_if(&stacks->methods, release_if_file_is_gone, stacks->files);
+	stacks->stacks_emptied_at_ns = now_ns;
+	if (now_ns >= stacks->names_emptied_at_ns + MAX_NAME_AGE_NS) {
+		stacks_forget_names(stacks);
+		stacks->names_emptied_at_ns = now_ns;
+	}
+	return true;
 }
 
 static void wait_for(struct resolution *resolution, uint32_t file_id)

@@ -21,11 +21,12 @@ struct stacks {
 	struct jfrprof_stack *scratch;
 	struct jfr_method **scratch_methods;
 
-	/* Caches, which hold references and are emptied together. */
+	/* Caches, which hold references. The second is emptied whenever the first is. */
 	struct map methods; /* by raw frame */
 	struct stack_cache cache;
 	struct jfr_stack *last_named; /* keeps an answer alive that may not be in the cache */
-	uint64_t emptied_at_ns;
+	uint64_t stacks_emptied_at_ns;
+	uint64_t names_emptied_at_ns;
 
 	uint64_t count_by_end[NR_STACK_ENDS];
 };
@@ -64,7 +65,7 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query);
 
 void stacks_forget_names(struct stacks *stacks);
 
-/* Call now and then, so that names do not outlive what they named. */
-void stacks_age(struct stacks *stacks);
+/* Call now and then, so that names do not outlive what they named. Returns whether any went. */
+bool stacks_age(struct stacks *stacks);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/macros.h"
+#include "recorder/core.h"
 #include "tests/synthetic/synthetic.h"
 
 #include <cmocka.h>
@@ -376,6 +377,56 @@ static void processes_that_end_leave_nothing_behind(void **state)
 	assert_int_equal(nr_samples, 1001);
 }
 
+#define BURST_STACKS 20000
+
+/* Past the file's end each frame has a name of its own. */
+static void send_new_stack(uint64_t number)
+{
+	struct {
+		__u16 nr_kernel, nr_user;
+		__u32 end;
+		__u64 frame;
+	} stack = { 0, 1, JFRPROF_STACK_COMPLETE, JFRPROF_FRAME(FILE_ID, (1 << 30) + number) };
+
+	assert_true(SYNTHETIC_EMIT(0, CPU_SAMPLE, cpu_sample, &stack, sizeof(stack), .thread_id = 1,
+				   .period_ns = PERIOD_NS, .periods = 1));
+}
+
+static size_t pools_after_burst, pools_at_end, names_at_end;
+
+static bool burst_in_a_file_that_ends(struct synthetic *unused, unsigned int round)
+{
+	struct dispatcher *dispatcher = &session.recorder->dispatcher;
+	static uint64_t sent, minutes;
+
+	if (round == 0)
+		start_process(1);
+	if (nr_samples < sent)
+		return true;
+	if (sent < BURST_STACKS) {
+		for (int i = 0; i < 1000; i++)
+			send_new_stack(sent++);
+		return true;
+	}
+	if (!minutes) {
+		pools_after_burst = mem_usage(MEM_CONSTANT_POOLS).bytes;
+		SYNTHETIC_EMIT(0, FILE_END, file_end, NULL, 0, .file_id = FILE_ID);
+	}
+	dispatcher_trim(dispatcher); /* a tick does, but ticks follow the real clock */
+	pools_at_end = mem_usage(MEM_CONSTANT_POOLS).bytes;
+	names_at_end = dispatcher->stacks.methods.count;
+	session.now_ns += 60 * NSEC_PER_SEC;
+	return minutes++ < 2;
+}
+
+static void a_file_that_is_gone_takes_its_stacks_and_names_with_it(void **state)
+{
+	record(burst_in_a_file_that_ends);
+	assert_int_equal(names_at_end, 0);
+	/* A method and a stack for each sample, of at least 40 bytes each. */
+	assert_true(pools_at_end + BURST_STACKS * 80 < pools_after_burst);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -394,6 +445,8 @@ int main(void)
 		cmocka_unit_test_setup(malformed_records_are_counted_and_unknown_types_skipped,
 				       set_up),
 		cmocka_unit_test_setup(processes_that_end_leave_nothing_behind, set_up),
+		cmocka_unit_test_setup(a_file_that_is_gone_takes_its_stacks_and_names_with_it,
+				       set_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
