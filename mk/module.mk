@@ -2,10 +2,10 @@
 # links under build/kmod/.
 
 ## make module        ./jfrprof.ko for the running kernel, or for the one in KDIR=
-## make module-6.12   the module for a guest kernel: 6.1, 6.12, or debug (with its KUnit suites)
+## make module-6.12   the module for a guest kernel: 6.1, 6.12, newest, or debug (with KUnit suites)
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-GUEST_KERNELS := 6.1 6.12 debug
+GUEST_KERNELS := 6.1 6.12 debug newest
 MODULE_SOURCES := Kbuild VERSION \
 	$(wildcard kmod/*.[ch] uapi/*.h tests/kunit/*.[ch])
 

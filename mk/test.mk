@@ -46,14 +46,19 @@ demo:
 	@printf '\nFor a flame graph: %s report demo.jfr -o demo.html\n' $(TOOL)
 
 ## make test-packages record in a guest from a fresh clone, and from the Debian packages
+## make test-newest   the guest tests of 6.12 on the newest kernel in Debian 13's backports; as root
 ## make fuzz          run each fuzzer for FUZZ_SECONDS (600), keeping its corpus in build/corpus/
 ## make soak          30 minutes of whole-machine recording, checked for growth; then 50 kills
 FUZZ_SECONDS ?= 600
 FUZZ_RUNS := $(addprefix run-,$(notdir $(FUZZERS)))
 
-.PHONY: test-packages fuzz $(FUZZ_RUNS) soak
+.PHONY: test-packages test-newest fuzz $(FUZZ_RUNS) soak
 test-packages: packages deb
 	@tests/run -q tests/packaging
+
+test-newest: packages
+	@$(MAKE) -s $(JOBS) test-programs
+	@JFRPROF_TEST_KERNEL=newest tests/run -q $(TESTFLAGS) tests/guest --guest 6.12 --guest counting
 
 fuzz: packages
 	@$(MAKE) -k $(JOBS) $(FUZZ_RUNS)

@@ -25,11 +25,13 @@ class Guest:
     append: str = ""
 
 
+# `make test-newest` puts another kernel in the place of 6.12.
+USUAL_KERNEL = os.environ.get("JFRPROF_TEST_KERNEL", "6.12")
 # In the order in which they run. The counting guest does not mind sharing the machine with the host
 # tests, and the debug kernel may still be building.
 GUESTS = {
-    "counting": Guest("6.12", ("--icount",)),
-    "6.12": Guest("6.12", ("--cpus", "2")),
+    "counting": Guest(USUAL_KERNEL, ("--icount",)),
+    "6.12": Guest(USUAL_KERNEL, ("--cpus", "2")),
     "6.1": Guest("6.1", ("--cpus", "2"), append="possible_cpus=4"),
     "debug": Guest("debug", ("--cpus", "3")),
 }
