@@ -69,6 +69,8 @@ void stress_sizes(unsigned int rounds)
 	int err;
 
 	scale = rounds;
+	/* The default follows from the guest's memory, which is small. */
+	CHECK(!write_file("/proc/sys/kernel/threads-max", "%u", 2 * threads + 10000));
 	target = start_when_ready(&client, spin_with_many_threads);
 	client_await(&client, &client.records[JFRPROF_RECORD_CPU_SAMPLE], 20);
 	CHECK(client.status.out_nr_threads == threads + 1);

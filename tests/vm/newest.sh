@@ -3,7 +3,7 @@
 # That takes root's rights.
 # shellcheck shell=bash disable=SC2154
 
-in_root() { chroot "$dir/root" sh -ec "$1"; }
+in_root() { chroot "$dir/root" bash -ec "$1"; }
 
 # Stands in for the kernel's build directory. Kbuild is given a copy of the sources.
 write_forwarding_makefile() {
@@ -33,7 +33,7 @@ fetch_newest() {
 	} >"$dir/build.log" 2>&1 || die "cannot make the build root: see $dir/build.log"
 	release=$(basename "$dir"/root/usr/src/linux-headers-*-amd64)
 	release=${release#linux-headers-}
-	in_root "cd /tmp; apt-get download -qq linux-binary-$release linux-modules-$release" \
+	in_root "cd /tmp; apt-get download -qq linux-{base,binary,modules}-$release" \
 		2>>"$dir/build.log" || die "cannot download Linux $release: see $dir/build.log"
 	unpack_downloads "$dir/root/tmp" "$dir/boot"
 	take_boot_files "$dir/boot" "$release"
