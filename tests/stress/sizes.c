@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Very large targets, and more sampling than a CPU has time for. */
 #include <pthread.h>
+#include <sched.h>
 
 #include "client.h"
 
@@ -23,6 +24,8 @@ static void spin_with_many_threads(void)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
+	/* A kill wakes them all at once. As equals they would starve RCU's thread into a warning. */
+	CHECK(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }));
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 16 * PAGE);
 	pthread_attr_setguardsize(&attributes, 0);
