@@ -45,7 +45,7 @@ demo:
 	@$(TOOL) report demo.jfr --view cpu --top 15
 	@printf '\nFor a flame graph: %s report demo.jfr -o demo.html\n' $(TOOL)
 
-## make test-packages record in a guest from a fresh clone, and from the Debian packages
+## make test-packages record in a guest from a fresh clone, from the Debian packages and under systemd
 ## make test-newest   the guest tests of 6.12 on the newest kernel in Debian 13's backports; as root
 ## make fuzz          run each fuzzer for FUZZ_SECONDS (600), keeping its corpus in build/corpus/
 ## make soak          30 minutes of whole-machine recording, checked for growth; then 50 kills
@@ -54,6 +54,7 @@ FUZZ_RUNS := $(addprefix run-,$(notdir $(FUZZERS)))
 
 .PHONY: test-packages test-newest fuzz $(FUZZ_RUNS) soak
 test-packages: packages deb
+	@tests/packages/install extra/systemd
 	@tests/run -q tests/packaging
 
 test-newest: packages

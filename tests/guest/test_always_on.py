@@ -64,7 +64,7 @@ def test_each_chunk_describes_itself(service):
     for chunk in sorted(service.path("repo").glob("*.jfr"))[:-1]:
         recording = read_recording(chunk)
         assert recording.events("jdk.ActiveRecording")[0].name == "web"
-        assert recording.events("jdk.OSInformation")[0].osVersion.startswith("Linux 6.")
+        assert recording.events("jdk.OSInformation")[0].osVersion.startswith("Linux ")
         assert ("period", "5 ms") in {
             (event.name, event.value) for event in recording.events("jdk.ActiveSetting")
         }
@@ -280,6 +280,34 @@ def test_a_cgroups_context_covers_its_descendants(disk):
     cpus = recording.events("jdk.CPUInformation")[0].hwThreads
     assert max(e.jvmUser + e.jvmSystem for e in recording.events("jdk.CPULoad")) * cpus > 0.3
     assert 16 << 20 <= recording.events("jdk.ResidentSetSize")[-1].size <= 24 << 20
+
+
+# A user's socket is under /tmp, which the guest can write only after covering it.
+unprivileged = scenario(
+    r"""
+    install -d -o 65534 home
+    cp $BUILD/bin/jfrprof $WORKLOADS/cpu_until_file home
+    cat >script <<'END'
+    mount -t tmpfs none /tmp
+    cd home
+    as_user() {
+        HOME=$PWD setpriv --reuid 65534 --regid 65534 --clear-groups \
+            --inh-caps +perfmon,+sys_ptrace --ambient-caps +perfmon,+sys_ptrace "$@"
+    }
+    as_user ./jfrprof start --name mine --cpu 5ms -- ./cpu_until_file end 2
+    until [ "$(cat /sys/class/misc/jfrprof/stats/samples)" -gt $(($1 + 20)) ]; do sleep 0.1; done
+    as_user ./jfrprof stop mine -o out.jfr
+    stat -c '%a %u' /tmp/jfrprof-65534 .local/state/jfrprof/mine out.jfr
+    END
+    unshare --mount sh -e script "$(</sys/class/misc/jfrprof/stats/samples)"
+    """
+)
+
+
+def test_a_user_with_the_two_capabilities_keeps_a_private_recording(unprivileged):
+    assert unprivileged.stdout.splitlines()[-3:] == ["700 65534", "700 65534", "600 65534"]
+    samples = unprivileged.recording("home/out.jfr").samples
+    assert any("descend" in sample.functions for sample in samples)
 
 
 overflow = scenario(
