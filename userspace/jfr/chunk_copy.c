@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/macros.h"
 #include "jfr/chunk.h"
+#include "jfr/cursor.h"
 #include "jfr/encode.h"
 #include "jfr/events.h"
 
@@ -60,25 +61,14 @@ static void consume(struct source *source, size_t size)
 	memmove(source->window.data, source->window.data + size, source->window.size);
 }
 
-static bool get_varint(const uint8_t *bytes, size_t size, size_t *at, uint64_t *value)
-{
-	*value = 0;
-	for (unsigned int shift = 0; *at < size; shift += 7) {
-		uint64_t byte = bytes[(*at)++];
-
-		*value |= (shift == 56 ? byte : byte & 0x7f) << shift;
-		if (shift == 56 || byte < 0x80)
-			return true;
-	}
-	return false;
-}
-
 static bool get_event_head(const uint8_t *event, size_t available, struct event_head *head)
 {
-	head->fields = 0;
-	return get_varint(event, available, &head->fields, &head->size) &&
-	       get_varint(event, available, &head->fields, &head->type) &&
-	       head->size > head->fields && head->size <= MAX_SEGMENT_BYTES;
+	struct jfr_cursor cursor = { .at = event, .end = event + available };
+
+	head->size = jfr_cursor_number(&cursor);
+	head->type = jfr_cursor_number(&cursor);
+	head->fields = cursor.at - event;
+	return !cursor.failed && head->size > head->fields && head->size <= MAX_SEGMENT_BYTES;
 }
 
 /* Finds the checkpoint that ends the segment at the start of the window, and checks it. */
@@ -122,21 +112,22 @@ static void append_retimed(struct buffer *out, uint64_t type, uint64_t ticks, co
 static void append_if_wanted(struct copier *copier, const uint8_t *bytes,
 			     const struct event_head *head)
 {
-	uint64_t event = head->type - jfr_event_type_id(0), time, duration = 0;
-	size_t at = head->fields;
+	struct jfr_cursor fields = { .at = bytes + head->fields, .end = bytes + head->size };
+	uint64_t event = head->type - jfr_event_type_id(0), duration = 0;
+	uint64_t time = jfr_cursor_number(&fields);
 
 	/* The metadata, and the events of a newer release, are kept. */
-	if (event >= JFR_EVENT_COUNT || !get_varint(bytes, head->size, &at, &time)) {
+	if (event >= JFR_EVENT_COUNT || fields.failed) {
 		buffer_append(&copier->segment, bytes, head->size);
 		return;
 	}
 	if (describes_chunk(event)) {
-		append_retimed(&copier->segment, head->type, copier->from_ticks, bytes + at,
-			       head->size - at);
+		append_retimed(&copier->segment, head->type, copier->from_ticks, fields.at,
+			       fields.end - fields.at);
 		return;
 	}
 	if (!strcmp(jfr_event_table[event].fields[1].name, "duration"))
-		get_varint(bytes, head->size, &at, &duration);
+		duration = jfr_cursor_number(&fields);
 	if ((int64_t)(time + duration - copier->from_ticks) >= 0)
 		buffer_append(&copier->segment, bytes, head->size);
 }

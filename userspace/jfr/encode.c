@@ -4,11 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-	STRING_NULL = 0,
-	STRING_UTF8 = 3
-};
-
 #define LENGTH_WIDTH 3
 #define ESCAPE_GROWTH 4 /* one byte becomes \xNN */
 
@@ -69,7 +64,7 @@ uint8_t *jfr_put_text(uint8_t *out, const char *text)
 	uint8_t *body = out + 2;
 	size_t length;
 
-	*out++ = text ? STRING_UTF8 : STRING_NULL;
+	*out++ = text ? JFR_STRING_UTF8 : JFR_STRING_NULL;
 	if (!text)
 		return out;
 	length = put_escaped(body, in, in + strnlen(text, JFR_TEXT_MAX)) - body;

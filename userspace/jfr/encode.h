@@ -10,6 +10,16 @@
 /* Longer text is cut. */
 #define JFR_TEXT_MAX 4096
 
+/* A string's first byte. */
+enum jfr_string_encoding {
+	JFR_STRING_NULL,
+	JFR_STRING_EMPTY,
+	JFR_STRING_FROM_POOL,
+	JFR_STRING_UTF8,
+	JFR_STRING_UTF16,
+	JFR_STRING_LATIN1,
+};
+
 /* LEB128, except that a ninth byte holds eight bits. */
 static inline uint8_t *jfr_put_varint(uint8_t *out, uint64_t value)
 {

@@ -116,7 +116,7 @@ static const char *decode_header(struct jfr_parser *parser, struct jfr_cursor *h
 		return "the chunk is cut short";
 	if (!parser->metadata_offset)
 		return "the chunk was never flushed";
-	if (parser->metadata_offset < JFR_PARSER_HEADER_BYTES ||
+	if (parser->metadata_offset < JFR_CHUNK_HEADER_SIZE ||
 	    parser->metadata_offset >= chunk->size || start > JFR_PARSER_MAX_NS ||
 	    duration > JFR_PARSER_MAX_NS - start || !ticks_per_second)
 		return "the chunk's header is damaged";
@@ -132,7 +132,7 @@ static int find_signature(struct jfr_parser *parser, uint64_t *offset)
 {
 	static const uint8_t signature[] = { 'F', 'L', 'R', 0, 0, MAJOR_VERSION };
 
-	while (parser->file_size - *offset >= JFR_PARSER_HEADER_BYTES) {
+	while (parser->file_size - *offset >= JFR_CHUNK_HEADER_SIZE) {
 		size_t size = MIN(WINDOW_BYTES, parser->file_size - *offset);
 		struct jfr_cursor bytes;
 		const uint8_t *found;
@@ -179,7 +179,7 @@ static int advance(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk, bo
 	if (offset >= parser->file_size)
 		return 0;
 	err = jfr_parser_fetch(parser, offset,
-			       MIN(JFR_PARSER_HEADER_BYTES, parser->file_size - offset), &header);
+			       MIN(JFR_CHUNK_HEADER_SIZE, parser->file_size - offset), &header);
 	if (err)
 		return err;
 	parser->chunk.damage = decode_header(parser, &header);

@@ -5,8 +5,6 @@
 #include "base/macros.h"
 #include "jfr/parser_internal.h"
 
-#define METADATA_TYPE 0
-#define CHECKPOINT_TYPE 1
 #define MAX_FRAMING_BYTES 18 /* a size and a type id */
 
 /* Real files need about 10 bytes of lookups for each of their own. */
@@ -58,7 +56,7 @@ static int load_metadata(struct jfr_parser *parser)
 
 	if (err)
 		return err;
-	if (event.type_id != METADATA_TYPE)
+	if (event.type_id != JFR_METADATA_EVENT)
 		return -EBADMSG;
 	err = fetch_body(parser, &event, JFR_PARSER_MAX_METADATA_BYTES, &body);
 	return err ? err : jfr_schema_read(&parser->schema, &body);
@@ -141,15 +139,15 @@ static int check_event(struct jfr_parser *parser, const struct extent *event)
 
 static int load_events(struct jfr_parser *parser)
 {
-	struct extent event = { .end = parser->chunk.offset + JFR_PARSER_HEADER_BYTES };
+	struct extent event = { .end = parser->chunk.offset + JFR_CHUNK_HEADER_SIZE };
 	int err = 0;
 
 	while (!err && event.end < chunk_end(parser)) {
 		err = locate_event(parser, event.end, &event);
-		if (err || event.type_id == METADATA_TYPE)
+		if (err || event.type_id == JFR_METADATA_EVENT)
 			continue;
-		err = event.type_id == CHECKPOINT_TYPE ? load_checkpoint(parser, &event) :
-							 check_event(parser, &event);
+		err = event.type_id == JFR_CHECKPOINT_EVENT ? load_checkpoint(parser, &event) :
+							      check_event(parser, &event);
 	}
 	/* The JDK accepts either. Together they are what stray bytes look like: there is no checksum. */
 	if (!err && parser->saw_slack && parser->chunk.undeclared_events)
@@ -232,7 +230,7 @@ static int deliver(struct jfr_parser *parser, const struct jfr_declared_type *ty
 int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
 		    size_t count, void *context)
 {
-	struct extent event = { .end = parser->chunk.offset + JFR_PARSER_HEADER_BYTES };
+	struct extent event = { .end = parser->chunk.offset + JFR_CHUNK_HEADER_SIZE };
 	uint64_t left = subscribe(&parser->schema, subscriptions, count);
 	int err = 0;
 
@@ -241,7 +239,7 @@ int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *su
 		const struct jfr_declared_type *type;
 
 		err = locate_event(parser, event.end, &event);
-		if (err || event.type_id <= CHECKPOINT_TYPE)
+		if (err || event.type_id <= JFR_CHECKPOINT_EVENT)
 			continue;
 		type = map_get(&parser->schema.types_by_id, event.type_id);
 		if (type && type->subscription) {

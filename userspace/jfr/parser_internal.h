@@ -6,16 +6,11 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "jfr/chunk.h"
+#include "jfr/cursor.h"
 #include "jfr/parser.h"
 
-#define JFR_PARSER_HEADER_BYTES 68
 #define JFR_PARSER_MAX_NS ((INT64_C(1) << 62) - 1)
-
-/* Reading past @end gives zeros and sets @failed, so a run of reads is checked once. */
-struct jfr_cursor {
-	const uint8_t *at, *end;
-	bool failed;
-};
 
 enum jfr_layout {
 	JFR_LAYOUT_FIELDS,
@@ -81,49 +76,6 @@ struct jfr_parser {
 	/* Bytes that lookups may still step over. Many events can name one huge pool entry. */
 	int64_t lookup_budget;
 };
-
-static inline uint8_t jfr_cursor_byte(struct jfr_cursor *cursor)
-{
-	if (cursor->at < cursor->end)
-		return *cursor->at++;
-	cursor->failed = true;
-	return 0;
-}
-
-/* LEB128, except that the ninth byte is the last and holds eight bits. */
-static inline uint64_t jfr_cursor_number(struct jfr_cursor *cursor)
-{
-	uint64_t number = 0;
-
-	for (unsigned int shift = 0; shift < 56; shift += 7) {
-		uint8_t byte = jfr_cursor_byte(cursor);
-
-		number |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return number;
-	}
-	return number | (uint64_t)jfr_cursor_byte(cursor) << 56;
-}
-
-/* The length of a list whose items take a byte or more each. */
-static inline uint64_t jfr_cursor_count(struct jfr_cursor *cursor)
-{
-	uint64_t count = jfr_cursor_number(cursor);
-
-	if (count <= (uint64_t)(cursor->end - cursor->at))
-		return count;
-	cursor->failed = true;
-	return 0;
-}
-
-static inline uint64_t jfr_cursor_big_endian(struct jfr_cursor *cursor, unsigned int bytes)
-{
-	uint64_t number = 0;
-
-	while (bytes--)
-		number = number << 8 | jfr_cursor_byte(cursor);
-	return number;
-}
 
 /* Steps over one value of @type. */
 void jfr_cursor_skip(struct jfr_cursor *cursor, const struct jfr_declared_type *type);

@@ -3,16 +3,8 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "jfr/encode.h"
 #include "jfr/parser_internal.h"
-
-enum string_encoding {
-	STRING_NULL,
-	STRING_EMPTY,
-	STRING_FROM_POOL,
-	STRING_UTF8,
-	STRING_UTF16,
-	STRING_LATIN1,
-};
 
 /* Room for text, less its NUL. */
 struct text_sink {
@@ -68,13 +60,13 @@ void jfr_cursor_string(struct jfr_cursor *cursor, char *text, size_t size)
 	struct text_sink sink = { text, text + size - 1 };
 	uint8_t encoding = jfr_cursor_byte(cursor);
 
-	if (encoding == STRING_FROM_POOL)
+	if (encoding == JFR_STRING_FROM_POOL)
 		jfr_cursor_number(cursor);
-	else if (encoding == STRING_UTF16)
+	else if (encoding == JFR_STRING_UTF16)
 		read_utf16(cursor, &sink);
-	else if (encoding == STRING_UTF8 || encoding == STRING_LATIN1)
-		read_bytes(cursor, &sink, encoding == STRING_LATIN1);
-	else if (encoding != STRING_NULL && encoding != STRING_EMPTY)
+	else if (encoding == JFR_STRING_UTF8 || encoding == JFR_STRING_LATIN1)
+		read_bytes(cursor, &sink, encoding == JFR_STRING_LATIN1);
+	else if (encoding != JFR_STRING_NULL && encoding != JFR_STRING_EMPTY)
 		cursor->failed = true;
 	*sink.at = '\0';
 }
@@ -258,7 +250,7 @@ char *jfr_item_string(const struct jfr_item *object, const char *name, char *tex
 	if (has_layout(&item, JFR_LAYOUT_FIELDS) && item.type->field_count == 1)
 		item = field_at(&item, 0);
 	if (has_layout(&item, JFR_LAYOUT_STRING) && item.at < item.end &&
-	    *item.at == STRING_FROM_POOL) {
+	    *item.at == JFR_STRING_FROM_POOL) {
 		item.at++;
 		follow_key(&item);
 	}
@@ -268,7 +260,7 @@ char *jfr_item_string(const struct jfr_item *object, const char *name, char *tex
 	cursor = cursor_at(&item);
 	jfr_cursor_string(&cursor, text, size);
 	/* Other encodings are stepped over at once, however long. */
-	if (!cursor.failed && *item.at == STRING_UTF16)
+	if (!cursor.failed && *item.at == JFR_STRING_UTF16)
 		item.parser->lookup_budget -= cursor.at - item.at;
 	return text;
 }
