@@ -10,6 +10,7 @@
 struct jfr_cursor {
 	const uint8_t *at, *end;
 	bool failed;
+	bool too_deep; /* it failed because what it reads nests too deeply */
 };
 
 static inline uint8_t jfr_cursor_byte(struct jfr_cursor *cursor)

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A chunk past one of these limits counts as damaged. */
+/* A chunk past one of these limits counts as damaged. Its message and docs/limits.md state them. */
 #define JFR_PARSER_MAX_METADATA_BYTES (4u << 20)
 #define JFR_PARSER_MAX_EVENT_BYTES (16u << 20)
 #define JFR_PARSER_MAX_POOL_BYTES (512u << 20)

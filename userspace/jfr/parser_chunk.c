@@ -11,6 +11,21 @@
 #define LOOKUP_BYTES_PER_BYTE 256
 #define LOOKUP_BYTES_FREE (16 << 20)
 
+struct limit {
+	size_t value;
+	const char *damage;
+};
+
+static const struct limit metadata_bytes = { JFR_PARSER_MAX_METADATA_BYTES,
+					     "the chunk's metadata exceeds the limit of 4 MiB" };
+static const struct limit event_bytes = { JFR_PARSER_MAX_EVENT_BYTES,
+					  "an event exceeds the limit of 16 MiB" };
+static const struct limit pool_bytes = { JFR_PARSER_MAX_POOL_BYTES,
+					 "the chunk's constants exceed the limit of 512 MiB" };
+static const struct limit pool_entries = {
+	JFR_PARSER_MAX_POOL_ENTRIES, "the chunk's constants exceed the limit of 8388608 entries"
+};
+
 /* Where an event lies in the file. */
 struct extent {
 	uint64_t type_id;
@@ -21,6 +36,22 @@ struct extent {
 static uint64_t chunk_end(const struct jfr_parser *parser)
 {
 	return parser->chunk.offset + parser->chunk.size;
+}
+
+/* Marks the chunk as damaged if so. */
+static bool exceeds(struct jfr_parser *parser, uint64_t value, const struct limit *limit)
+{
+	if (value <= limit->value)
+		return false;
+	parser->chunk.damage = limit->damage;
+	return true;
+}
+
+static int refuse_body(struct jfr_parser *parser, const struct jfr_cursor *body)
+{
+	if (body->too_deep)
+		parser->chunk.damage = "the chunk's nesting exceeds the limit of 16 levels";
+	return -EBADMSG;
 }
 
 static int locate_event(struct jfr_parser *parser, uint64_t offset, struct extent *event)
@@ -40,11 +71,11 @@ static int locate_event(struct jfr_parser *parser, uint64_t offset, struct exten
 	return cursor.failed || size > room || event->end < event->body ? -EBADMSG : 0;
 }
 
-static int fetch_body(struct jfr_parser *parser, const struct extent *event, size_t limit,
-		      struct jfr_cursor *body)
+static int fetch_body(struct jfr_parser *parser, const struct extent *event,
+		      const struct limit *limit, struct jfr_cursor *body)
 {
-	if (event->end - event->body > limit)
-		return -E2BIG;
+	if (exceeds(parser, event->end - event->body, limit))
+		return -EBADMSG;
 	return jfr_parser_fetch(parser, event->body, event->end - event->body, body);
 }
 
@@ -58,8 +89,11 @@ static int load_metadata(struct jfr_parser *parser)
 		return err;
 	if (event.type_id != JFR_METADATA_EVENT)
 		return -EBADMSG;
-	err = fetch_body(parser, &event, JFR_PARSER_MAX_METADATA_BYTES, &body);
-	return err ? err : jfr_schema_read(&parser->schema, &body);
+	err = fetch_body(parser, &event, &metadata_bytes, &body);
+	if (err)
+		return err;
+	err = jfr_schema_read(&parser->schema, &body);
+	return err == -EBADMSG ? refuse_body(parser, &body) : err;
 }
 
 /* Like the JDK, keeps the first definition of a key. */
@@ -71,9 +105,9 @@ static int add_entry(struct jfr_parser *parser, struct jfr_declared_type *type, 
 
 	if (map_find(&type->pool, key))
 		return 0;
-	if (parser->entries.count == JFR_PARSER_MAX_POOL_ENTRIES ||
-	    size > JFR_PARSER_MAX_POOL_BYTES - parser->pool_bytes.size)
-		return -E2BIG;
+	if (exceeds(parser, parser->entries.count + 1, &pool_entries) ||
+	    exceeds(parser, parser->pool_bytes.size + size, &pool_bytes))
+		return -EBADMSG;
 	entry = array_push(&parser->entries, MEM_REPORT);
 	slot = entry ? map_insert(&type->pool, key) : NULL;
 	if (!slot)
@@ -94,7 +128,7 @@ static int load_pool(struct jfr_parser *parser, struct jfr_cursor *body)
 		const uint8_t *value = body->at;
 
 		jfr_cursor_skip(body, type);
-		err = body->failed ? -EBADMSG :
+		err = body->failed ? refuse_body(parser, body) :
 				     add_entry(parser, type, key, value, body->at - value);
 	}
 	return err;
@@ -103,7 +137,7 @@ static int load_pool(struct jfr_parser *parser, struct jfr_cursor *body)
 static int load_checkpoint(struct jfr_parser *parser, const struct extent *event)
 {
 	struct jfr_cursor body;
-	int err = fetch_body(parser, event, JFR_PARSER_MAX_POOL_BYTES, &body);
+	int err = fetch_body(parser, event, &pool_bytes, &body);
 
 	if (err)
 		return err;
@@ -128,13 +162,13 @@ static int check_event(struct jfr_parser *parser, const struct extent *event)
 		parser->chunk.undeclared_events++;
 		return 0;
 	}
-	err = fetch_body(parser, event, JFR_PARSER_MAX_EVENT_BYTES, &body);
+	err = fetch_body(parser, event, &event_bytes, &body);
 	if (err)
 		return err;
 	jfr_cursor_skip(&body, type);
 	type->event_count++;
 	parser->saw_slack |= body.at != body.end;
-	return body.failed ? -EBADMSG : 0;
+	return body.failed ? refuse_body(parser, &body) : 0;
 }
 
 static int load_events(struct jfr_parser *parser)
@@ -164,9 +198,10 @@ int jfr_parser_load(struct jfr_parser *parser)
 		damage = "the chunk's events are damaged";
 		err = load_events(parser);
 	}
-	if (err != -EBADMSG && err != -E2BIG)
+	if (err != -EBADMSG)
 		return err;
-	parser->chunk.damage = err == -E2BIG ? "the chunk exceeds a size limit" : damage;
+	if (!parser->chunk.damage)
+		parser->chunk.damage = damage;
 	return 0;
 }
 
@@ -217,7 +252,7 @@ static int deliver(struct jfr_parser *parser, const struct jfr_declared_type *ty
 {
 	struct jfr_item item = { .parser = parser, .type = type };
 	struct jfr_cursor body;
-	int err = fetch_body(parser, event, JFR_PARSER_MAX_EVENT_BYTES, &body);
+	int err = fetch_body(parser, event, &event_bytes, &body);
 
 	if (err)
 		return err;

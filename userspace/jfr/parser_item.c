@@ -93,8 +93,9 @@ static void skip_value(struct jfr_cursor *cursor, const struct jfr_declared_type
 
 	switch (type->layout) {
 	case JFR_LAYOUT_FIELDS:
+		cursor->too_deep |= depth >= JFR_PARSER_MAX_NESTING;
 		/* A value of no bytes would let a few declarations stand for endless work. */
-		if (!type->field_count || depth >= JFR_PARSER_MAX_NESTING)
+		if (!type->field_count || cursor->too_deep)
 			cursor->failed = true;
 		for (uint32_t i = 0; i < type->field_count && !cursor->failed; i++)
 			skip_field(cursor, &type->fields[i], depth + 1);

@@ -149,7 +149,8 @@ static int read_element(struct schema_reader *reader, const char *parent, unsign
 	struct jfr_schema *schema = reader->schema;
 	int err = 0;
 
-	if (reader->cursor->failed || depth > JFR_PARSER_MAX_NESTING)
+	reader->cursor->too_deep = !reader->cursor->failed && depth > JFR_PARSER_MAX_NESTING;
+	if (reader->cursor->failed || reader->cursor->too_deep)
 		return -EBADMSG;
 	if (!strcmp(element.tag, "class"))
 		err = add_type(schema, &element);

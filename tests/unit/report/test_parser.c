@@ -215,7 +215,7 @@ static void type_that_contains_itself_is_refused(void **state)
 	element(1, "class name Event id %d", EVENT);
 	element(0, "field name self class %d", EVENT);
 	ADD_EVENT(EVENT, "\0");
-	assert_string_equal(parse(), "the chunk's events are damaged");
+	assert_string_equal(parse(), "the chunk's nesting exceeds the limit of 16 levels");
 }
 
 static void values_of_no_bytes_are_refused(void **state)
@@ -249,7 +249,7 @@ static void deep_metadata_is_refused(void **state)
 	element(1, "class name Event id %d", EVENT);
 	for (int left = JFR_PARSER_MAX_NESTING; left--;)
 		element(left > 0, "annotation");
-	assert_string_equal(parse(), "the chunk's metadata is damaged");
+	assert_string_equal(parse(), "the chunk's nesting exceeds the limit of 16 levels");
 }
 
 static void oversized_event_is_refused_unread(void **state)
@@ -261,7 +261,7 @@ static void oversized_event_is_refused_unread(void **state)
 	element(0, "field name small class %d", INT);
 	add_event(EVENT, zeros, size);
 	munmap(zeros, size);
-	assert_string_equal(parse(), "the chunk exceeds a size limit");
+	assert_string_equal(parse(), "an event exceeds the limit of 16 MiB");
 	buffer_free(&chunk.events);
 	assert_in_range(mem_usage(MEM_REPORT).bytes, 0, 1 << 20);
 }
