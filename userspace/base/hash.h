@@ -57,4 +57,10 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
 	return hash_combine(hash, rest);
 }
 
+/*
+ * A random number, never 0, that stays the same within a process. The hashes above are fixed, so
+ * a file can hold keys that collide; a table that meets such keys mixes this in.
+ */
+uint64_t hash_secret(void);
+
 #endif

@@ -3,18 +3,31 @@
 
 #define KEY_ALIGNMENT 8
 
+/* Slow, but nobody outside the process can choose keys that collide in it. */
+static uint64_t secret_hash(const uint8_t *key, size_t size)
+{
+	uint64_t hash = hash_combine(hash_secret(), size);
+
+	for (size_t i = 0; i < size; i++)
+		hash = hash_combine(hash, key[i]);
+	return hash;
+}
+
 /*
- * Keys whose hashes collide take the following map keys in turn. If @key is absent, @hash is
- * left at the one that it should take.
+ * A key whose hash is taken goes by its secret hash, or the first free one after that. If @key is
+ * absent, @hash is left at the one that it should take.
  */
 static uint32_t lookup(const struct intern *intern, const void *key, size_t size, uint64_t *hash)
 {
 	const struct map_slot *slot;
 
-	for (*hash = hash_bytes(key, size); (slot = map_find(&intern->ids_by_hash, *hash)); ++*hash)
+	*hash = hash_bytes(key, size);
+	for (bool first = true; (slot = map_find(&intern->ids_by_hash, *hash)); first = false) {
 		if (intern_key_size(intern, slot->value) == size &&
 		    (!size || !memcmp(intern_key(intern, slot->value), key, size)))
 			return slot->value;
+		*hash = first ? secret_hash(key, size) : *hash + 1;
+	}
 	return 0;
 }
 

@@ -4,32 +4,58 @@
 #include <errno.h>
 
 #define MIN_CAPACITY 8
+/* Chance hardly ever fills this many slots in a row; keys that were chosen to collide do. */
+#define MAX_RUN 512
 
 static struct map_slot *free_slot_for(const struct map *map, uint64_t key)
 {
 	size_t mask = map->capacity - 1;
-	size_t i = hash_u64(key) & mask;
+	size_t i = map_home(map, key);
 
 	while (map->slots[i].key)
 		i = (i + 1) & mask;
 	return &map->slots[i];
 }
 
-static int grow(struct map *map)
+static int rebuild(struct map *map, size_t capacity, uint64_t seed)
 {
-	struct map grown = *map;
+	struct map rebuilt = *map;
 
-	grown.capacity = map->capacity ? 2 * map->capacity : MIN_CAPACITY;
-	grown.slots = mem_calloc(map->category, grown.capacity + 1, sizeof(*grown.slots));
-	if (!grown.slots)
+	rebuilt.capacity = capacity;
+	rebuilt.seed = seed;
+	rebuilt.slots = mem_calloc(map->category, capacity + 1, sizeof(*rebuilt.slots));
+	if (!rebuilt.slots)
 		return -ENOMEM;
 	for (size_t i = 0; i < map->capacity; i++)
 		if (map->slots[i].key)
-			*free_slot_for(&grown, map->slots[i].key) = map->slots[i];
+			*free_slot_for(&rebuilt, map->slots[i].key) = map->slots[i];
 	if (map->has_zero)
-		grown.slots[grown.capacity] = map->slots[map->capacity];
+		rebuilt.slots[capacity] = map->slots[map->capacity];
 	mem_free(map->category, map->slots);
-	*map = grown;
+	*map = rebuilt;
+	return 0;
+}
+
+/* How many slots in a row would be full with @key added. A search may have to pass them all. */
+static size_t run_with(const struct map *map, uint64_t key)
+{
+	size_t mask = map->capacity - 1;
+	size_t first = map_home(map, key), last = free_slot_for(map, key) - map->slots;
+
+	while (map->slots[(first - 1) & mask].key)
+		first--;
+	while (map->slots[(last + 1) & mask].key)
+		last++;
+	return ((last - first) & mask) + 1;
+}
+
+static int make_room(struct map *map, uint64_t key)
+{
+	if (map->count >= map->capacity / 4 * 3 &&
+	    rebuild(map, map->capacity ? 2 * map->capacity : MIN_CAPACITY, map->seed))
+		return -ENOMEM;
+	if (map->count >= MAX_RUN && !map->seed && run_with(map, key) > MAX_RUN)
+		return rebuild(map, map->capacity, hash_secret());
 	return 0;
 }
 
@@ -39,7 +65,7 @@ struct map_slot *map_insert(struct map *map, uint64_t key)
 
 	if (slot)
 		return slot;
-	if (map->count >= map->capacity / 4 * 3 && grow(map))
+	if (make_room(map, key))
 		return NULL;
 	slot = key ? free_slot_for(map, key) : &map->slots[map->capacity];
 	*slot = (struct map_slot){ .key = key };
@@ -70,7 +96,7 @@ static void remove_slot(struct map *map, struct map_slot *slot)
 		return;
 	}
 	for (size_t i = (hole + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {
-		size_t from_home = (i - hash_u64(map->slots[i].key)) & mask;
+		size_t from_home = (i - map_home(map, map->slots[i].key)) & mask;
 
 		if (from_home >= ((i - hole) & mask)) {
 			map->slots[hole] = map->slots[i];

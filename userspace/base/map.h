@@ -26,11 +26,18 @@ struct map {
 	struct map_slot *slots;
 	size_t capacity;
 	size_t count;
+	uint64_t seed; /* 0, which makes the order repeatable, until keys crowd together */
 	bool has_zero;
 	enum mem_category category;
 };
 
 #define MAP_INIT(mem_category) ((struct map){ .category = (mem_category) })
+
+/* Where the search for @key starts. */
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+	return hash_u64(key ^ map->seed) & (map->capacity - 1);
+}
 
 static inline struct map_slot *map_find(const struct map *map, uint64_t key)
 {
@@ -40,7 +47,7 @@ static inline struct map_slot *map_find(const struct map *map, uint64_t key)
 		return map->has_zero ? &map->slots[map->capacity] : NULL;
 	if (!map->count)
 		return NULL;
-	for (size_t i = hash_u64(key) & mask;; i = (i + 1) & mask) {
+	for (size_t i = map_home(map, key);; i = (i + 1) & mask) {
 		if (map->slots[i].key == key)
 			return &map->slots[i];
 		if (!map->slots[i].key)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/intern.h"
+#include "tests/unit/caps.h"
 
 #include <cmocka.h>
 
@@ -45,7 +46,7 @@ static void assert_map_equals(const struct map *map, const struct model *model)
 		assert_int_equal(!!map_find(map, key), !!model->values[key]);
 }
 
-static void map_agrees_with_a_plain_array(void **state __attribute__((unused)))
+static void map_agrees_with_a_plain_array(void **state)
 {
 	struct map map = MAP_INIT(MEM_RECORDER);
 	struct model model = { 0 };
@@ -74,7 +75,7 @@ static void map_agrees_with_a_plain_array(void **state __attribute__((unused)))
 	map_free(&map);
 }
 
-static void intern_numbers_keys_in_order_of_first_sight(void **state __attribute__((unused)))
+static void intern_numbers_keys_in_order_of_first_sight(void **state)
 {
 	struct intern intern = INTERN_INIT(MEM_RECORDER);
 	char key[32];
@@ -95,8 +96,53 @@ static void intern_numbers_keys_in_order_of_first_sight(void **state __attribute
 	intern_free(&intern);
 }
 
-static void buffer_grows_for_long_text_and_refuses_absurd_sizes(void **state
-								__attribute__((unused)))
+/* With the fixed hash these all start in the first 32nd of the largest table that they need. */
+static void keys_chosen_to_crowd_a_map_cost_no_more_than_others(void **state)
+{
+	const size_t slots = 1 << 20, count = slots / 4 * 3;
+	struct map map = MAP_INIT(MEM_RECORDER);
+	uint64_t key = 0;
+
+	while (map.count < count)
+		if (hash_u64(++key) % slots < slots / 32)
+			map_insert(&map, key)->value = ~key;
+	for (; key; key--) {
+		if (hash_u64(key) % slots >= slots / 32)
+			continue;
+		assert_int_equal(map_find(&map, key)->value, ~key);
+		map_remove(&map, key);
+	}
+	assert_int_equal(map.count, 0);
+	map_free(&map);
+}
+
+static void ordinary_keys_leave_the_order_of_a_map_repeatable(void **state)
+{
+	struct map map = MAP_INIT(MEM_RECORDER);
+
+	srandom(1);
+	while (map.count < 3 << 16)
+		map_insert(&map, random());
+	assert_int_equal(map.seed, 0);
+	map_free(&map);
+}
+
+static void keys_with_one_hash_are_interned_apart_and_quickly(void **state)
+{
+	/* The last word multiplies all that came before it by 0. */
+	uint64_t key[4] = { [3] = HASH_MULTIPLIER };
+	struct intern intern = INTERN_INIT(MEM_RECORDER);
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (key[0] = 1; key[0] <= 200000; key[0]++) {
+			assert_int_equal(hash_bytes(key, sizeof(key)), 0);
+			assert_int_equal(intern_add(&intern, key, sizeof(key), NULL), key[0]);
+		}
+	}
+	intern_free(&intern);
+}
+
+static void buffer_grows_for_long_text_and_refuses_absurd_sizes(void **state)
 {
 	struct buffer buffer = BUFFER_INIT(MEM_RECORDER);
 
@@ -111,7 +157,7 @@ static void buffer_grows_for_long_text_and_refuses_absurd_sizes(void **state
 	buffer_free(&buffer);
 }
 
-static void freed_memory_leaves_only_its_peak(void **state __attribute__((unused)))
+static void freed_memory_leaves_only_its_peak(void **state)
 {
 	ARRAY(uint64_t) numbers = { 0 };
 
@@ -130,6 +176,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(map_agrees_with_a_plain_array),
 		cmocka_unit_test(intern_numbers_keys_in_order_of_first_sight),
+		cmocka_unit_test_setup(keys_chosen_to_crowd_a_map_cost_no_more_than_others,
+				       cap_resources),
+		cmocka_unit_test(ordinary_keys_leave_the_order_of_a_map_repeatable),
+		cmocka_unit_test_setup(keys_with_one_hash_are_interned_apart_and_quickly,
+				       cap_resources),
 		cmocka_unit_test(buffer_grows_for_long_text_and_refuses_absurd_sizes),
 		cmocka_unit_test(freed_memory_leaves_only_its_peak),
 	};
