@@ -13,8 +13,6 @@
 #include "jfr/events.h"
 
 #define READ_BYTES ((size_t)64 << 10)
-/* Far above the writer's backlog, which bounds a segment. */
-#define MAX_SEGMENT_BYTES ((size_t)16 << 20)
 
 struct source {
 	int fd;
@@ -40,7 +38,7 @@ static bool fill(struct source *source, size_t size)
 {
 	struct buffer *window = &source->window;
 
-	while (window->size < size && size <= MAX_SEGMENT_BYTES) {
+	while (window->size < size) {
 		uint8_t *end = buffer_reserve(window, READ_BYTES);
 		ssize_t got = end ? pread(source->fd, end, READ_BYTES,
 					  source->offset + (off_t)window->size) :
@@ -68,7 +66,7 @@ static bool get_event_head(const uint8_t *event, size_t available, struct event_
 	head->size = jfr_cursor_number(&cursor);
 	head->type = jfr_cursor_number(&cursor);
 	head->fields = cursor.at - event;
-	return !cursor.failed && head->size > head->fields && head->size <= MAX_SEGMENT_BYTES;
+	return !cursor.failed && head->size > head->fields;
 }
 
 /* Finds the checkpoint that ends the segment at the start of the window, and checks it. */
@@ -83,6 +81,7 @@ static bool find_segment(struct source *source, size_t *checkpoint, size_t *size
 		if (*size >= source->window.size ||
 		    !get_event_head(source->window.data + *size, source->window.size - *size,
 				    &head) ||
+		    head.size > JFR_COPY_MAX_FLUSH_BYTES - *size ||
 		    !fill(source, *size + head.size))
 			return false;
 		*size += head.size;

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Far above the writer's backlog, which bounds a flush. */
+#define JFR_COPY_MAX_FLUSH_BYTES ((size_t)16 << 20)
+
 struct jfr_copy {
 	int fd; /* the output, empty at first */
 	/* Events that ended before this are left out; those that describe a chunk are kept. */
@@ -19,9 +22,9 @@ struct jfr_copy {
 };
 
 /*
- * Appends the flushes in the file @fd, up to the first that is cut short or fails its checksum.
- * Sizes in the file's headers are not trusted. Sets @intact_bytes to how far the file was good.
- * Returns 0, or -errno if the output cannot be written.
+ * Appends the flushes in the file @fd, up to the first that is cut short, is too large or fails its
+ * checksum. Sizes in the file's headers are not trusted. Sets @intact_bytes to how far the file was
+ * good. Returns 0, or -errno if the output cannot be written.
  */
 int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes);
 

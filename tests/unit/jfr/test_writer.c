@@ -12,6 +12,7 @@
 #include "jfr/chunk_copy.h"
 #include "jfr/constants.h"
 #include "jfr/encode.h"
+#include "tests/unit/caps.h"
 
 #include <cmocka.h>
 
@@ -207,6 +208,32 @@ static void any_changed_byte_of_a_flush_ends_the_copy_before_it(void **state)
 	close(fd);
 }
 
+/* Appends a flush of @size bytes, with a good checksum, whose one event fills most of it. */
+static void append_flush(int fd, size_t size)
+{
+	size_t checkpoint = size - JFR_CHECKPOINT_HEAD_SIZE - 1;
+	uint8_t *flush = mem_calloc(MEM_OUTPUT, 1, size);
+
+	*jfr_put_padded(flush, checkpoint, JFR_SIZE_WIDTH) = jfr_event_type_id(JFR_STALL);
+	jfr_segment_seal(&(struct jfr_chunk_header){ 0 }, flush, checkpoint, size, 0);
+	assert_int_equal(jfr_write_fully(fd, flush, size, lseek(fd, 0, SEEK_END)), 0);
+	mem_free(MEM_OUTPUT, flush);
+}
+
+static void a_flush_past_the_limit_ends_the_copy_before_it(void **state)
+{
+	int fd = memfd_create("jfr", 0);
+	off_t within, intact;
+
+	jfr_writer_free(open_writer(fd, "Stall#enabled=true"));
+	append_flush(fd, JFR_COPY_MAX_FLUSH_BYTES);
+	within = lseek(fd, 0, SEEK_END);
+	append_flush(fd, JFR_COPY_MAX_FLUSH_BYTES + 1);
+	assert_int_equal(copy_of(fd, &intact).size, within);
+	assert_int_equal(intact, within);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -218,6 +245,8 @@ int main(void)
 		cmocka_unit_test(ever_new_constants_take_bounded_memory_and_held_ones_stay),
 		cmocka_unit_test(later_chunks_follow_the_wall_clock_forward_only),
 		cmocka_unit_test(any_changed_byte_of_a_flush_ends_the_copy_before_it),
+		cmocka_unit_test_setup(a_flush_past_the_limit_ends_the_copy_before_it,
+				       cap_resources),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
