@@ -23,10 +23,21 @@
 struct output {
 	char *name;
 	size_t length; /* of everything printed, whether or not it fitted */
+	bool is_rust;
 	jmp_buf too_long;
 };
 
 typedef int demangler_fn(const char *raw, int options, demangle_callbackref print, void *context);
+
+/* Rust's demangler prints a non-ASCII identifier from the heap: a jump from there would leak it. */
+static bool may_give_up(const struct output *output, const char *piece, size_t size)
+{
+	for (size_t i = 0; output->is_rust && i < size; i++) {
+		if (!isascii(piece[i]))
+			return false;
+	}
+	return true;
+}
 
 static void print_piece(const char *piece, size_t size, void *context)
 {
@@ -36,7 +47,7 @@ static void print_piece(const char *piece, size_t size, void *context)
 		memcpy(output->name + output->length, piece,
 		       MIN(size, SYMBOL_NAME_SIZE - output->length));
 	output->length += size;
-	if (output->length > MAX_PRINTED_BYTES)
+	if (output->length > MAX_PRINTED_BYTES && may_give_up(output, piece, size))
 		longjmp(output->too_long, 1);
 }
 
@@ -44,6 +55,7 @@ static bool run_demangler(demangler_fn *demangler, const char *raw, int options,
 			  struct output *output)
 {
 	output->length = 0;
+	output->is_rust = demangler == rust_demangle_callback;
 	if (setjmp(output->too_long))
 		return true;
 	return demangler(raw, options, print_piece, output) && output->length;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "symbols/demangle.h"
+#include "tests/unit/caps.h"
 
 static char name[SYMBOL_NAME_SIZE];
 
@@ -77,6 +78,19 @@ static void exponential_names_are_given_up_on(void **state)
 	assert_reads("_RMINtC1a1bFGZZZZZZZZ_EuEu", "_RMINtC1a1bFGZZZZZZZZ_EuEu", SYMBOL_C);
 }
 
+/* libiberty holds a decoded identifier on the heap while it prints it. ASan would see it leak. */
+static void giving_up_inside_a_non_ascii_identifier_leaks_nothing(void **state)
+{
+	char raw[2000];
+	int length = snprintf(raw, sizeof(raw), "_RINvC1a1fCu500_%0495d_9c2f", 0);
+
+	for (int i = 0; i < 100; i++)
+		length += snprintf(raw + length, sizeof(raw) - length, "B7_");
+	snprintf(raw + length, sizeof(raw) - length, "E");
+	assert_int_equal(demangle(raw, name), SYMBOL_RUST);
+	assert_non_null(strstr(name, "..."));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -84,7 +98,8 @@ int main(void)
 		cmocka_unit_test(rust_names_lose_their_hashes),
 		cmocka_unit_test(other_names_pass_unchanged),
 		cmocka_unit_test(long_names_are_cut_and_stay_apart),
-		cmocka_unit_test(exponential_names_are_given_up_on),
+		cmocka_unit_test_setup(exponential_names_are_given_up_on, cap_resources),
+		cmocka_unit_test(giving_up_inside_a_non_ascii_identifier_leaks_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
