@@ -44,7 +44,10 @@ struct live_table_config {
 void live_table_init(struct live_table *table, const struct live_table_config *config);
 void live_table_free(struct live_table *table);
 
-/* Takes @block over, and may release it at once. An older block with its id counts as freed. */
+/*
+ * Takes @block over, and may release it at once. An older block with its id counts as freed.
+ * @weight is at least 1.
+ */
 void live_table_add(struct live_table *table, struct live_block *block, uint64_t space_id,
 		    uint64_t block_id, uint64_t weight);
 

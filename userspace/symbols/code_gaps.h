@@ -25,8 +25,10 @@ struct code_gaps {
 void code_gaps_init(struct code_gaps *gaps, const struct elf_file *file,
 		    struct table_builder *builder);
 
-/* Nothing describes @range, which need not be code. Call it in rising order, once the rows up to
- * its end are in the builder. */
+/*
+ * Nothing describes @range, which need not be code. Call it in rising order, once the rows up to
+ * its end are in the builder.
+ */
 void code_gaps_add(struct code_gaps *gaps, struct code_range range);
 
 /* Adds the patches, and frees @gaps. */

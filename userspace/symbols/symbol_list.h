@@ -9,7 +9,7 @@
 /* Functions past either limit stay unnamed. */
 #define SYMBOL_MAX_FUNCTIONS (4u << 20)
 #define SYMBOL_MAX_NAME_BYTES (256u << 20)
-/* A name is cut here before it is demangled. */
+/* A name is cut here; a C++ name that reaches this length is not demangled. */
 #define SYMBOL_MAX_RAW_NAME 4096
 #define SYMBOL_PLT_SUFFIX "@plt"
 
