@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "jfr/settings.h"
+#include "tests/unit/caps.h"
 
 #include <cmocka.h>
 
@@ -233,6 +234,20 @@ static void a_bad_assignment_names_the_nearest_word(void **state)
 	}
 }
 
+static void an_assignment_past_the_limit_is_refused(void **state)
+{
+	struct jfr_settings settings;
+	struct jfr_error error;
+	char text[257];
+
+	jfr_settings_init(&settings, JFR_PRESET_DEFAULT);
+	snprintf(text, sizeof(text), "%-255s", "Stall#enabled=true");
+	assert_int_equal(jfr_settings_assign(&settings, text, &error), 0);
+	strcat(text, " ");
+	assert_int_equal(jfr_settings_assign(&settings, text, &error), -EINVAL);
+	assert_non_null(strstr(error.text, "longer than 255 characters"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -245,6 +260,7 @@ int main(void)
 		cmocka_unit_test(every_preset_in_the_table_is_valid_and_canonical),
 		cmocka_unit_test(alloc_off_stops_sampling_while_throttle_off_lifts_the_limit),
 		cmocka_unit_test(a_bad_assignment_names_the_nearest_word),
+		cmocka_unit_test_setup(an_assignment_past_the_limit_is_refused, cap_resources),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

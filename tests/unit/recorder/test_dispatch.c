@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/macros.h"
 #include "tests/synthetic/synthetic.h"
+#include "tests/unit/caps.h"
 
 #include <cmocka.h>
 
@@ -355,6 +356,35 @@ static void malformed_records_are_counted_and_unknown_types_skipped(void **state
 	assert_int_equal(session.summary.other_events_lost, 5);
 }
 
+static void send_deep_sample(uint64_t thread_id, __u16 nr_kernel, __u16 nr_user)
+{
+	size_t size = sizeof(struct jfrprof_stack) + (nr_kernel + nr_user) * sizeof(__u64);
+	struct jfrprof_stack *stack = calloc(1, size);
+
+	*stack = (struct jfrprof_stack){ nr_kernel, nr_user, JFRPROF_STACK_COMPLETE };
+	assert_true(SYNTHETIC_EMIT(0, CPU_SAMPLE, cpu_sample, stack, size, .thread_id = thread_id,
+				   .period_ns = PERIOD_NS, .periods = 1));
+	free(stack);
+}
+
+static bool deep_stacks(struct synthetic *unused, unsigned int round)
+{
+	start_process(1);
+	start_process(2);
+	send_deep_sample(1, JFRPROF_MAX_KERNEL_FRAMES, SYNTHETIC_MAX_DEPTH);
+	send_deep_sample(2, JFRPROF_MAX_KERNEL_FRAMES + 1, 0);
+	send_deep_sample(2, 0, SYNTHETIC_MAX_DEPTH + 1);
+	return false;
+}
+
+static void a_stack_past_a_limit_is_counted_as_lost(void **state)
+{
+	assert_int_equal(cap_resources(state), 0);
+	record(deep_stacks);
+	assert_string_equal(events, "S1 ");
+	assert_int_equal(session.summary.other_events_lost, 2);
+}
+
 static bool short_lived_processes(struct synthetic *unused, unsigned int round)
 {
 	static size_t after_ten;
@@ -393,6 +423,7 @@ int main(void)
 		cmocka_unit_test_setup(cpu_time_samples_are_written_once, set_up),
 		cmocka_unit_test_setup(malformed_records_are_counted_and_unknown_types_skipped,
 				       set_up),
+		cmocka_unit_test_setup(a_stack_past_a_limit_is_counted_as_lost, set_up),
 		cmocka_unit_test_setup(processes_that_end_leave_nothing_behind, set_up),
 	};
 

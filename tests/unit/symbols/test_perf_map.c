@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "symbols/perf_map.h"
+#include "symbols/symbol_list.h"
+#include "tests/unit/caps.h"
 
 #define MAP "tmp/perf-7.map"
 
@@ -49,15 +51,21 @@ static int load(uid_t owner, struct perf_map_version *version)
 	return err;
 }
 
-static void assert_names(const char *text, uint64_t address, const char *expected)
+static void assert_name_in(const struct symbol_table *table, uint64_t address, const char *expected)
 {
-	struct symbol_table *table;
 	struct symbol symbol;
 
-	assert_int_equal(perf_map_parse(text, strlen(text), &table), 0);
 	symbol_table_name(table, address, "jit", &symbol);
 	assert_string_equal(symbol.name, expected);
 	assert_int_equal(symbol.language, SYMBOL_JIT);
+}
+
+static void assert_names(const char *text, uint64_t address, const char *expected)
+{
+	struct symbol_table *table;
+
+	assert_int_equal(perf_map_parse(text, strlen(text), &table), 0);
+	assert_name_in(table, address, expected);
 	symbol_table_free(table);
 }
 
@@ -126,6 +134,47 @@ static void a_link_is_followed_within_the_root_only(void **state)
 	assert_int_equal(load(getuid(), &(struct perf_map_version){ 0 }), 0);
 }
 
+static void assert_first_name_at_size(off_t size, const char *expected)
+{
+	const char last[] = "\n2000 10 newest\n";
+	int fd = openat(root, MAP, O_WRONLY);
+	struct symbol_table *table;
+
+	assert_int_equal(ftruncate(fd, size - strlen(last)), 0);
+	close(fd);
+	append(MAP, last);
+	assert_int_equal(perf_map_load(root, 7, getuid(), &(struct perf_map_version){ 0 }, &table),
+			 0);
+	assert_name_in(table, 0x1000, expected);
+	assert_name_in(table, 0x2000, "newest");
+	symbol_table_free(table);
+}
+
+/* Without its first digit the first line would be just as valid: a line that is cut is not read. */
+static void of_a_map_past_the_limit_only_the_end_is_read(void **state)
+{
+	assert_int_equal(cap_resources(state), 0);
+	append(MAP, "01000 10 oldest\n");
+	assert_first_name_at_size(PERF_MAP_MAX_BYTES, "oldest");
+	assert_first_name_at_size(PERF_MAP_MAX_BYTES + 1, "jit+0x1000");
+	assert_first_name_at_size(1LL << 36, "jit+0x1000");
+}
+
+static void lines_past_the_limit_are_not_kept(void **state)
+{
+	struct buffer text = BUFFER_INIT(MEM_SYMBOLS);
+	struct symbol_table *table;
+
+	for (size_t i = 1; i < SYMBOL_MAX_FUNCTIONS; i++)
+		buffer_append(&text, "1 1 f\n", 6);
+	buffer_printf(&text, "2 1 last\n3 1 past\n");
+	assert_int_equal(perf_map_parse((char *)text.data, text.size, &table), 0);
+	assert_name_in(table, 2, "last");
+	assert_name_in(table, 3, "jit+0x3");
+	symbol_table_free(table);
+	buffer_free(&text);
+}
+
 #define IN_ROOT(name) cmocka_unit_test_setup_teardown(name, make_root, remove_root)
 
 int main(void)
@@ -139,6 +188,8 @@ int main(void)
 		IN_ROOT(another_users_map_is_refused),
 		IN_ROOT(a_fifo_is_not_waited_for),
 		IN_ROOT(a_link_is_followed_within_the_root_only),
+		IN_ROOT(of_a_map_past_the_limit_only_the_end_is_read),
+		cmocka_unit_test_setup(lines_past_the_limit_are_not_kept, cap_resources),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
