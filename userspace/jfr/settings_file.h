@@ -5,7 +5,7 @@
 
 #include "jfr/settings.h"
 
-/* The JDK's own files are about 40 KiB, and nest 6 deep. */
+/* The JDK's own files are about 40 KiB, and nest 5 deep. */
 #define JFR_SETTINGS_MAX_BYTES ((size_t)1 << 20)
 #define JFR_SETTINGS_MAX_DEPTH 32
 

@@ -14,7 +14,7 @@
 #include "base/macros.h"
 #include "symbols/code_marks.h"
 
-/* About a second's work. What has not been reached by then has no rule. */
+/* About two seconds' work. What has not been reached by then has no rule. */
 #define MAX_INSTRUCTIONS (4u << 20)
 #define MAX_STRETCHES_IN_PROOF 256
 #define CALL_ALIGNMENT 16
