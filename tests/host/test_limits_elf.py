@@ -222,10 +222,10 @@ def test_number_of_rows(look_up):
 
 
 def test_number_of_distinct_rules(look_up):
-    rows = b"".join(DEF_CFA_OFFSET + leb128(8 + 8 * i) + ADVANCE_ONE for i in range(2**16))
+    rows = b"".join(DEF_CFA_OFFSET + leb128(8 + 8 * i) + ADVANCE_ONE for i in range(2**16 + 1))
     frames = eh_frame(rows + DEF_CFA_OFFSET + b"\x08", size=2**17)
     last = CODE + 2**16 - 2  # having no rule counts as one
-    assert look_up(elf(frames), last, last + 1, last + 2).rules == [True, False, True]
+    assert look_up(elf(frames), *range(last, last + 4)).rules == [True, False, False, True]
 
 
 def test_number_of_go_functions_that_switch_stacks(look_up):
