@@ -89,6 +89,20 @@ static void random_text_stays_within_its_bound(void **state)
 	}
 }
 
+static void text_past_the_limit_is_cut(void **state)
+{
+	char text[JFR_TEXT_MAX + 2] = { 0 }, escaped[JFR_ESCAPED_SIZE];
+	uint8_t at_limit[2 * JFR_TEXT_MAX], past[2 * JFR_TEXT_MAX];
+	size_t size;
+
+	memset(text, 'x', JFR_TEXT_MAX);
+	size = jfr_put_text(at_limit, text) - at_limit;
+	text[JFR_TEXT_MAX] = 'y';
+	assert_int_equal(jfr_put_text(past, text) - past, size);
+	assert_memory_equal(past + size - JFR_TEXT_MAX, text, JFR_TEXT_MAX);
+	assert_int_equal(strlen(jfr_escape_text(text, escaped)), JFR_TEXT_MAX);
+}
+
 static void a_threshold_keeps_what_reaches_it(void **state)
 {
 	int fd = memfd_create("jfr", 0);
@@ -239,6 +253,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(integers_are_encoded_as_the_jdk_does),
 		cmocka_unit_test(random_text_stays_within_its_bound),
+		cmocka_unit_test(text_past_the_limit_is_cut),
 		cmocka_unit_test(a_threshold_keeps_what_reaches_it),
 		cmocka_unit_test(an_unwanted_stack_is_not_written),
 		cmocka_unit_test(a_missing_frame_truncates_the_stack),

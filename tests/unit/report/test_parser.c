@@ -16,6 +16,7 @@
 #include "base/intern.h"
 #include "base/macros.h"
 #include "jfr/parser.h"
+#include "tests/unit/caps.h"
 
 #define HEADER_BYTES 68
 #define START_NS 5000000000
@@ -95,7 +96,7 @@ static int set_up(void **state)
 	element(0, "class name int id %d", INT);
 	element(0, "class name long id %d", LONG);
 	element(0, "class name java.lang.String id %d", STRING);
-	return 0;
+	return cap_resources(state);
 }
 
 static int tear_down(void **state)
