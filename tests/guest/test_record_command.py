@@ -24,6 +24,7 @@ statuses = scenario(
     SUDO_UID=1234 SUDO_GID=1234 jfrprof record -o user.jfr --user nobody -- \\
         sh -c 'id -un; echo $HOME; grep CapEff /proc/self/status' >user
     stat -c 'owner %u' user.jfr
+    uname -r >release
     """
 )
 
@@ -143,7 +144,7 @@ def test_user_runs_the_command_without_our_rights(statuses):
 
 def test_the_file_says_where_it_came_from(statuses):
     (info,) = statuses.recording("reused.jfr").events("jfrprof.RecordingInfo")
-    assert info.kernel.startswith(statuses.guest) and info.host
+    assert info.kernel == statuses.text("release").strip() and info.host
     assert info.commandLine == "jfrprof record --cpu off -o reused.jfr -- ls /proc/self/fd"
     assert info.target == "ls /proc/self/fd"
     (info,) = statuses.recording("signal.jfr").events("jfrprof.RecordingInfo")
