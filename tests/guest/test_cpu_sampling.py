@@ -67,6 +67,8 @@ def reaches_entry_point(sample):
 
 def has_user_stack(sample):
     """There is none during exec and exit."""
+    if not sample.functions:
+        return False
     return not sample.complete or sample.stackTrace.frames[-1].type != "Kernel"
 
 

@@ -118,7 +118,8 @@ def test_cpu_time_samples_carry_their_period(weighted, name, period_ns):
     samples = [s for s in recording.events("jdk.CPUTimeSample") if s.tid == values["heavy.tid"]]
     assert recording.events("jdk.ExecutionSample") == []
     assert min(sample.samplingPeriod for sample in samples) == period_ns
-    assert not any(sample.failed or sample.biased for sample in samples)
+    # The last one has no stack if it fell due as the thread exited.
+    assert not any(sample.failed or sample.biased for sample in samples[:-1])
     assert sum(s.samplingPeriod for s in samples) == pytest.approx(
         values["heavy.ns"], abs=1.5 * period_ns
     )

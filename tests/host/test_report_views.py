@@ -294,6 +294,17 @@ def test_memory_that_only_one_side_measured_has_no_change(tmp_path):
     assert f"2.00 MiB - - - {name}" in rows(report(less, "--diff", more, "--view=memory"))
 
 
+def test_later_warnings_do_not_hide_a_crash(path):
+    script = Script()
+    script.on_thread("jfrprof.FatalSignal", SECOND, "main;boom", HELPER, signal=11, name="SIGSEGV")
+    for number in range(20):
+        script.event("jfrprof.Warning", (2 + number) * SECOND, message=f"w{number}")
+    written = script.write(path)
+    for text in report(written), report(written, "--format=html"):
+        assert "8 of 21 are shown" in text and "SIGSEGV in thread helper" in text
+        assert "warning: w13" in text and "warning: w12" not in text
+
+
 def test_summary_shows_a_crash_with_its_stack(path):
     script = Script()
     script.on_thread(

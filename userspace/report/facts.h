@@ -33,6 +33,7 @@ struct incident {
 	int64_t time_ns;
 	uint32_t text;
 	uint32_t stack; /* or 0 */
+	bool is_death;
 };
 
 /* Zeroed, it is empty. uint32_t members are string ids. */
@@ -57,7 +58,7 @@ struct facts {
 	bool growth_since_report;   /* and not over the second half of the run */
 	uint64_t growth_span_ns;
 
-	struct incident incidents[FACTS_MAX_INCIDENTS]; /* the latest, oldest first */
+	struct incident incidents[FACTS_MAX_INCIDENTS]; /* oldest first */
 	uint64_t incident_count;
 
 	struct gauge resident, live_heap, own_total;

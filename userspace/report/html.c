@@ -131,6 +131,9 @@ static void describe_incidents(const struct profile *profile, struct buffer *lin
 {
 	const struct facts *facts = &profile->facts;
 
+	if (facts->incident_count > FACTS_MAX_INCIDENTS)
+		buffer_printf(lines, "Incidents\t%d of %s are shown\n", FACTS_MAX_INCIDENTS,
+			      as_count(facts->incident_count).text);
 	for (size_t i = 0; i < MIN(facts->incident_count, FACTS_MAX_INCIDENTS); i++)
 		buffer_printf(
 			lines, "At %s\t%s\n",

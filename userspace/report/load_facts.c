@@ -69,8 +69,17 @@ static int load_data_loss(void *loader, const struct jfr_item *event)
 	return 0;
 }
 
+/* The place that a full list gives up: a death yields only to a later one. -1 if there is none. */
+static int expendable_incident(const struct facts *facts, bool for_death)
+{
+	for (int i = 0; i < FACTS_MAX_INCIDENTS; i++)
+		if (!facts->incidents[i].is_death)
+			return i;
+	return for_death ? 0 : -1;
+}
+
 static int add_incident(struct loader *loader, const struct jfr_item *event, const char *text,
-			uint32_t stack)
+			uint32_t stack, bool is_death)
 {
 	struct facts *facts = facts_of(loader);
 	int64_t time_ns = jfr_item_time(event, "startTime");
@@ -78,11 +87,18 @@ static int add_incident(struct loader *loader, const struct jfr_item *event, con
 
 	if (!in_range(loader, time_ns))
 		return 0;
-	if (kept == FACTS_MAX_INCIDENTS)
-		memmove(facts->incidents, facts->incidents + 1, --kept * sizeof(*facts->incidents));
-	facts->incidents[kept] =
-		(struct incident){ time_ns, catalog_add_string(loader->catalog, text), stack };
 	facts->incident_count++;
+	if (kept == FACTS_MAX_INCIDENTS) {
+		int gone = expendable_incident(facts, is_death);
+
+		if (gone < 0)
+			return 0;
+		memmove(facts->incidents + gone, facts->incidents + gone + 1,
+			(--kept - gone) * sizeof(*facts->incidents));
+	}
+	facts->incidents[kept] =
+		(struct incident){ time_ns, catalog_add_string(loader->catalog, text), stack,
+				   is_death };
 	return 0;
 }
 
@@ -96,7 +112,7 @@ static int load_fatal_signal(void *context, const struct jfr_item *event)
 	snprintf(text, sizeof(text), "%s in thread %s (%u) of process %u",
 		 jfr_item_string(event, "name", signal, sizeof(signal)),
 		 catalog_string(loader->catalog, thread->name), thread->tid, thread->pid);
-	return add_incident(loader, event, text, load_stack(loader, event));
+	return add_incident(loader, event, text, load_stack(loader, event), true);
 }
 
 static int load_process_exit(void *loader, const struct jfr_item *event)
@@ -108,7 +124,7 @@ static int load_process_exit(void *loader, const struct jfr_item *event)
 	snprintf(text, sizeof(text), "%s (%" PRId64 ") was killed for lack of memory",
 		 jfr_item_string(event, "name", name, sizeof(name)),
 		 jfr_item_integer(event, "pid"));
-	return add_incident(loader, event, text, 0);
+	return add_incident(loader, event, text, 0, true);
 }
 
 static int add_quoted_incident(struct loader *loader, const struct jfr_item *event,
@@ -118,7 +134,7 @@ static int add_quoted_incident(struct loader *loader, const struct jfr_item *eve
 	char *end = stpcpy(text, heading);
 
 	jfr_item_string(event, field, end, text + sizeof(text) - end);
-	return add_incident(loader, event, text, 0);
+	return add_incident(loader, event, text, 0, false);
 }
 
 static int load_warning(void *loader, const struct jfr_item *event)

@@ -121,7 +121,7 @@ static int print_incidents(const struct report *report, FILE *out)
 		return 0;
 	fprintf(out, "\nIncidents");
 	if (kept < facts->incident_count)
-		fprintf(out, ": the last %zu of %s", kept, as_count(facts->incident_count).text);
+		fprintf(out, ": %zu of %s are shown", kept, as_count(facts->incident_count).text);
 	fputc('\n', out);
 	for (size_t i = 0; i < kept; i++) {
 		const struct incident *incident = &facts->incidents[i];
