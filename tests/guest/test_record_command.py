@@ -18,9 +18,9 @@ statuses = scenario(
     ls /proc/self/fd >descriptors.plain
     stat -c 'mode %a' streams.jfr
     stat -c 'reused_mode %a' reused.jfr
-    env --ignore-signal=HUP,CHLD grep '^Sig[BI]' /proc/self/status >masks.plain
+    env --ignore-signal=HUP,CHLD grep -E '^(Sig[BI]|THP)' /proc/self/status >masks.plain
     env --ignore-signal=HUP,CHLD jfrprof record -o /dev/null -- \\
-        grep '^Sig[BI]' /proc/self/status >masks
+        grep -E '^(Sig[BI]|THP)' /proc/self/status >masks
     SUDO_UID=1234 SUDO_GID=1234 jfrprof record -o user.jfr --user nobody -- \\
         sh -c 'id -un; echo $HOME; grep CapEff /proc/self/status' >user
     stat -c 'owner %u' user.jfr

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
+#include <sys/prctl.h>
 
 #include "base/message.h"
 #include "recorder/clock.h"
@@ -261,6 +262,11 @@ int recorder_run(struct recorder *recorder)
 		recorder_stop_at(recorder, now_ns + recorder->options.duration_ns, NULL);
 	recorder->next_tick_ns = now_ns + TICK_NS;
 	recorder->output->flush(recorder->output, recorder, false);
+	/*
+	 * The kernel would fill the holes in the heap to make huge pages of it, which nearly doubles
+	 * the resident size. Children inherit this, so it comes after the command has been started.
+	 */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	drop_privileges(recorder);
 	while ((now_ns = current_time(recorder)) < recorder->stop_at_ns) {
 		uint64_t wake_ns = MIN(recorder->next_tick_ns, recorder->stop_at_ns);
