@@ -37,7 +37,7 @@ fetch_newest() {
 		2>>"$dir/build.log" || die "cannot download Linux $release: see $dir/build.log"
 	unpack_downloads "$dir/root/tmp" "$dir/boot"
 	take_boot_files "$dir/boot" "$release"
-	rm -r "$dir/boot"
+	rm -r "${dir:?}/boot"
 	write_forwarding_makefile "$release"
 	echo "$release" >"$dir/release"
 }
