@@ -1,6 +1,8 @@
 """Fifty real recorders, killed at random moments while they rotate every second.
 
 What they lose is a matter of real time, so this belongs to `make soak` and not to `make test`.
+Each is first given time to load the target's tables: until then its samples wait in memory, and
+under emulation that can take more than the second that is allowed.
 """
 
 from framework import scenario
@@ -12,6 +14,7 @@ kills = scenario(
     f"""
     $WORKLOADS/troubled phases &
     target=$!
+    has_samples() {{ grep -qs phase_ $1/*.jfr; }}
     lane() {{
         RANDOM=$1
         for round in $(seq {ROUNDS}); do
@@ -19,6 +22,7 @@ kills = scenario(
             jfrprof start --foreground --name $name --repository $name --chunk-duration 1s \\
                 -p $target 2>/dev/null &
             wait_for test -s $name/chunk-000000000002.jfr
+            wait_for has_samples $name
             sleep $((RANDOM % 2)).$(printf %03d $((RANDOM % 1000)))
             echo "$name ${{EPOCHREALTIME/./}}000" >>killed_at
             kill -9 $!
