@@ -75,20 +75,31 @@ save_when_ready() {
 	echo quit
 }
 
-make_snapshot() {
-	find "$kernel_dir" -maxdepth 1 -name 'snapshot-*' -type d -mtime +14 -exec rm -rf {} +
-	rm -rf "$snapshot"
-	mkdir "$snapshot"
-	make_initramfs
-	timeout --foreground 600 "${qemu[@]}" -serial "file:${snapshot//,/,,}/console" -monitor stdio \
+boot_and_save() {
+	rm -f "$snapshot/console"
+	timeout --foreground 300 "${qemu[@]}" -serial "file:${snapshot//,/,,}/console" -monitor stdio \
 		< <(save_when_ready) >"$work/monitor" 2>"$work/qemu.log" &
 	guest=$!
 	wait "$guest" || true
 	guest=
-	if ! grep -aq 'Migration status: completed' "$work/monitor"; then
-		cat "$snapshot/console" >"$console" || true
-		fail 125 "the guest did not boot"
-	fi
+	grep -aq 'Migration status: completed' "$work/monitor"
+}
+
+# A boot patches much code, and so can meet the stale breakpoints that tests/vm/init describes.
+# The module is not loaded yet, so trying again hides nothing of ours.
+make_snapshot() {
+	local tries=3
+
+	find "$kernel_dir" -maxdepth 1 -name 'snapshot-*' -type d -mtime +14 -exec rm -rf {} +
+	rm -rf "$snapshot"
+	mkdir "$snapshot"
+	make_initramfs
+	until boot_and_save; do
+		if ((--tries == 0)); then
+			cat "$snapshot/console" >"$console" || true
+			fail 125 "the guest did not boot"
+		fi
+	done
 	mv "$snapshot/state.new" "$snapshot/state"
 }
 
