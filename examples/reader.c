@@ -81,6 +81,7 @@ int main(int argc, char **argv)
 					 .stackless_types = 1 << JFRPROF_RECORD_CPU_SAMPLE };
 	struct jfrprof_attach target = { .size = sizeof(target), .kind = JFRPROF_TARGET_PROCESS };
 	struct jfrprof_status status = { .size = sizeof(status) };
+	struct jfrprof_command stop = { .size = sizeof(stop) };
 	struct pollfd device = { open(JFRPROF_DEVICE, O_RDWR), POLLIN | POLLRDHUP, 0 };
 	void **rings;
 
@@ -100,6 +101,10 @@ int main(int argc, char **argv)
 		call(device.fd, JFRPROF_IOC_STATUS, &status, "read the status");
 		drain_all(device.fd, &session, rings);
 	}
+	/* A thread's last records follow its exit by a moment. Stopping waits for them. */
+	call(device.fd, JFRPROF_IOC_STOP, &stop, "stop");
+	call(device.fd, JFRPROF_IOC_STATUS, &status, "read the status");
+	drain_all(device.fd, &session, rings);
 	for (int id = 0; id < MAX_THREADS; id++)
 		if (threads[id].cpu_ns)
 			printf("%u %llu ms\n", threads[id].tid, threads[id].cpu_ns / 1000000);
