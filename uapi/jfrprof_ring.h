@@ -16,6 +16,7 @@
  * Waking. poll() gives POLLIN once a ring is a quarter full, and soon after a FILE, FATAL_SIGNAL
  * or PROCESS_EXIT record, a pending stack or a new ring; the next STATUS call clears it. It gives
  * POLLRDHUP while all the targeted processes are gone, or the targeted cgroup is empty.
+ * Their last records can come a moment later: stop the session, and drain once more.
  */
 #ifndef _UAPI_JFRPROF_RING_H
 #define _UAPI_JFRPROF_RING_H
