@@ -2,6 +2,7 @@
 
 VERSION := $(file <VERSION)
 BUILD := build
+ARCHITECTURE := x86_64
 
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror

@@ -3,7 +3,8 @@
 LIB_SONAME := libjfrprof.so.1
 OBJCOPY ?= objcopy
 
-lib_objects = $(patsubst %,$(BUILD)/pic/%.o,$(basename $(wildcard userspace/lib/$1/*.[cS])))
+lib_objects = $(patsubst %,$(BUILD)/pic/%.o,\
+	$(basename $(wildcard userspace/lib/$1/*.c userspace/lib/$1/$(ARCHITECTURE)/*.[cS])))
 LIB_API_OBJECTS := $(call lib_objects,api) $(call lib_objects,core)
 LIB_MALLOC_OBJECTS := $(call lib_objects,malloc) $(call lib_objects,core)
 

@@ -13,7 +13,10 @@ programs = $(addprefix $(BUILD)/,$(basename $(wildcard $1)))
 
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
 FUZZERS := $(call programs,tests/fuzz/fuzz_*.c)
-WORKLOADS := $(call programs,tests/workloads/*.c tests/workloads/*.cpp)
+# Workloads are sorted into folders by subject, and are all built into one.
+WORKLOAD_SOURCES := $(wildcard tests/workloads/*/*.c tests/workloads/*/*.cpp)
+WORKLOADS := $(addprefix $(BUILD)/tests/workloads/,$(basename $(notdir $(WORKLOAD_SOURCES))))
+workload_source = $(or $(filter %/$1,$(WORKLOAD_SOURCES)),tests/workloads/$1)
 TEST_TOOLS := $(call programs,tests/tools/*.c)
 
 .PHONY: unit unit-tests fuzzers workloads test-tools
@@ -31,7 +34,7 @@ unit_helpers = $(patsubst %.c,$(BUILD)/asan/%.o,\
 	$(filter-out $1/test_%,$(wildcard $1/*.c)))
 USES_base := base
 USES_jfr := jfr base
-USES_leak := leak base
+USES_heap := features base
 USES_report := report jfr base
 USES_symbols := symbols base
 unit_archives = $(patsubst %,$(BUILD)/asan/%.a,$(filter $(or $(USES_$1),%),$(COMPONENTS)))
@@ -61,8 +64,10 @@ if_libjfrprof = $(if $(shell grep -sl '^ *. *include <jfrprof.h>' $1),$2)
 LINK_LIBJFRPROF := -L$(BUILD)/lib -ljfrprof -Wl,-rpath,'$$ORIGIN/../../lib'
 workload_libs = $(call if_libjfrprof,$<,$(LINK_LIBJFRPROF)) $(call own_flags_of,$<) -lm
 
-$(BUILD)/tests/workloads/%: tests/workloads/%.c | $$(call if_libjfrprof,tests/workloads/$$*.c,libs)
+$(BUILD)/tests/workloads/%: $$(call workload_source,$$*.c) \
+		| $$(call if_libjfrprof,$$(call workload_source,$$*.c),libs)
 	$(call step,CC) $(CC) -std=gnu11 $(WORKLOAD_FLAGS) -o $@ $< $(workload_libs)
 
-$(BUILD)/tests/workloads/%: tests/workloads/%.cpp | $$(call if_libjfrprof,tests/workloads/$$*.cpp,libs)
+$(BUILD)/tests/workloads/%: $$(call workload_source,$$*.cpp) \
+		| $$(call if_libjfrprof,$$(call workload_source,$$*.cpp),libs)
 	$(call step,CXX) $(CXX) -std=gnu++17 $(WORKLOAD_FLAGS) -o $@ $< $(workload_libs)

@@ -1,6 +1,6 @@
-# The report's page, which userspace/report/html.c embeds.
+# The report's page, which userspace/report/formats/html.c embeds.
 
-$(foreach flavour,obj asan fuzzobj,$(BUILD)/$(flavour)/userspace/report/html.o): \
+$(foreach flavour,obj asan fuzzobj,$(BUILD)/$(flavour)/userspace/report/formats/html.o): \
 	$(wildcard userspace/report/page/*)
 
 ## make bench-report  time reports on millions of samples, beside the JDK's jfr view

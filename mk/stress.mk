@@ -4,7 +4,7 @@
 
 STRESS := $(BUILD)/tests/stress/stress
 
-$(STRESS): $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/stress/*.c))
+$(STRESS): $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/stress/*.c tests/stress/$(ARCHITECTURE)/*.c))
 	$(call step,LD) $(CC) -pthread -o $@ $^ -lnl-genl-3 -lnl-3 -lcap -ldl
 
 .PHONY: stress

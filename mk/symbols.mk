@@ -13,7 +13,7 @@ TOOLCHAIN_debug-frame := gcc -O2 -g -gz -fno-asynchronous-unwind-tables
 TOOLCHAIN_no-header := gcc -O2 -Wl,--no-eh-frame-hdr
 TOOLCHAIN_no-tables := gcc -O2 -fno-asynchronous-unwind-tables
 
-$(BUILD)/tests/workloads/frames-%: tests/workloads/frames.c mk/symbols.mk
+$(BUILD)/tests/workloads/frames-%: tests/workloads/stacks/frames.c mk/symbols.mk
 	$(call step,CC) $(TOOLCHAIN_$*) -D_GNU_SOURCE -pthread -Wl,-z,lazy -o $@ $<
 
 # Debian's own, whatever else is on PATH.
@@ -21,13 +21,13 @@ RUSTC ?= /usr/bin/rustc
 GO ?= /usr/bin/go
 go_build = GOCACHE=$(abspath $(BUILD))/go-cache $(GO) build -o $@
 
-$(BUILD)/tests/workloads/%: tests/workloads/%.rs
+$(BUILD)/tests/workloads/%: tests/workloads/stacks/%.rs
 	$(call step,RUSTC) $(RUSTC) -O -o $@ $<
 
-$(BUILD)/tests/workloads/%-v0: tests/workloads/%.rs
+$(BUILD)/tests/workloads/%-v0: tests/workloads/stacks/%.rs
 	$(call step,RUSTC) $(RUSTC) -O -C symbol-mangling-version=v0 -o $@ $<
 
-$(BUILD)/tests/workloads/%: tests/workloads/%.go
+$(BUILD)/tests/workloads/%: tests/workloads/stacks/%.go
 	$(call step,GO) $(go_build) -ldflags='-s -w' $<
 
 # Small files for the ELF fuzzers to start from.

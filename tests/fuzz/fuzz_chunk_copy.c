@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "jfr/chunk.h"
-#include "jfr/chunk_copy.h"
+#include "jfr/write/chunk_copy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

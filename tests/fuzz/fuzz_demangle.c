@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "symbols/demangle.h"
-#include "symbols/symbol_list.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/symbol_list.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

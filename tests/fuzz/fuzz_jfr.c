@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "report/load.h"
-#include "report/report.h"
+#include "report/formats/report.h"
+#include "report/load/load.h"
 
 static void write_everything(const struct profile *profile, const struct profile *baseline,
 			     enum view view)

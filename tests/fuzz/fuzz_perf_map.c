@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "symbols/perf_map.h"
+#include "symbols/names/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

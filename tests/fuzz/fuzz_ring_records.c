@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "recorder/records.h"
+#include "source/records.h"
 #include "tests/synthetic/synthetic.h"
 
 #define NR_CPUS 2

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "symbols/symbol_table.h"
+#include "symbols/names/symbol_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -38,7 +38,7 @@ UNTUNED = {
     "perl": """$RECORD perl -ne '$n{$_}++ for /\\w+/g; END { print scalar sort keys %n }' text""",
     "git": "git init -q .; split -l 500 text part; $RECORD git add part*",
     "sort": "$RECORD sort --parallel=2 -k2 -V text",
-    "clang": "$RECORD clang -O2 -c -D_GNU_SOURCE $TOP/tests/workloads/from_memfd.c",
+    "clang": "$RECORD clang -O2 -c -D_GNU_SOURCE $TOP/tests/workloads/stacks/from_memfd.c",
     "java": "$RECORD java -XX:+PreserveFramePointer -XX:+UseSerialGC --list-modules",
 }
 

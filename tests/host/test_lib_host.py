@@ -9,7 +9,7 @@ from framework import TOP, built
 from mock_device import Alloc, Device, output_of, unfreed
 
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
-FAMILY_SOURCE = TOP / "tests/workloads/heap_family.cpp"
+FAMILY_SOURCE = TOP / "tests/workloads/heap/heap_family.cpp"
 CXX = ["g++", "-std=c++17", "-fno-builtin", "-O1"]
 
 

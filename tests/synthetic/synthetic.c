@@ -9,9 +9,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "recorder/clock.h"
+#include "base/clock.h"
 #include "recorder/file_output.h"
-#include "recorder/session.h"
+#include "source/session.h"
 #include "uapi/jfrprof_unwind.h"
 
 static struct synthetic *current;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Stands in for /dev/jfrprof, so that the whole recorder can run on any machine with rings that a
- * test fills. It takes the place of userspace/recorder/session.c at link time.
+ * test fills. It takes the place of userspace/source/session.c at link time.
  */
 #ifndef JFRPROF_TESTS_SYNTHETIC_H
 #define JFRPROF_TESTS_SYNTHETIC_H

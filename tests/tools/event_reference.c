@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jfr/settings.h"
+#include "jfr/settings/settings.h"
 
 static const char *const kind_names[] = {
 	[JFR_KIND_TIME] = "time",	    [JFR_KIND_DATE] = "time",

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "recorder/repository.h"
+#include "store/repository.h"
 
 #define FIRST_EPOCH (1700000000 * NSEC_PER_SEC)
 

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 
 #include "base/macros.h"
-#include "jfr/writer.h"
+#include "jfr/write/writer.h"
 
 #define START (5000 * NSEC_PER_SEC)
 #define START_EPOCH (1700000000 * NSEC_PER_SEC)

@@ -22,7 +22,7 @@
 
 #include "base/buffer.h"
 #include "base/macros.h"
-#include "jfr/writer.h"
+#include "jfr/write/writer.h"
 
 #define START (5000 * NSEC_PER_SEC)
 #define MAX_DEPTH 1024

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
-#include "recorder/clock.h"
 #include "tests/synthetic/synthetic.h"
 
 #define DEPTH 30

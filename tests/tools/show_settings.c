@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "jfr/settings.h"
+#include "jfr/settings/settings.h"
 
 int main(int argc, char **argv)
 {

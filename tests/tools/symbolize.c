@@ -14,10 +14,10 @@
 #include <time.h>
 
 #include "base/memory.h"
-#include "symbols/debuginfod.h"
-#include "symbols/rooted_path.h"
-#include "symbols/symbol_table.h"
-#include "symbols/unwind_table.h"
+#include "symbols/elf/debuginfod.h"
+#include "symbols/elf/rooted_path.h"
+#include "symbols/names/symbol_table.h"
+#include "symbols/unwind/unwind_table.h"
 
 static double cpu_ms(void)
 {

@@ -15,8 +15,8 @@
 #include <sys/user.h>
 #include <unistd.h>
 
-#include "symbols/stack_walk.h"
-#include "symbols/symbol_table.h"
+#include "symbols/names/symbol_table.h"
+#include "symbols/unwind/stack_walk.h"
 
 #define MAX_FRAMES 512
 #define MAX_FILES 1024

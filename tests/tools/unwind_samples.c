@@ -9,7 +9,7 @@
 #include <dirent.h>
 #include <sys/wait.h>
 
-#include "symbols/instruction.h"
+#include "symbols/x86_64/instruction.h"
 #include "tests/tools/traced_process.h"
 
 #define MAX_CALL_LENGTH 8

@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "symbols/instruction.h"
+#include "symbols/x86_64/instruction.h"
 #include "tests/tools/traced_process.h"
 
 #define MAX_INSTRUCTION_LENGTH 15

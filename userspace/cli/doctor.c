@@ -17,7 +17,7 @@
 #include "base/macros.h"
 #include "base/message.h"
 #include "cli/commands.h"
-#include "recorder/session.h"
+#include "source/session.h"
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 /* The inode number that the kernel reserves for the initial user namespace. */

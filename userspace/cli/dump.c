@@ -12,10 +12,10 @@
 #include "base/whole_file.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "recorder/control.h"
-#include "recorder/dump.h"
 #include "recorder/file_output.h"
-#include "recorder/private_directory.h"
+#include "service/control.h"
+#include "store/dump.h"
+#include "store/private_directory.h"
 
 #define OPTIONS_HELP                                                              \
 	"\n  -o, --output FILE   the recording; it appears whole or not at all\n" \

@@ -5,7 +5,7 @@
 
 #include <getopt.h>
 
-#include "jfr/value.h"
+#include "jfr/settings/value.h"
 
 /* A parser returns this, or else has printed the help or a message and returns an exit status. */
 #define OPTIONS_PARSED (-1)

@@ -8,15 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "base/message.h"
 #include "base/whole_file.h"
 #include "cli/commands.h"
 #include "cli/report_options.h"
-#include "recorder/clock.h"
-#include "report/load.h"
-#include "report/report.h"
-#include "report/units.h"
+#include "report/formats/report.h"
+#include "report/formats/units.h"
+#include "report/load/load.h"
 
 #define PROGRESS_DELAY_NS (300 * NSEC_PER_MSEC)
 #define PROGRESS_INTERVAL_NS (100 * NSEC_PER_MSEC)

@@ -4,8 +4,8 @@
 #define JFRPROF_CLI_REPORT_OPTIONS_H
 
 #include "cli/options.h"
-#include "report/filter.h"
-#include "report/view.h"
+#include "report/load/filter.h"
+#include "report/model/view.h"
 
 enum report_format {
 	FORMAT_TEXT,

@@ -7,8 +7,8 @@
 #include <time.h>
 
 #include "base/macros.h"
+#include "features/context/proc_stat.h"
 #include "jfr/encode.h"
-#include "recorder/proc_stat.h"
 
 #define STAMP_SIZE 32
 

@@ -3,7 +3,7 @@
 #ifndef JFRPROF_CLI_SESSION_TEXT_H
 #define JFRPROF_CLI_SESSION_TEXT_H
 
-#include "recorder/session_list.h"
+#include "source/session_list.h"
 
 /* A block of labelled lines. */
 void print_session(const struct session_info *session);

@@ -12,8 +12,8 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
-#include "recorder/always_on.h"
-#include "recorder/control.h"
+#include "service/always_on.h"
+#include "service/control.h"
 
 #define DEFAULT_MAX_AGE_NS (3600 * NSEC_PER_SEC)
 #define DEFAULT_MAX_SIZE ((uint64_t)250 << 20)

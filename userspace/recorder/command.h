@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "jfr/value.h"
+#include "jfr/settings/value.h"
 #include "recorder/signals.h"
 
 struct command {

@@ -3,12 +3,12 @@
 #ifndef JFRPROF_RECORDER_CORE_H
 #define JFRPROF_RECORDER_CORE_H
 
+#include "base/watches.h"
 #include "recorder/command.h"
-#include "recorder/dispatch.h"
 #include "recorder/losses.h"
-#include "recorder/rings.h"
 #include "recorder/targets.h"
-#include "recorder/watches.h"
+#include "resolve/dispatch.h"
+#include "source/rings.h"
 
 #define TICK_NS NSEC_PER_SEC
 

@@ -9,7 +9,7 @@
 #ifndef JFRPROF_RECORDER_FEATURE_H
 #define JFRPROF_RECORDER_FEATURE_H
 
-#include "jfr/writer.h"
+#include "jfr/write/writer.h"
 #include "recorder/recorder.h"
 #include "uapi/jfrprof.h"
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <sys/prctl.h>
 
+#include "base/clock.h"
 #include "base/message.h"
-#include "recorder/clock.h"
 #include "recorder/core.h"
 #include "recorder/privileges.h"
 

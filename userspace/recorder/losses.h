@@ -3,8 +3,8 @@
 #ifndef JFRPROF_RECORDER_LOSSES_H
 #define JFRPROF_RECORDER_LOSSES_H
 
-#include "recorder/dispatch.h"
-#include "recorder/rings.h"
+#include "resolve/dispatch.h"
+#include "source/rings.h"
 
 struct loss {
 	const char *event;

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "jfr/settings.h"
+#include "jfr/settings/settings.h"
 
 enum target_kind {
 	TARGET_NONE,

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "recorder/clock.h"
+#include "base/clock.h"
+#include "features/cpu.h"
 #include "recorder/core.h"
-#include "recorder/cpu.h"
-#include "symbols/debuginfod.h"
+#include "symbols/elf/debuginfod.h"
 
 #define PARAMETERS "/sys/module/jfrprof/parameters/"
 #define STACK_COPY_BYTES (128 * 1024)

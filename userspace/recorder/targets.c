@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "recorder/session.h"
+#include "source/session.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* Long enough for a service to be restarted in it. */

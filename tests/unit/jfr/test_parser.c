@@ -15,7 +15,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/macros.h"
-#include "jfr/parser.h"
+#include "jfr/read/parser.h"
 #include "tests/unit/caps.h"
 
 #define HEADER_BYTES 68

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "jfr/settings.h"
+#include "jfr/settings/settings.h"
 #include "tests/unit/caps.h"
 
 #include <cmocka.h>

@@ -9,9 +9,9 @@
 
 #include "base/macros.h"
 #include "jfr/chunk.h"
-#include "jfr/chunk_copy.h"
-#include "jfr/constants.h"
 #include "jfr/encode.h"
+#include "jfr/write/chunk_copy.h"
+#include "jfr/write/constants.h"
 #include "tests/unit/caps.h"
 
 #include <cmocka.h>

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <unistd.h>
 
-#include "recorder/loader.h"
+#include "resolve/loader.h"
 #include "uapi/jfrprof_ring.h"
 
 #include <cmocka.h>

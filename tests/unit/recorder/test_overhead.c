@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 
-#include "recorder/overhead.h"
+#include "features/overhead.h"
 
 #include <cmocka.h>
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "report/distribution.h"
+#include "report/model/distribution.h"
 
 static void few_values_give_exact_percentiles(void **state)
 {

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "base/macros.h"
-#include "report/profile.h"
-#include "report/units.h"
+#include "report/formats/units.h"
+#include "report/model/profile.h"
 
 static struct catalog catalog;
 static struct profile profile;

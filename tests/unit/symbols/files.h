@@ -10,9 +10,9 @@
 
 #include <cmocka.h>
 
-#include "symbols/elf_contents.h"
-#include "symbols/symbol_table.h"
-#include "symbols/unwind_table.h"
+#include "symbols/elf/elf_contents.h"
+#include "symbols/names/symbol_table.h"
+#include "symbols/unwind/unwind_table.h"
 
 #define LIBRARY(name) "/lib/x86_64-linux-gnu/" name
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "symbols/instruction.h"
+#include "symbols/x86_64/instruction.h"
 
 static bool is_by_bp(const struct jfrprof_unwind_rule *rule)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "symbols/demangle.h"
+#include "symbols/names/demangle.h"
 #include "tests/unit/caps.h"
 
 static char name[SYMBOL_NAME_SIZE];

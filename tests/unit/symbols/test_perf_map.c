@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbols/perf_map.h"
-#include "symbols/symbol_list.h"
+#include "symbols/names/perf_map.h"
+#include "symbols/names/symbol_list.h"
 #include "tests/unit/caps.h"
 
 #define MAP "tmp/perf-7.map"

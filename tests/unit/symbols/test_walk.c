@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "symbols/stack_walk.h"
+#include "symbols/unwind/stack_walk.h"
 
 #define STACK 0x7000
 #define CODE 0x400000

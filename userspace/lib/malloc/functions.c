@@ -15,8 +15,8 @@
 #include "lib/malloc/lookup.h"
 #include "lib/malloc/slow_path.h"
 
-_Static_assert(offsetof(struct function, next) == FUNCTION_NEXT, "see entry_x86_64.S");
-_Static_assert(offsetof(struct function, route) == FUNCTION_ROUTE, "see entry_x86_64.S");
+_Static_assert(offsetof(struct function, next) == FUNCTION_NEXT, "see x86_64/entry.S");
+_Static_assert(offsetof(struct function, route) == FUNCTION_ROUTE, "see x86_64/entry.S");
 
 #define STUB(name) __attribute__((visibility("hidden"))) void *name(uintptr_t, uintptr_t, uintptr_t)
 

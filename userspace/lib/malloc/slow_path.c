@@ -12,7 +12,7 @@
 #include "lib/core/query.h"
 #include "lib/malloc/tracked.h"
 
-_Static_assert(offsetof(struct thread_state, sampler.countdown) == 0, "see entry_x86_64.S");
+_Static_assert(offsetof(struct thread_state, sampler.countdown) == 0, "see x86_64/entry.S");
 
 const uint32_t query_library = JFRPROF_LIBRARY_MALLOC;
 

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The benchmarks' target. For each line `WORK COUNT [TURNS]` on standard input it does that work
+ * and answers with a line, so that a driver can measure a warmed-up program from outside.
+ * A turn is two instructions.
+ */
+#include <err.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../cpu_clock.h"
+
+static long turns;
+static pthread_barrier_t started;
+static int there[2], back[2];
+
+/* A ring of 30 distinct functions. The array gives even the innermost one a frame. */
+#define LINK(name, next)                                    \
+	static __attribute__((noipa)) void name(long depth) \
+	{                                                   \
+		volatile long local[2] = { depth, turns };  \
+                                                            \
+		if (depth > 1)                              \
+			next(depth - 1);                    \
+		else                                        \
+			spin(local[1]);                     \
+		local[0] = 0;                               \
+	}
+#define FIVE_LINKS(name, next) \
+	LINK(name##5, next)    \
+	LINK(name##4, name##5) \
+	LINK(name##3, name##4) \
+	LINK(name##2, name##3) \
+	LINK(name##1, name##2)
+
+static void link_a1(long depth);
+FIVE_LINKS(link_f, link_a1)
+FIVE_LINKS(link_e, link_f1)
+FIVE_LINKS(link_d, link_e1)
+FIVE_LINKS(link_c, link_d1)
+FIVE_LINKS(link_b, link_c1)
+FIVE_LINKS(link_a, link_b1)
+
+static pthread_t start_thread(void *(*function)(void *))
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, function, NULL))
+		errx(1, "cannot start a thread");
+	return thread;
+}
+
+static void *echo_bytes(void *unused)
+{
+	char byte;
+
+	while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+		;
+	return unused;
+}
+
+static void ping_pong(long rounds)
+{
+	char byte = 0;
+
+	if (!there[1]) {
+		if (pipe(there) || pipe(back))
+			err(1, "pipe");
+		start_thread(echo_bytes);
+	}
+	while (rounds--)
+		if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+			err(1, "ping-pong");
+}
+
+/* Enough for every thread to take an allocation sample sooner or later. */
+static void use_heap(void)
+{
+	for (int i = 0; i < 32; i++) {
+		void *volatile block = malloc(65536);
+
+		free(block);
+	}
+}
+
+static void *spin_together(void *unused)
+{
+	pthread_barrier_wait(&started);
+	spin(turns);
+	return unused;
+}
+
+static void run_threads(long count)
+{
+	pthread_t threads[count];
+
+	pthread_barrier_init(&started, NULL, count);
+	for (long i = 0; i < count; i++)
+		threads[i] = start_thread(spin_together);
+	for (long i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+	pthread_barrier_destroy(&started);
+}
+
+static void *live_briefly(void *unused)
+{
+	use_heap();
+	spin(turns);
+	return unused;
+}
+
+static void *park(void *unused)
+{
+	live_briefly(NULL);
+	pthread_barrier_wait(&started);
+	pause();
+	return unused;
+}
+
+/* One at a time, so that the number of malloc arenas does not depend on timing. */
+static void park_threads(long count)
+{
+	pthread_barrier_init(&started, NULL, 2);
+	while (count--) {
+		start_thread(park);
+		pthread_barrier_wait(&started);
+	}
+	live_briefly(NULL);
+}
+
+static void run_processes(long count)
+{
+	int gate[2];
+	char byte;
+
+	if (pipe(gate))
+		err(1, "pipe");
+	while (count--) {
+		pid_t child = fork();
+
+		if (child < 0)
+			err(1, "fork");
+		if (child == 0) {
+			close(gate[1]);
+			spin(read(gate[0], &byte, 1) + turns);
+			_exit(0);
+		}
+	}
+	close(gate[0]);
+	close(gate[1]);
+	while (wait(NULL) > 0)
+		;
+}
+
+static void run_mappings(long count)
+{
+	/* push %rbp; mov %rsp,%rbp; 1: dec %rdi; jg 1b; pop %rbp; ret */
+	static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x7f\xfb\x5d\xc3";
+	int fd = memfd_create("code", 0);
+	void *copies[count];
+
+	if (write(fd, code, sizeof(code)) < 0)
+		err(1, "memfd");
+	for (long i = 0; i < count; i++)
+		copies[i] = mmap(NULL, sizeof(code), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	for (long i = 0; i < count; i++)
+		((void (*)(long))copies[i])(turns);
+	for (long i = 0; i < count; i++)
+		munmap(copies[i], sizeof(code));
+	close(fd);
+}
+
+static const struct {
+	const char *name;
+	void (*run)(long count);
+} works[] = {
+	{ "stack", link_a1 },		{ "switch", ping_pong },      { "threads", run_threads },
+	{ "processes", run_processes }, { "mappings", run_mappings }, { "park", park_threads },
+};
+
+static void do_work(const char *name, long count)
+{
+	for (size_t i = 0; i < sizeof(works) / sizeof(works[0]); i++)
+		if (!strcmp(name, works[i].name)) {
+			works[i].run(count);
+			return;
+		}
+	errx(2, "unknown work '%s'", name);
+}
+
+/* The answer is the number of context switches so far. An empty line asks for no work. */
+int main(void)
+{
+	char line[80], name[16];
+	struct rusage usage;
+	long count;
+
+	while (fgets(line, sizeof(line), stdin)) {
+		if (sscanf(line, "%15s %ld %ld", name, &count, &turns) >= 2)
+			do_work(name, count);
+		getrusage(RUSAGE_SELF, &usage);
+		printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
+		fflush(stdout);
+	}
+	return 0;
+}

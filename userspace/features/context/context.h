@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a reader of a dump needs beside the stacks. Each is a feature; see features.c. */
+#ifndef JFRPROF_FEATURES_CONTEXT_CONTEXT_H
+#define JFRPROF_FEATURES_CONTEXT_CONTEXT_H
+
+#include "recorder/recorder.h"
+
+/* jdk.OSInformation, jdk.CPUInformation and jdk.PhysicalMemory. */
+int machine_context_install(struct recorder *recorder, struct jfr_error *error);
+
+/* jdk.CPULoad, jdk.ResidentSetSize and jfrprof.ProcessLoad. */
+int process_context_install(struct recorder *recorder, struct jfr_error *error);
+
+/* jdk.ThreadCPULoad. */
+int thread_context_install(struct recorder *recorder, struct jfr_error *error);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The features that are fed by the libraries in the target. */
+#ifndef JFRPROF_FEATURES_HEAP_HEAP_H
+#define JFRPROF_FEATURES_HEAP_HEAP_H
+
+#include "recorder/feature.h"
+
+#define MALLOC_LIBRARY "libjfrprof-malloc.so"
+
+int allocations_install(struct recorder *recorder, struct jfr_error *error);
+int leaks_install(struct recorder *recorder, struct jfr_error *error);
+int missing_library_install(struct recorder *recorder, struct jfr_error *error);
+int preload_install(struct recorder *recorder, struct jfr_error *error);
+int scopes_install(struct recorder *recorder, struct jfr_error *error);
+
+static inline bool samples_heap(const struct recorder *recorder)
+{
+	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
+
+	return jfr_settings_wants(settings, JFR_ALLOCATION_SAMPLE) ||
+	       jfr_settings_wants_leaks(settings);
+}
+
+/* Its path in the tool's build tree or prefix, to be freed as MEM_ALLOCATIONS, or NULL. */
+char *preload_find_library(void);
+
+/* The class that events give a block of this enum jfrprof_alloc_kind. */
+const char *allocation_class(uint32_t kind);
+
+#endif

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/macros.h"
+#include "features/context/context.h"
+#include "features/cpu.h"
+#include "features/exits.h"
+#include "features/heap/heap.h"
+#include "features/own_memory.h"
+#include "features/provenance.h"
+#include "features/stalls.h"
+#include "recorder/feature.h"
+
+/* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
+static int (*const installers[])(struct recorder *recorder, struct jfr_error *error) = {
+	provenance_install,	 cpu_install,
+	stalls_install,		 scopes_install,
+	allocations_install,	 leaks_install,
+	preload_install,	 missing_library_install,
+	exits_install,		 machine_context_install,
+	process_context_install, thread_context_install,
+	own_memory_install,
+};
+
+int features_install(struct recorder *recorder, struct jfr_error *error)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(installers); i++)
+		err = installers[i](recorder, error);
+	return err;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Reads any JFR file, ours or a JDK's, one chunk at a time. Types and fields are found by name in
+ * each chunk's own metadata. Memory holds one chunk's metadata and constant pools; events are
+ * streamed. The file is untrusted, and a chunk is checked whole before any of it is handed out.
+ */
+#ifndef JFRPROF_JFR_READ_PARSER_H
+#define JFRPROF_JFR_READ_PARSER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A chunk past one of these limits counts as damaged. Its message and docs/limits.md state them. */
+#define JFR_PARSER_MAX_METADATA_BYTES (4u << 20)
+#define JFR_PARSER_MAX_EVENT_BYTES (16u << 20)
+#define JFR_PARSER_MAX_POOL_BYTES (512u << 20)
+#define JFR_PARSER_MAX_POOL_ENTRIES (8u << 20)
+#define JFR_PARSER_MAX_NESTING 16
+/* After this many damaged chunks the rest of the file is given up. */
+#define JFR_PARSER_MAX_DAMAGED_CHUNKS 64
+
+struct jfr_parser;
+struct jfr_declared_type;
+struct jfr_declared_field;
+
+struct jfr_parsed_chunk {
+	uint64_t offset; /* in the file */
+	uint64_t size;
+	int64_t start_ns; /* since the epoch */
+	int64_t duration_ns;
+	int64_t tick_origin_ns;	    /* the time of tick 0 */
+	bool unfinished;	    /* its writer never closed it */
+	uint64_t undeclared_events; /* skipped, since its metadata lacks their type */
+	const char *damage;	    /* why these bytes were passed over; NULL for a good chunk */
+};
+
+/*
+ * An event or a value inside one. An item that the file lacks is absent: it reads as 0, "" or an
+ * empty array, and so do its fields. Items are valid until the parser moves to another event.
+ */
+struct jfr_item {
+	struct jfr_parser *parser;
+	const struct jfr_declared_type *type; /* NULL if absent */
+	const struct jfr_declared_field *field;
+	const uint8_t *at, *end;
+	/* For an entry of a constant pool, a number that is the caller's: 0 in each new chunk. */
+	uint32_t *memo;
+	bool is_array;
+};
+
+struct jfr_item_array {
+	struct jfr_item next;
+	uint64_t left;
+};
+
+/* Reads the @size bytes of @fd with pread(), and never closes it. NULL when out of memory. */
+struct jfr_parser *jfr_parser_new(int fd, uint64_t size);
+void jfr_parser_free(struct jfr_parser *parser);
+
+/*
+ * Moves to the next chunk, or over the next stretch of damage. Returns 1, 0 at the end of the
+ * file, or -errno. jfr_parser_skim_chunk() checks the header alone and gives no events.
+ */
+int jfr_parser_next_chunk(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk);
+int jfr_parser_skim_chunk(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk);
+
+/* How many events of this type the chunk holds. */
+uint64_t jfr_parser_count(const struct jfr_parser *parser, const char *type_name);
+
+/* The name of the chunk's type @id, or "". */
+const char *jfr_parser_type_name(const struct jfr_parser *parser, uint64_t id);
+
+struct jfr_subscription {
+	const char *type_name;
+	/* Returns 0 to go on; anything else ends the walk and is returned. */
+	int (*handle)(void *context, const struct jfr_item *event);
+};
+
+/*
+ * Hands the chunk's events of the subscribed types to their handlers, in file order. May be
+ * called more than once. Fails with -E2BIG for a chunk that is built to take unbounded time.
+ */
+int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
+		    size_t count, void *context);
+
+/* @callback hears of each read from the file, for showing progress. */
+void jfr_parser_on_read(struct jfr_parser *parser, void (*callback)(void *context, uint64_t bytes),
+			void *context);
+
+/* The field @name of @object, with a reference to a constant pool followed. */
+struct jfr_item jfr_item_field(const struct jfr_item *object, const char *name);
+
+const char *jfr_item_type_name(const struct jfr_item *item);
+
+static inline bool jfr_item_present(const struct jfr_item *item)
+{
+	return item->type;
+}
+
+/* A field of any integer or boolean type. */
+int64_t jfr_item_integer(const struct jfr_item *object, const char *name);
+
+/*
+ * A timestamp in ns since the epoch, and a time span in ns, whatever the field's unit. Both lie
+ * in 0..2^62 - 1, so adding or subtracting two of them cannot overflow.
+ */
+int64_t jfr_item_time(const struct jfr_item *object, const char *name);
+int64_t jfr_item_span(const struct jfr_item *object, const char *name);
+
+/*
+ * Copies a string field, or a wrapper of one such as a Symbol, into @text as UTF-8 that may be
+ * invalid. It is cut to fit @size, at least 1, with its NUL. Returns @text.
+ */
+char *jfr_item_string(const struct jfr_item *object, const char *name, char *text, size_t size);
+
+struct jfr_item_array jfr_item_array(const struct jfr_item *object, const char *name);
+bool jfr_item_array_next(struct jfr_item_array *array, struct jfr_item *element);
+
+#endif

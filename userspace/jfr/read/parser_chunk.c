@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Checks one chunk, indexes its constant pools and walks its events. */
+#include <errno.h>
+
+#include "base/macros.h"
+#include "jfr/read/parser_internal.h"
+
+#define MAX_FRAMING_BYTES 18 /* a size and a type id */
+
+/* Real files need about 10 bytes of lookups for each of their own. */
+#define LOOKUP_BYTES_PER_BYTE 256
+#define LOOKUP_BYTES_FREE (16 << 20)
+
+struct limit {
+	size_t value;
+	const char *damage;
+};
+
+static const struct limit metadata_bytes = { JFR_PARSER_MAX_METADATA_BYTES,
+					     "the chunk's metadata exceeds the limit of 4 MiB" };
+static const struct limit event_bytes = { JFR_PARSER_MAX_EVENT_BYTES,
+					  "an event exceeds the limit of 16 MiB" };
+static const struct limit pool_bytes = { JFR_PARSER_MAX_POOL_BYTES,
+					 "the chunk's constants exceed the limit of 512 MiB" };
+static const struct limit pool_entries = {
+	JFR_PARSER_MAX_POOL_ENTRIES, "the chunk's constants exceed the limit of 8388608 entries"
+};
+
+/* Where an event lies in the file. */
+struct extent {
+	uint64_t type_id;
+	uint64_t body;
+	uint64_t end;
+};
+
+static uint64_t chunk_end(const struct jfr_parser *parser)
+{
+	return parser->chunk.offset + parser->chunk.size;
+}
+
+/* Marks the chunk as damaged if so. */
+static bool exceeds(struct jfr_parser *parser, uint64_t value, const struct limit *limit)
+{
+	if (value <= limit->value)
+		return false;
+	parser->chunk.damage = limit->damage;
+	return true;
+}
+
+static int refuse_body(struct jfr_parser *parser, const struct jfr_cursor *body)
+{
+	if (body->too_deep)
+		parser->chunk.damage = "the chunk's nesting exceeds the limit of 16 levels";
+	return -EBADMSG;
+}
+
+static int locate_event(struct jfr_parser *parser, uint64_t offset, struct extent *event)
+{
+	uint64_t room = chunk_end(parser) - offset, size;
+	struct jfr_cursor cursor;
+	const uint8_t *start;
+	int err = jfr_parser_fetch(parser, offset, MIN(MAX_FRAMING_BYTES, room), &cursor);
+
+	if (err)
+		return err;
+	start = cursor.at;
+	size = jfr_cursor_number(&cursor);
+	event->type_id = jfr_cursor_number(&cursor);
+	event->body = offset + (cursor.at - start);
+	event->end = offset + size;
+	return cursor.failed || size > room || event->end < event->body ? -EBADMSG : 0;
+}
+
+static int fetch_body(struct jfr_parser *parser, const struct extent *event,
+		      const struct limit *limit, struct jfr_cursor *body)
+{
+	if (exceeds(parser, event->end - event->body, limit))
+		return -EBADMSG;
+	return jfr_parser_fetch(parser, event->body, event->end - event->body, body);
+}
+
+static int load_metadata(struct jfr_parser *parser)
+{
+	struct jfr_cursor body;
+	struct extent event;
+	int err = locate_event(parser, parser->chunk.offset + parser->metadata_offset, &event);
+
+	if (err)
+		return err;
+	if (event.type_id != JFR_METADATA_EVENT)
+		return -EBADMSG;
+	err = fetch_body(parser, &event, &metadata_bytes, &body);
+	if (err)
+		return err;
+	err = jfr_schema_read(&parser->schema, &body);
+	return err == -EBADMSG ? refuse_body(parser, &body) : err;
+}
+
+/* Like the JDK, keeps the first definition of a key. */
+static int add_entry(struct jfr_parser *parser, struct jfr_declared_type *type, uint64_t key,
+		     const uint8_t *value, size_t size)
+{
+	struct jfr_pool_entry *entry;
+	struct map_slot *slot;
+
+	if (map_find(&type->pool, key))
+		return 0;
+	if (exceeds(parser, parser->entries.count + 1, &pool_entries) ||
+	    exceeds(parser, parser->pool_bytes.size + size, &pool_bytes))
+		return -EBADMSG;
+	entry = array_push(&parser->entries, MEM_REPORT);
+	slot = entry ? map_insert(&type->pool, key) : NULL;
+	if (!slot)
+		return -ENOMEM;
+	slot->value = parser->entries.count - 1;
+	entry->offset = parser->pool_bytes.size;
+	return buffer_append(&parser->pool_bytes, value, size);
+}
+
+static int load_pool(struct jfr_parser *parser, struct jfr_cursor *body)
+{
+	struct jfr_declared_type *type =
+		map_get(&parser->schema.types_by_id, jfr_cursor_number(body));
+	int err = type ? 0 : -EBADMSG;
+
+	for (uint64_t left = jfr_cursor_count(body); left && !err; left--) {
+		uint64_t key = jfr_cursor_number(body);
+		const uint8_t *value = body->at;
+
+		jfr_cursor_skip(body, type);
+		err = body->failed ? refuse_body(parser, body) :
+				     add_entry(parser, type, key, value, body->at - value);
+	}
+	return err;
+}
+
+static int load_checkpoint(struct jfr_parser *parser, const struct extent *event)
+{
+	struct jfr_cursor body;
+	int err = fetch_body(parser, event, &pool_bytes, &body);
+
+	if (err)
+		return err;
+	jfr_cursor_number(&body); /* time */
+	jfr_cursor_number(&body); /* duration */
+	jfr_cursor_number(&body); /* distance to the previous checkpoint */
+	jfr_cursor_byte(&body);	  /* flags */
+	for (uint64_t left = jfr_cursor_count(&body); left && !err; left--)
+		err = load_pool(parser, &body);
+	if (!err && (body.failed || body.at != body.end))
+		return -EBADMSG;
+	return err;
+}
+
+static int check_event(struct jfr_parser *parser, const struct extent *event)
+{
+	struct jfr_declared_type *type = map_get(&parser->schema.types_by_id, event->type_id);
+	struct jfr_cursor body;
+	int err;
+
+	if (!type) {
+		parser->chunk.undeclared_events++;
+		return 0;
+	}
+	err = fetch_body(parser, event, &event_bytes, &body);
+	if (err)
+		return err;
+	jfr_cursor_skip(&body, type);
+	type->event_count++;
+	parser->saw_slack |= body.at != body.end;
+	return body.failed ? refuse_body(parser, &body) : 0;
+}
+
+static int load_events(struct jfr_parser *parser)
+{
+	struct extent event = { .end = parser->chunk.offset + JFR_CHUNK_HEADER_SIZE };
+	int err = 0;
+
+	while (!err && event.end < chunk_end(parser)) {
+		err = locate_event(parser, event.end, &event);
+		if (err || event.type_id == JFR_METADATA_EVENT)
+			continue;
+		err = event.type_id == JFR_CHECKPOINT_EVENT ? load_checkpoint(parser, &event) :
+							      check_event(parser, &event);
+	}
+	/* The JDK accepts either. Together they are what stray bytes look like: there is no checksum. */
+	if (!err && parser->saw_slack && parser->chunk.undeclared_events)
+		return -EBADMSG;
+	return err;
+}
+
+int jfr_parser_load(struct jfr_parser *parser)
+{
+	const char *damage = "the chunk's metadata is damaged";
+	int err = load_metadata(parser);
+
+	if (!err) {
+		damage = "the chunk's events are damaged";
+		err = load_events(parser);
+	}
+	if (err != -EBADMSG)
+		return err;
+	if (!parser->chunk.damage)
+		parser->chunk.damage = damage;
+	return 0;
+}
+
+void jfr_parser_unload(struct jfr_parser *parser)
+{
+	jfr_schema_free(&parser->schema);
+	buffer_clear(&parser->pool_bytes);
+	parser->entries.count = 0;
+	parser->saw_slack = false;
+}
+
+uint64_t jfr_parser_count(const struct jfr_parser *parser, const char *type_name)
+{
+	const struct jfr_declared_type *type = jfr_schema_find(&parser->schema, type_name);
+
+	return type ? type->event_count : 0;
+}
+
+const char *jfr_parser_type_name(const struct jfr_parser *parser, uint64_t id)
+{
+	const struct jfr_declared_type *type = map_get(&parser->schema.types_by_id, id);
+
+	return type ? type->name : "";
+}
+
+/* Returns how many events the subscriptions cover. */
+static uint64_t subscribe(struct jfr_schema *schema, const struct jfr_subscription *subscriptions,
+			  size_t count)
+{
+	uint64_t events = 0;
+
+	for (size_t i = 0; i < schema->types.count; i++)
+		schema->types.items[i].subscription = NULL;
+	for (size_t i = 0; i < count; i++) {
+		struct jfr_declared_type *type =
+			jfr_schema_find(schema, subscriptions[i].type_name);
+
+		if (type) {
+			type->subscription = &subscriptions[i];
+			events += type->event_count;
+		}
+	}
+	return events;
+}
+
+static int deliver(struct jfr_parser *parser, const struct jfr_declared_type *type,
+		   const struct extent *event, void *context)
+{
+	struct jfr_item item = { .parser = parser, .type = type };
+	struct jfr_cursor body;
+	int err = fetch_body(parser, event, &event_bytes, &body);
+
+	if (err)
+		return err;
+	item.at = body.at;
+	item.end = body.end;
+	err = type->subscription->handle(context, &item);
+	return parser->lookup_budget < 0 ? -E2BIG : err;
+}
+
+int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
+		    size_t count, void *context)
+{
+	struct extent event = { .end = parser->chunk.offset + JFR_CHUNK_HEADER_SIZE };
+	uint64_t left = subscribe(&parser->schema, subscriptions, count);
+	int err = 0;
+
+	parser->lookup_budget = LOOKUP_BYTES_FREE + parser->chunk.size * LOOKUP_BYTES_PER_BYTE;
+	while (!err && left && event.end < chunk_end(parser)) {
+		const struct jfr_declared_type *type;
+
+		err = locate_event(parser, event.end, &event);
+		if (err || event.type_id <= JFR_CHECKPOINT_EVENT)
+			continue;
+		type = map_get(&parser->schema.types_by_id, event.type_id);
+		if (type && type->subscription) {
+			err = deliver(parser, type, &event, context);
+			left--;
+		}
+	}
+	return err;
+}

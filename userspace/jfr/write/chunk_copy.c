@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "jfr/write/chunk_copy.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/macros.h"
+#include "jfr/chunk.h"
+#include "jfr/cursor.h"
+#include "jfr/encode.h"
+#include "jfr/events.h"
+
+#define READ_BYTES ((size_t)64 << 10)
+
+struct source {
+	int fd;
+	off_t offset;	      /* of the first byte not yet copied */
+	struct buffer window; /* the file from there on */
+};
+
+struct copier {
+	struct jfr_copy *copy;
+	struct source source;
+	struct buffer segment;
+	struct jfr_chunk_header header; /* of the output's last chunk */
+	uint64_t from_ticks;		/* 0 if the whole chunk is wanted */
+};
+
+struct event_head {
+	uint64_t size, type;
+	size_t fields; /* the offset of the first */
+};
+
+/* Whether the window now holds @size bytes. A read error counts as the end of the file. */
+static bool fill(struct source *source, size_t size)
+{
+	struct buffer *window = &source->window;
+
+	while (window->size < size) {
+		uint8_t *end = buffer_reserve(window, READ_BYTES);
+		ssize_t got = end ? pread(source->fd, end, READ_BYTES,
+					  source->offset + (off_t)window->size) :
+				    0;
+
+		if (got > 0)
+			window->size += got;
+		else if (!got || errno != EINTR)
+			break;
+	}
+	return window->size >= size;
+}
+
+static void consume(struct source *source, size_t size)
+{
+	source->offset += (off_t)size;
+	source->window.size -= size;
+	memmove(source->window.data, source->window.data + size, source->window.size);
+}
+
+static bool get_event_head(const uint8_t *event, size_t available, struct event_head *head)
+{
+	struct jfr_cursor cursor = { .at = event, .end = event + available };
+
+	head->size = jfr_cursor_number(&cursor);
+	head->type = jfr_cursor_number(&cursor);
+	head->fields = cursor.at - event;
+	return !cursor.failed && head->size > head->fields;
+}
+
+/* Finds the checkpoint that ends the segment at the start of the window, and checks it. */
+static bool find_segment(struct source *source, size_t *checkpoint, size_t *size, uint64_t *ticks)
+{
+	struct event_head head;
+
+	*size = 0;
+	do {
+		*checkpoint = *size;
+		fill(source, *size + 2 * JFR_VARINT_MAX);
+		if (*size >= source->window.size ||
+		    !get_event_head(source->window.data + *size, source->window.size - *size,
+				    &head) ||
+		    head.size > JFR_COPY_MAX_FLUSH_BYTES - *size ||
+		    !fill(source, *size + head.size))
+			return false;
+		*size += head.size;
+	} while (head.type != JFR_CHECKPOINT_EVENT);
+	return jfr_segment_check(source->window.data, *checkpoint, *size, ticks);
+}
+
+static bool describes_chunk(enum jfr_event event)
+{
+	return event == JFR_MODULE || event == JFR_RECORDING_INFO ||
+	       event == JFR_ACTIVE_RECORDING || event == JFR_ACTIVE_SETTING ||
+	       event == JFR_OS_INFORMATION || event == JFR_CPU_INFORMATION ||
+	       event == JFR_PHYSICAL_MEMORY;
+}
+
+static void append_retimed(struct buffer *out, uint64_t type, uint64_t ticks, const uint8_t *rest,
+			   size_t rest_size)
+{
+	uint8_t head[JFR_SIZE_WIDTH + 2 * JFR_VARINT_MAX];
+	size_t size = jfr_put_varint(jfr_put_varint(head + JFR_SIZE_WIDTH, type), ticks) - head;
+
+	jfr_put_padded(head, size + rest_size, JFR_SIZE_WIDTH);
+	buffer_append(out, head, size);
+	buffer_append(out, rest, rest_size);
+}
+
+static void append_if_wanted(struct copier *copier, const uint8_t *bytes,
+			     const struct event_head *head)
+{
+	struct jfr_cursor fields = { .at = bytes + head->fields, .end = bytes + head->size };
+	uint64_t event = head->type - jfr_event_type_id(0), duration = 0;
+	uint64_t time = jfr_cursor_number(&fields);
+
+	/* The metadata, and the events of a newer release, are kept. */
+	if (event >= JFR_EVENT_COUNT || fields.failed) {
+		buffer_append(&copier->segment, bytes, head->size);
+		return;
+	}
+	if (describes_chunk(event)) {
+		append_retimed(&copier->segment, head->type, copier->from_ticks, fields.at,
+			       fields.end - fields.at);
+		return;
+	}
+	if (!strcmp(jfr_event_table[event].fields[1].name, "duration"))
+		duration = jfr_cursor_number(&fields);
+	if ((int64_t)(time + duration - copier->from_ticks) >= 0)
+		buffer_append(&copier->segment, bytes, head->size);
+}
+
+static void append_events(struct copier *copier, size_t size)
+{
+	const uint8_t *bytes = copier->source.window.data;
+	struct event_head head;
+
+	if (!copier->from_ticks) {
+		buffer_append(&copier->segment, bytes, size);
+		return;
+	}
+	for (size_t at = 0; at < size && get_event_head(bytes + at, size - at, &head);
+	     at += head.size)
+		append_if_wanted(copier, bytes + at, &head);
+}
+
+/* The window begins with the metadata of the chunk that follows the gap. */
+static int bridge_gap(struct copier *copier)
+{
+	const struct buffer *window = &copier->source.window;
+	struct jfr_copy *copy = copier->copy;
+	struct event_head metadata;
+	ssize_t size = 0;
+
+	if (copy->size && get_event_head(window->data, window->size, &metadata))
+		size = jfr_write_separator(copy->fd, copy->size, &copier->header, window->data,
+					   metadata.size);
+	if (size < 0)
+		return (int)size;
+	copy->size += size;
+	copy->after_gap = false;
+	return 0;
+}
+
+static int copy_segment(struct copier *copier, size_t checkpoint, size_t size, uint64_t ticks)
+{
+	struct buffer *segment = &copier->segment;
+	off_t offset = copier->copy->size + (off_t)copier->header.size;
+	size_t new_checkpoint;
+
+	buffer_clear(segment);
+	append_events(copier, checkpoint);
+	new_checkpoint = segment->size;
+	buffer_append(segment, copier->source.window.data + checkpoint, size - checkpoint);
+	if (segment->failed)
+		return -ENOMEM;
+	jfr_segment_seal(&copier->header, segment->data, new_checkpoint, segment->size,
+			 MAX(ticks, copier->header.start_ticks));
+	return jfr_write_fully(copier->copy->fd, segment->data, segment->size, offset);
+}
+
+static bool at_header(struct source *source, struct jfr_chunk_header *header)
+{
+	return fill(source, JFR_CHUNK_HEADER_SIZE) &&
+	       jfr_chunk_header_decode(header, source->window.data);
+}
+
+static void begin_chunk(struct copier *copier, const struct jfr_chunk_header *original)
+{
+	uint64_t start = MAX(original->start_epoch_ns, copier->copy->from_epoch_ns);
+	uint64_t left_out = start - original->start_epoch_ns;
+
+	copier->header = (struct jfr_chunk_header){
+		.size = JFR_CHUNK_HEADER_SIZE,
+		.start_epoch_ns = start,
+		.start_ticks = original->start_ticks + left_out,
+	};
+	copier->from_ticks = left_out ? copier->header.start_ticks : 0;
+}
+
+static int end_chunk(struct copier *copier)
+{
+	const struct jfr_chunk_header *header = &copier->header;
+	struct jfr_copy *copy = copier->copy;
+	uint8_t bytes[JFR_CHUNK_HEADER_SIZE];
+	off_t offset = copy->size;
+
+	if (!header->checkpoint)
+		return 0;
+	copy->start_epoch_ns = copy->start_epoch_ns ?: header->start_epoch_ns;
+	copy->end_epoch_ns = header->start_epoch_ns + header->duration;
+	copy->size += (off_t)header->size;
+	jfr_chunk_header_encode(header, bytes);
+	return jfr_write_fully(copy->fd, bytes, sizeof(bytes), offset);
+}
+
+static int copy_chunk(struct copier *copier, off_t *intact_bytes)
+{
+	struct source *source = &copier->source;
+	struct jfr_chunk_header next;
+	size_t checkpoint, size;
+	uint64_t ticks;
+
+	while (!at_header(source, &next) && find_segment(source, &checkpoint, &size, &ticks)) {
+		int err = copier->copy->after_gap ? bridge_gap(copier) : 0;
+
+		if (!err)
+			err = copy_segment(copier, checkpoint, size, ticks);
+		if (err)
+			return err;
+		consume(source, size);
+		*intact_bytes = source->offset;
+	}
+	return end_chunk(copier);
+}
+
+int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
+{
+	struct copier copier = {
+		.copy = copy,
+		.source = { .fd = fd, .window = BUFFER_INIT(MEM_OUTPUT) },
+		.segment = BUFFER_INIT(MEM_OUTPUT),
+	};
+	struct jfr_chunk_header original;
+	int err = 0;
+
+	*intact_bytes = 0;
+	while (!err && at_header(&copier.source, &original)) {
+		consume(&copier.source, JFR_CHUNK_HEADER_SIZE);
+		begin_chunk(&copier, &original);
+		err = copy_chunk(&copier, intact_bytes);
+	}
+	if (!err && copier.source.window.failed)
+		err = -ENOMEM;
+	buffer_free(&copier.source.window);
+	buffer_free(&copier.segment);
+	return err;
+}

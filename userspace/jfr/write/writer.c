@@ -1,0 +1,428 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "jfr/write/writer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "jfr/chunk.h"
+#include "jfr/encode.h"
+#include "jfr/write/event_encoder.h"
+#include "jfr/write/metadata.h"
+
+/* Buffered bytes at which the writer flushes by itself, and at which it drops while it cannot. */
+#define FLUSH_BYTES ((size_t)60 << 10)
+#define BACKLOG_BYTES ((size_t)1 << 20)
+/* The JDK's own chunk size. Threads stay in memory for two chunks, so they are limited too. */
+#define FULL_CHUNK_BYTES ((uint64_t)12 << 20)
+#define FULL_CHUNK_THREADS 16384
+#define DEFAULT_KEY_LIMIT (1U << 21) /* three bytes */
+#define SAMPLE_BOUND 32
+
+struct jfr_writer {
+	/* Until a chunk's first flush, its output begins with room for the header, and the metadata. */
+	struct jfr_event_encoder encoder;
+	struct buffer metadata;
+	/* jfr_write_sample() may append without further checks while the output is shorter. */
+	size_t fast_limit;
+
+	int fd;
+	off_t chunk_offset;
+	struct jfr_chunk_header header; /* as it is in the file */
+	uint64_t chunk_start;
+	uint64_t earlier_bytes;
+	uint64_t next_tick_offset;
+	bool needs_separator;
+	int error; /* of the last flush */
+
+	uint64_t buffered[JFR_EVENT_COUNT];
+	uint64_t lost[JFR_EVENT_COUNT]; /* and not yet reported */
+	uint64_t lost_unreported, lost_total;
+	int lost_error;
+
+	uint32_t key_limit;
+	void (*chunk_begun)(struct jfr_writer *writer, uint64_t now, void *context);
+	void *context;
+};
+
+static size_t buffered_bytes(const struct jfr_writer *writer)
+{
+	return writer->encoder.out.size + writer->encoder.pools.entry_bytes;
+}
+
+static void update_fast_limit(struct jfr_writer *writer)
+{
+	const struct jfr_event_settings *samples =
+		&writer->encoder.settings.event[JFR_EXECUTION_SAMPLE];
+	size_t room = MIN(writer->encoder.out.capacity, FLUSH_BYTES);
+
+	writer->fast_limit = 0;
+	if (samples->enabled && samples->stack_trace && room > SAMPLE_BOUND)
+		writer->fast_limit = room - SAMPLE_BOUND;
+}
+
+static void count_lost(struct jfr_writer *writer, enum jfr_event event, uint64_t count, int error)
+{
+	writer->lost[event] += count;
+	writer->lost_unreported += count;
+	writer->lost_total += count;
+	writer->lost_error = error;
+}
+
+static void encode_new_modules(struct jfr_writer *writer)
+{
+	const struct jfr_pools *pools = &writer->encoder.pools;
+
+	if (!writer->encoder.settings.event[JFR_MODULE].enabled)
+		return;
+	for (size_t i = 0; i < pools->new_modules.count; i++) {
+		struct jfr_module *module = pools->new_modules.items[i];
+		struct jfr_module_info event = {
+			.time = writer->chunk_start,
+			.module = module,
+			.path = jfr_next_string(module->strings),
+		};
+
+		event.build_id = jfr_next_string(event.path);
+		if (*event.path)
+			jfr_encode_event(&writer->encoder, JFR_MODULE, &event);
+	}
+}
+
+static void encode_losses(struct jfr_writer *writer, uint64_t now)
+{
+	char reason[128];
+
+	if (!writer->lost_unreported || !writer->encoder.settings.event[JFR_EVENTS_LOST].enabled)
+		return;
+	snprintf(reason, sizeof(reason), "not written: %s", strerror(-writer->lost_error));
+	for (int event = 0; event < JFR_EVENT_COUNT; event++) {
+		struct jfr_events_lost lost = { now, jfr_event_table[event].name, reason,
+						writer->lost[event] };
+
+		if (lost.count)
+			jfr_encode_event(&writer->encoder, JFR_EVENTS_LOST, &lost);
+	}
+}
+
+/* Keeps the file valid after a write that failed half-way. */
+static int cut_back(const struct jfr_writer *writer, off_t size, int error)
+{
+	while (ftruncate(writer->fd, size) && errno == EINTR)
+		continue;
+	return error;
+}
+
+static int write_separator(struct jfr_writer *writer)
+{
+	ssize_t size = jfr_write_separator(writer->fd, writer->chunk_offset, &writer->header,
+					   writer->metadata.data, writer->metadata.size);
+
+	if (size < 0)
+		return cut_back(writer, writer->chunk_offset, (int)size);
+	writer->chunk_offset += size;
+	writer->earlier_bytes += size;
+	writer->needs_separator = false;
+	return 0;
+}
+
+static int write_first_segment(struct jfr_writer *writer, const struct jfr_chunk_header *header)
+{
+	struct buffer *out = &writer->encoder.out;
+	int err = writer->needs_separator ? write_separator(writer) : 0;
+
+	if (err)
+		return err;
+	jfr_chunk_header_encode(header, out->data);
+	err = jfr_write_fully(writer->fd, out->data, out->size, writer->chunk_offset);
+	return err ? cut_back(writer, writer->chunk_offset, err) : 0;
+}
+
+/* The segment goes first, so that the header never promises bytes that are not there. */
+static int write_further_segment(struct jfr_writer *writer, const struct jfr_chunk_header *header)
+{
+	const struct buffer *out = &writer->encoder.out;
+	off_t end = writer->chunk_offset + (off_t)writer->header.size;
+	uint8_t bytes[JFR_CHUNK_HEADER_SIZE];
+	int err;
+
+	jfr_chunk_header_encode(header, bytes);
+	err = jfr_write_fully(writer->fd, out->data, out->size, end);
+	if (!err)
+		err = jfr_write_fully(writer->fd, bytes, sizeof(bytes), writer->chunk_offset);
+	return err ? cut_back(writer, end, err) : 0;
+}
+
+static uint64_t end_ticks(const struct jfr_writer *writer, uint64_t now)
+{
+	uint64_t so_far = writer->header.start_ticks + writer->header.duration;
+	uint64_t ticks = now + writer->encoder.tick_offset;
+
+	return (int64_t)(ticks - so_far) > 0 ? ticks : so_far;
+}
+
+static int write_segment(struct jfr_writer *writer, uint64_t now)
+{
+	static const uint8_t blank_head[JFR_CHECKPOINT_HEAD_SIZE];
+	struct jfr_chunk_header header = writer->header;
+	struct buffer *out = &writer->encoder.out;
+	bool first = !header.checkpoint;
+	size_t start = first ? JFR_CHUNK_HEADER_SIZE : 0, checkpoint;
+	int err;
+
+	out->failed = false;
+	encode_new_modules(writer);
+	encode_losses(writer, now);
+	checkpoint = out->size;
+	buffer_append(out, blank_head, sizeof(blank_head));
+	jfr_pools_append(&writer->encoder.pools, out);
+	if (out->failed)
+		return -ENOMEM;
+	jfr_segment_seal(&header, out->data + start, checkpoint - start, out->size - start,
+			 end_ticks(writer, now));
+	err = first ? write_first_segment(writer, &header) : write_further_segment(writer, &header);
+	if (!err)
+		writer->header = header;
+	return err;
+}
+
+int jfr_writer_flush(struct jfr_writer *writer, uint64_t now)
+{
+	size_t events_size = writer->encoder.out.size;
+
+	writer->error = write_segment(writer, now);
+	if (writer->error) {
+		writer->encoder.out.size = events_size;
+		return writer->error;
+	}
+	buffer_clear(&writer->encoder.out);
+	jfr_pools_clear(&writer->encoder.pools);
+	memset(writer->buffered, 0, sizeof(writer->buffered));
+	memset(writer->lost, 0, sizeof(writer->lost));
+	writer->lost_unreported = 0;
+	return 0;
+}
+
+void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void *fields)
+{
+	const struct jfr_event_settings *settings = &writer->encoder.settings.event[event];
+	uint64_t time, duration;
+
+	if (!settings->enabled)
+		return;
+	if (settings->threshold_ns) {
+		memcpy(&duration, (const char *)fields + sizeof(time), sizeof(duration));
+		if (duration < settings->threshold_ns)
+			return;
+	}
+	if (buffered_bytes(writer) >= FLUSH_BYTES && !writer->error) {
+		memcpy(&time, fields, sizeof(time));
+		jfr_writer_flush(writer, time);
+	}
+	if (buffered_bytes(writer) >= BACKLOG_BYTES)
+		count_lost(writer, event, 1, writer->error);
+	else if (!jfr_encode_event(&writer->encoder, event, fields))
+		count_lost(writer, event, 1, -ENOMEM);
+	else
+		writer->buffered[event]++;
+	update_fast_limit(writer);
+}
+
+static __attribute__((noinline)) void write_sample_slowly(struct jfr_writer *writer, uint64_t time,
+							  struct jfr_thread *thread,
+							  struct jfr_stack *stack)
+{
+	jfr_write(writer, execution_sample, .time = time, .thread = thread, .stack = stack);
+}
+
+void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_thread *thread,
+		      struct jfr_stack *stack)
+{
+	struct jfr_event_encoder *encoder = &writer->encoder;
+	uint32_t chunk = encoder->pools.constants.chunk;
+	uint8_t *start, *out;
+
+	if (unlikely(encoder->out.size >= writer->fast_limit || !thread || !stack ||
+		     thread->head.chunk != chunk || stack->head.chunk != chunk)) {
+		write_sample_slowly(writer, time, thread, stack);
+		return;
+	}
+	start = encoder->out.data + encoder->out.size;
+	start[1] = jfr_event_type_id(JFR_EXECUTION_SAMPLE);
+	out = jfr_put_varint(start + 2, time + encoder->tick_offset);
+	out = jfr_put_varint(out, thread->head.key);
+	out = jfr_put_varint(out, stack->head.key);
+	*out++ = JFR_THREAD_STATE_KEY;
+	*start = out - start;
+	encoder->out.size += out - start;
+	writer->buffered[JFR_EXECUTION_SAMPLE]++;
+}
+
+/* They share one time, because "jfr view active-settings" shows only the last batch. */
+static void write_settings(struct jfr_writer *writer, uint64_t now)
+{
+	for (int event = 0; event < JFR_EVENT_COUNT; event++) {
+		for (int setting = 0; setting < JFR_SETTING_COUNT; setting++) {
+			char text[JFR_VALUE_TEXT_SIZE];
+			const char *value =
+				jfr_settings_text(&writer->encoder.settings, event, setting, text);
+
+			if (value)
+				jfr_write(writer, active_setting, .time = now,
+					  .id = jfr_event_type_id(event),
+					  .name = jfr_setting_name(setting), .value = value);
+		}
+	}
+}
+
+/* The output has had room for the header and the metadata since the writer was opened. */
+static void begin_chunk(struct jfr_writer *writer, uint64_t now)
+{
+	struct jfr_event_encoder *encoder = &writer->encoder;
+
+	writer->chunk_start = now;
+	writer->header = (struct jfr_chunk_header){
+		.size = JFR_CHUNK_HEADER_SIZE,
+		.start_ticks = now + encoder->tick_offset,
+		.start_epoch_ns = now + encoder->tick_offset + encoder->origin_epoch_ns,
+	};
+	encoder->out.size = JFR_CHUNK_HEADER_SIZE;
+	buffer_append(&encoder->out, writer->metadata.data, writer->metadata.size);
+	writer->needs_separator |= jfr_pools_begin_chunk(&encoder->pools, writer->key_limit);
+	write_settings(writer, now);
+	if (writer->chunk_begun)
+		writer->chunk_begun(writer, now, writer->context);
+}
+
+static uint64_t chunk_bytes(const struct jfr_writer *writer)
+{
+	return writer->header.checkpoint ? writer->header.size : 0;
+}
+
+int jfr_writer_rotate(struct jfr_writer *writer, int fd, uint64_t now)
+{
+	int err = jfr_writer_flush(writer, now);
+
+	if (err) {
+		for (int event = 0; event < JFR_EVENT_COUNT; event++)
+			count_lost(writer, event, writer->buffered[event], err);
+		memset(writer->buffered, 0, sizeof(writer->buffered));
+		/* The next chunk may now follow an older one than the keys allow for. */
+		writer->needs_separator |= !writer->header.checkpoint;
+	}
+	now = end_ticks(writer, now) - writer->encoder.tick_offset;
+	writer->earlier_bytes += chunk_bytes(writer);
+	writer->chunk_offset =
+		fd == writer->fd ? writer->chunk_offset + (off_t)chunk_bytes(writer) : 0;
+	writer->fd = fd;
+	writer->encoder.tick_offset = writer->next_tick_offset;
+	begin_chunk(writer, now);
+	return err;
+}
+
+void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t now_epoch_ns)
+{
+	uint64_t offset = now_epoch_ns - writer->encoder.origin_epoch_ns - now;
+
+	if ((int64_t)(offset - writer->next_tick_offset) > (int64_t)NSEC_PER_SEC)
+		writer->next_tick_offset = offset;
+}
+
+static long seconds_east_of_utc(uint64_t epoch_ns)
+{
+	time_t seconds = (time_t)(epoch_ns / NSEC_PER_SEC);
+	struct tm local;
+
+	return localtime_r(&seconds, &local) ? local.tm_gmtoff : 0;
+}
+
+int jfr_writer_open(struct jfr_writer **result, int fd, const struct jfr_writer_options *options)
+{
+	uint64_t start_epoch_ns = MAX(options->now_epoch_ns, options->previous_end_epoch_ns);
+	struct jfr_writer *writer = mem_calloc(MEM_OUTPUT, 1, sizeof(*writer));
+	struct jfr_event_encoder *encoder;
+
+	if (!writer)
+		return -ENOMEM;
+	writer->fd = fd;
+	writer->metadata = BUFFER_INIT(MEM_OUTPUT);
+	writer->needs_separator = options->origin_epoch_ns != 0;
+	writer->key_limit = options->key_limit ?: DEFAULT_KEY_LIMIT;
+	writer->chunk_begun = options->chunk_begun;
+	writer->context = options->context;
+
+	/* JDK 25 converts every chunk's ticks as it does the first's, so a restart keeps the origin. */
+	encoder = &writer->encoder;
+	encoder->origin_epoch_ns = options->origin_epoch_ns ?: start_epoch_ns;
+	encoder->tick_offset = start_epoch_ns - encoder->origin_epoch_ns - options->now;
+	writer->next_tick_offset = encoder->tick_offset;
+	encoder->out = BUFFER_INIT(MEM_OUTPUT);
+	encoder->settings = *options->settings;
+	jfr_pools_init(&encoder->pools, start_epoch_ns);
+
+	if (jfr_metadata_append(&writer->metadata, seconds_east_of_utc(start_epoch_ns)) ||
+	    !buffer_reserve(&encoder->out, JFR_CHUNK_HEADER_SIZE + writer->metadata.size)) {
+		jfr_writer_free(writer);
+		return -ENOMEM;
+	}
+	*result = writer;
+	begin_chunk(writer, options->now);
+	return 0;
+}
+
+void jfr_writer_free(struct jfr_writer *writer)
+{
+	if (!writer)
+		return;
+	jfr_pools_free(&writer->encoder.pools);
+	buffer_free(&writer->encoder.out);
+	buffer_free(&writer->metadata);
+	mem_free(MEM_OUTPUT, writer);
+}
+
+bool jfr_writer_chunk_full(const struct jfr_writer *writer)
+{
+	return writer->header.size >= FULL_CHUNK_BYTES ||
+	       writer->encoder.pools.threads_in_chunk >= FULL_CHUNK_THREADS;
+}
+
+void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats)
+{
+	*stats = (struct jfr_writer_stats){
+		.bytes = writer->earlier_bytes + chunk_bytes(writer),
+		.chunk_bytes = chunk_bytes(writer),
+		.chunk_start = writer->chunk_start,
+		.events_lost = writer->lost_total,
+	};
+}
+
+void jfr_writer_trim(struct jfr_writer *writer)
+{
+	jfr_constants_trim(&writer->encoder.pools.constants);
+}
+
+struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
+				  const char *build_id)
+{
+	return jfr_constants_module(&writer->encoder.pools.constants, name, path, build_id);
+}
+
+struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
+				  const char *name, enum jfr_frame_type type)
+{
+	return jfr_constants_method(&writer->encoder.pools.constants, module, name, type);
+}
+
+struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, struct jfr_method *const *frames,
+				size_t depth, bool truncated)
+{
+	return jfr_constants_stack(&writer->encoder.pools.constants, frames, depth, truncated);
+}
+
+struct jfr_thread *jfr_thread_get(struct jfr_writer *writer, uint32_t tid, const char *name,
+				  uint32_t pid, const char *process_name)
+{
+	return jfr_constants_thread(&writer->encoder.pools.constants, tid, name, pid, process_name);
+}

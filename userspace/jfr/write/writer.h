@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Writes a JFR file as self-contained chunks. One thread uses a writer and its constants.
+ * Times are CLOCK_MONOTONIC ns. Names may hold any bytes; they are copied and made valid text.
+ */
+#ifndef JFR_WRITER_H
+#define JFR_WRITER_H
+
+#include "jfr/events.h"
+#include "jfr/settings/settings.h"
+
+struct jfr_method;
+struct jfr_writer;
+
+struct jfr_writer_options {
+	/*
+	 * Copied. The writer leaves out disabled events, events under their threshold and
+	 * unwanted stacks, and puts jdk.ActiveSetting in every chunk. Rates are the caller's.
+	 */
+	const struct jfr_settings *settings;
+	/* One moment on both clocks: the start of the first chunk. */
+	uint64_t now;
+	uint64_t now_epoch_ns;
+	/* To continue a repository: the wall time of its tick 0, and of its end. Else 0. */
+	uint64_t origin_epoch_ns;
+	uint64_t previous_end_epoch_ns;
+	/* Keys are numbered afresh in the chunk after one passes this. 0 for the default. */
+	uint32_t key_limit;
+	/* Optional. Called as each chunk begins, to write the events that every chunk needs. */
+	void (*chunk_begun)(struct jfr_writer *writer, uint64_t now, void *context);
+	void *context;
+};
+
+struct jfr_writer_stats {
+	uint64_t bytes;	      /* in all chunks so far */
+	uint64_t chunk_bytes; /* in the current one */
+	uint64_t chunk_start;
+	uint64_t events_lost; /* because they could not be written */
+};
+
+/*
+ * Begins the first chunk at offset 0 of @fd, an empty, seekable file that stays the caller's.
+ * Nothing is written before the first flush. Returns 0 or -ENOMEM.
+ */
+int jfr_writer_open(struct jfr_writer **writer, int fd, const struct jfr_writer_options *options);
+
+/*
+ * Writes what is buffered and leaves a finished, valid file; call it every second and at the end.
+ * On -errno the file is as the last flush left it and the events stay buffered for the next try.
+ * Those that no longer fit are dropped, and counted as jfrprof.EventsLost once writing works.
+ */
+int jfr_writer_flush(struct jfr_writer *writer, uint64_t now);
+
+/* Whether the chunk is large enough that the caller should rotate. Ask after each flush. */
+bool jfr_writer_chunk_full(const struct jfr_writer *writer);
+
+/*
+ * Flushes, and begins a new chunk: in the empty file @fd, or further on in the same file if @fd is
+ * the current one. Returns the flush's result; if that failed, its events are counted as lost.
+ */
+int jfr_writer_rotate(struct jfr_writer *writer, int fd, uint64_t now);
+
+/*
+ * Tells the wall time. If it has run ahead of CLOCK_MONOTONIC (a suspend, a clock that was set),
+ * later chunks follow it. Time in a recording never goes back.
+ */
+void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t now_epoch_ns);
+
+void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats);
+
+/* Frees the writer and all its constants, held or not. Does not flush. */
+void jfr_writer_free(struct jfr_writer *writer);
+
+/*
+ * Constants. Equal arguments give the same object. Each _get returns a reference, or NULL when out
+ * of memory, which every function here accepts. A held constant may be used in any later chunk; it
+ * reaches a chunk only if an event there uses it. Released ones are kept while there is room.
+ */
+enum jfr_frame_type {
+	JFR_FRAME_JIT = 1,
+	JFR_FRAME_NATIVE = 3,
+	JFR_FRAME_CPP = 4, /* and Rust */
+	JFR_FRAME_KERNEL = 5,
+};
+
+/* @name is the frames' class, such as "libc.so.6". With a @path, chunks get a jfrprof.Module. */
+struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
+				  const char *build_id);
+/* @name has no parameter list. The method holds its module. */
+struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
+				  const char *name, enum jfr_frame_type type);
+/* Leaf first. The stack holds its methods; a NULL one truncates it there. */
+struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, struct jfr_method *const *frames,
+				size_t depth, bool truncated);
+/* After a rename, get the thread again. */
+struct jfr_thread *jfr_thread_get(struct jfr_writer *writer, uint32_t tid, const char *name,
+				  uint32_t pid, const char *process_name);
+/* Take and drop a reference to a module, method, stack or thread. jfr_hold() returns it. */
+void *jfr_hold(void *constant);
+void jfr_release(void *constant);
+/* Frees the constants that nobody holds, unless there are too few to matter. */
+void jfr_writer_trim(struct jfr_writer *writer);
+
+/* jfr_write(writer, latency, .time = start, .duration = ns, .thread = thread, .name = "x"); */
+#define jfr_write(writer, tag, ...)                                 \
+	jfr_write_event(writer, (enum jfr_event)JFR_EVENT_OF_##tag, \
+			&(const struct jfr_##tag){ __VA_ARGS__ })
+void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void *fields);
+
+/* jfr_write(writer, execution_sample, ...) at a fraction of the cost. */
+void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_thread *thread,
+		      struct jfr_stack *stack);
+
+#endif

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The words at the head of every report: what was recorded, and how far it can be trusted. */
+#include "base/macros.h"
+#include "report/formats/report.h"
+#include "report/formats/units.h"
+
+/* The recorder goes on while a dump is copied, so any dump may reach a little past its report. */
+#define FRESH_LEAK_REPORT_NS (2 * (int64_t)NSEC_PER_SEC)
+
+static void describe_string(const struct profile *profile, const char *label, uint32_t string,
+			    struct buffer *lines)
+{
+	if (string)
+		buffer_printf(lines, "%s\t%s\n", label, catalog_string(profile->catalog, string));
+}
+
+void describe_recording(const struct profile *profile, struct buffer *lines)
+{
+	const struct facts *facts = &profile->facts;
+	const struct catalog *catalog = profile->catalog;
+
+	buffer_printf(lines, "Recorded\t%s, for %s", as_date(facts->start_ns).text,
+		      as_duration(facts->end_ns - facts->start_ns).text);
+	if (facts->recordings > 1)
+		buffer_printf(lines, ", as %s; the last one is described here",
+			      as_counted(facts->recordings, "recording").text);
+	else if (facts->recorder)
+		buffer_printf(lines, ", by %s", catalog_string(catalog, facts->recorder));
+	buffer_printf(lines, "\n");
+	describe_string(profile, "Target", facts->target, lines);
+	if (facts->host)
+		buffer_printf(lines, "Host\t%s, kernel %s\n", catalog_string(catalog, facts->host),
+			      catalog_string(catalog, facts->kernel));
+	if (facts->from_ns != facts->start_ns || facts->to_ns != facts->end_ns)
+		buffer_printf(lines, "Range\tfrom %s to %s after the start\n",
+			      as_duration(facts->from_ns - facts->start_ns).text,
+			      as_duration(facts->to_ns - facts->start_ns).text);
+}
+
+/* A kernel thread has no user stack to complete, so its samples are counted apart. */
+static void describe_stacks(const struct profile *profile, enum view view, struct buffer *lines)
+{
+	uint64_t complete = 0, truncated = 0, without = 0;
+
+	for (size_t i = 0; i < profile_cell_count(profile); i++) {
+		struct cell cell = profile_cell(profile, i);
+		const struct catalog_stack *stack = catalog_stack(profile->catalog, cell.key.stack);
+
+		if (cell.key.view != view)
+			continue;
+		if (stack->truncated)
+			truncated += cell.amount.count;
+		else if (catalog_first_user_frame(profile->catalog, stack) < stack->depth)
+			complete += cell.amount.count;
+		else
+			without += cell.amount.count;
+	}
+	buffer_printf(lines, "%s complete",
+		      complete + truncated ? as_percent(complete, complete + truncated).text :
+					     "none");
+	if (without)
+		buffer_printf(lines, " (apart from %s with no user stack)",
+			      as_counted(without, view_table[view].counted).text);
+}
+
+static void describe_tallies(const struct catalog *catalog, const struct tallies *tallies,
+			     const char *format, struct buffer *lines)
+{
+	for (size_t i = 0; i < tallies->count; i++) {
+		const struct tally *tally = &tallies->items[i];
+
+		buffer_printf(lines, "%s", i ? ", " : "");
+		buffer_printf(lines, format, as_count(tally->count).text,
+			      tally->name ? catalog_string(catalog, tally->name) : "other");
+	}
+}
+
+static void describe_damage(const struct facts *facts, struct buffer *lines)
+{
+	if (facts->damaged_bytes)
+		buffer_printf(lines, "Damage\t%s of the input could not be read\n",
+			      as_bytes(facts->damaged_bytes).text);
+	if (facts->repeated_chunks)
+		buffer_printf(lines, "Overlap\t%s came more than once, and counted each time\n",
+			      as_counted(facts->repeated_chunks, "chunk").text);
+}
+
+static void describe_leak_limits(const struct facts *facts, struct buffer *lines)
+{
+	if (facts->leaks_incomplete)
+		buffer_printf(lines,
+			      "Leaks\tincomplete: records were lost, so they may be larger\n");
+	if (facts->leaks_unreported)
+		buffer_printf(lines,
+			      "Leaks\tmissing for a recorder that neither dumped nor ended\n");
+	if (facts->leak_report_age_ns > FRESH_LEAK_REPORT_NS)
+		buffer_printf(lines, "Leaks\tas of the last dump, %s before the last total\n",
+			      as_duration(facts->leak_report_age_ns).text);
+	if (facts->leaks_unweighted)
+		buffer_printf(
+			lines,
+			"Leaks\tsampled old objects at their own size (0 in JDK 17), not an estimate of all\n");
+}
+
+void describe_quality(const struct profile *profile, enum view view, struct buffer *lines)
+{
+	const struct facts *facts = &profile->facts;
+	bool any = false;
+
+	for (enum view each = 0; each < STACK_VIEW_COUNT; each++) {
+		if ((view != each && view != VIEW_SUMMARY) || !profile_has(profile, each))
+			continue;
+		buffer_printf(lines, "%s", any ? ", " : "Stacks\t");
+		if (view == VIEW_SUMMARY)
+			buffer_printf(lines, "%s ", view_table[each].name);
+		describe_stacks(profile, each, lines);
+		any = true;
+	}
+	buffer_printf(lines, "%s", any ? "\n" : "");
+	if (facts->truncations.count) {
+		buffer_printf(lines, "Cut short\t");
+		describe_tallies(profile->catalog, &facts->truncations, "%s (%s)", lines);
+		buffer_printf(lines, " in the whole recording\n");
+	}
+	buffer_printf(lines, "Lost\t%s", facts->losses.count ? "" : "no events");
+	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
+	buffer_printf(lines, "\n");
+	describe_damage(facts, lines);
+	if (facts->period_unknown && (view == VIEW_CPU || view == VIEW_SUMMARY))
+		buffer_printf(lines,
+			      "Period\tnot recorded: CPU times assume 10 ms, but shares hold\n");
+	if (view == VIEW_LEAKS || view == VIEW_SUMMARY)
+		describe_leak_limits(facts, lines);
+}
+
+static bool has_data(const struct profile *profile, enum view view)
+{
+	const struct facts *facts = &profile->facts;
+
+	if (view != VIEW_MEMORY)
+		return profile_has(profile, view);
+	for (size_t i = 0; i < facts->own_count; i++)
+		if (facts->own[i].readings)
+			return true;
+	return facts->own_total.readings || facts->resident.readings || facts->live_heap.readings;
+}
+
+/* Whether an empty view would mean that nothing happened. */
+static bool was_recorded(const struct profile *profile, enum view view)
+{
+	const struct facts *facts = &profile->facts;
+
+	if (has_data(profile, view) || facts->filtered_out[view])
+		return true;
+	return facts->enabled[view] && !(view == VIEW_LEAKS && facts->leaks_unreported);
+}
+
+static const char *describe_missing_side(const struct report *report, enum view view)
+{
+	if (!was_recorded(report->baseline, view))
+		return "Nothing to compare: the earlier recording did not cover this. Record both with the same options.";
+	if (!was_recorded(report->profile, view))
+		return "Nothing to compare: the later recording did not cover this. Record both with the same options.";
+	return NULL;
+}
+
+const char *describe_emptiness(const struct report *report, enum view view)
+{
+	const struct facts *facts = &report->profile->facts;
+
+	if (has_data(report->profile, view) ||
+	    (report->baseline && has_data(report->baseline, view)))
+		return report->baseline ? describe_missing_side(report, view) : NULL;
+	if (facts->filtered_out[view])
+		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
+	if (view == VIEW_LEAKS && facts->leaks_unreported)
+		return "No leak report: one is written at each dump and at the end, and the recorder reached neither. --view memory has the totals.";
+	if (view == VIEW_LEAKS && facts->leaks_incomplete)
+		return "The leak report is empty, but records were lost. Record with a longer --alloc, or raise ring_pages.";
+	return facts->enabled[view] ? view_table[view].if_quiet : view_table[view].if_off;
+}

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The html format: one page that holds its style, its scripts and the profile as JSON.
+ * page/model.js describes the JSON.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "report/formats/report.h"
+#include "report/formats/units.h"
+
+/* Defines @name as the text of the files. mk/report.mk lists them, so that this is rebuilt. */
+#define EMBED(name, files)                                                                        \
+	__asm__(".pushsection .rodata.page, \"a\"\n" #name ":\n" files ".byte 0\n.popsection\n"); \
+	extern const char name[] __attribute__((visibility("hidden")))
+#define PAGE_FILE(file) ".incbin \"userspace/report/page/" file "\"\n"
+
+EMBED(page_markup, PAGE_FILE("page.html"));
+EMBED(page_style, PAGE_FILE("page.css"));
+EMBED(page_script, PAGE_FILE("units.js") PAGE_FILE("model.js") PAGE_FILE("flame.js")
+			   PAGE_FILE("timeline.js") PAGE_FILE("page.js"));
+
+/* With "<" escaped, no name can end the script element or open a comment in it. */
+static void write_string(const char *text, size_t size, FILE *out)
+{
+	putc_unlocked('"', out);
+	for (size_t i = 0; i < size; i++)
+		if (strchr("<>&\"\\\t\n", text[i]))
+			fprintf(out, "\\u%04x", text[i]);
+		else
+			putc_unlocked(text[i], out);
+	putc_unlocked('"', out);
+}
+
+static void write_text(const char *text, FILE *out)
+{
+	write_string(text, strlen(text), out);
+}
+
+static void write_names(const struct catalog *catalog, FILE *out)
+{
+	fputs("\"strings\":[\"\"", out);
+	for (uint32_t id = 1; id <= intern_count(&catalog->strings); id++) {
+		fputc(',', out);
+		write_text(catalog_string(catalog, id), out);
+	}
+	fputs("],\n\"functions\":[null", out);
+	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++) {
+		const struct catalog_function *function = catalog_function(catalog, id);
+
+		fprintf(out, ",[%u,%u,%u]", function->name,
+			catalog_module(catalog, function->module)->name, function->origin);
+	}
+	fputs("],\n\"threads\":[", out);
+	for (uint32_t id = 0; id <= intern_count(&catalog->threads); id++) {
+		const struct catalog_thread *thread = catalog_thread(catalog, id);
+
+		fprintf(out, "%s[%u,%u,%u,%u]", id ? "," : "", thread->name, thread->tid,
+			thread->process_name, thread->pid);
+	}
+	fputs("],\n", out);
+}
+
+/* How many frames at the root end are the same. */
+static uint32_t shared_frames(const struct catalog_stack *a, const struct catalog_stack *b)
+{
+	uint32_t shared = 0;
+
+	while (shared < MIN(a->depth, b->depth) &&
+	       a->functions[a->depth - 1 - shared] == b->functions[b->depth - 1 - shared])
+		shared++;
+	return shared;
+}
+
+static int compare_from_root(const void *left, const void *right, void *catalog)
+{
+	const struct catalog_stack *a = catalog_stack(catalog, *(const uint32_t *)left);
+	const struct catalog_stack *b = catalog_stack(catalog, *(const uint32_t *)right);
+	uint32_t shared = shared_frames(a, b);
+
+	if (shared == a->depth || shared == b->depth)
+		return (a->depth > b->depth) - (a->depth < b->depth);
+	return a->functions[a->depth - 1 - shared] < b->functions[b->depth - 1 - shared] ? -1 : 1;
+}
+
+/* Sorted, most of each stack repeats the one before and can be left out. */
+static int write_stacks(struct catalog *catalog, FILE *out)
+{
+	uint32_t count = intern_count(&catalog->stacks);
+	uint32_t *ids = mem_calloc(MEM_REPORT, count + 1, sizeof(*ids));
+
+	if (!ids)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < count; i++)
+		ids[i] = i + 1;
+	qsort_r(ids, count, sizeof(*ids), compare_from_root, catalog);
+	fputs("\"stacks\":[", out);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct catalog_stack *stack = catalog_stack(catalog, ids[i]);
+		uint32_t shared = i ? shared_frames(stack, catalog_stack(catalog, ids[i - 1])) : 0;
+
+		fprintf(out, "%s[%u,%u,%u", i ? "," : "", ids[i], stack->truncated, shared);
+		for (uint32_t frame = stack->depth - shared; frame--;)
+			fprintf(out, ",%u", stack->functions[frame]);
+		fputc(']', out);
+	}
+	fputs("],\n", out);
+	mem_free(MEM_REPORT, ids);
+	return 0;
+}
+
+static void write_cells(const struct profile *profile, enum view view, FILE *out)
+{
+	const char *separator = "";
+
+	for (size_t i = 0; i < profile_cell_count(profile); i++) {
+		struct cell cell = profile_cell(profile, i);
+
+		if (cell.key.view != view || (!cell.amount.count && !cell.amount.weight))
+			continue;
+		fprintf(out, "%s%u,%u,%u,%u,%" PRIu64 ",%" PRIu64, separator, cell.key.stack,
+			cell.key.thread, cell.key.label, cell.key.slot, cell.amount.count,
+			cell.amount.weight);
+		separator = ",";
+	}
+}
+
+static void describe_incidents(const struct profile *profile, struct buffer *lines)
+{
+	const struct facts *facts = &profile->facts;
+
+	if (facts->incident_count > FACTS_MAX_INCIDENTS)
+		buffer_printf(lines, "Incidents\t%d of %s are shown\n", FACTS_MAX_INCIDENTS,
+			      as_count(facts->incident_count).text);
+	for (size_t i = 0; i < MIN(facts->incident_count, FACTS_MAX_INCIDENTS); i++)
+		buffer_printf(
+			lines, "At %s\t%s\n",
+			as_duration(MAX(facts->incidents[i].time_ns - facts->start_ns, 0)).text,
+			catalog_string(profile->catalog, facts->incidents[i].text));
+}
+
+static int write_profile(const struct report *report, const struct profile *profile, uint32_t title,
+			 FILE *out)
+{
+	const struct timeline *timeline = &profile->timeline;
+	struct buffer facts = BUFFER_INIT(MEM_REPORT);
+	int err;
+
+	describe_recording(profile, &facts);
+	describe_quality(profile, VIEW_SUMMARY, &facts);
+	describe_incidents(profile, &facts);
+	fprintf(out, "{\"title\":%u,\"facts\":", title);
+	write_string((const char *)facts.data, facts.size, out);
+	err = facts.failed ? -ENOMEM : 0;
+	buffer_free(&facts);
+	fprintf(out, ",\"offset\":%" PRId64 ",\"slotLength\":%" PRId64,
+		timeline->start_ns - profile->facts.start_ns, timeline->slot_ns);
+	fprintf(out, ",\"period\":%" PRIu64 ",\"slots\":%u,\"cells\":[",
+		profile->facts.longest_period_ns, timeline->slots);
+	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
+		fputs(view ? ",\n[" : "\n[", out);
+		if (!describe_emptiness(report, view))
+			write_cells(profile, view, out);
+		fputc(']', out);
+	}
+	fputs("]}", out);
+	return err;
+}
+
+static void write_views(const struct report *report, FILE *out)
+{
+	fprintf(out, "\"firstView\":\"%s\",\"views\":[", view_table[report->view].name);
+	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
+		const struct view_info *info = &view_table[view];
+
+		fprintf(out, "%s{\"name\":\"%s\",\"title\":\"%s\",\"counted\":\"%s\",",
+			view ? "," : "", info->name, info->title, info->counted);
+		fprintf(out, "\"inBytes\":%d,\"emptiness\":", info->in_bytes);
+		write_text(describe_emptiness(report, view) ?: "", out);
+		fputc('}', out);
+	}
+	fputs("],\n", out);
+}
+
+static int write_data(const struct report *report, FILE *out)
+{
+	int err;
+
+	fputc('{', out);
+	write_views(report, out);
+	write_names(report->profile->catalog, out);
+	err = write_stacks(report->profile->catalog, out);
+	if (!err && report->baseline) {
+		fputs("\"baseline\":", out);
+		err = write_profile(report, report->baseline, report->baseline_title, out);
+		fputs(",\n", out);
+	}
+	fputs("\"profile\":", out);
+	if (!err)
+		err = write_profile(report, report->profile, report->title, out);
+	fputc('}', out);
+	return err;
+}
+
+/* Copies @markup up to @marker, and returns what follows the marker. */
+static const char *write_until(const char *markup, const char *marker, FILE *out)
+{
+	const char *found = strstr(markup, marker);
+
+	fwrite(markup, 1, found - markup, out);
+	return found + strlen(marker);
+}
+
+int report_write_html(const struct report *report, FILE *out)
+{
+	const char *rest = write_until(page_markup, "/* STYLE */", out);
+	int err;
+
+	fputs(page_style, out);
+	rest = write_until(rest, "/* DATA */", out);
+	err = write_data(report, out);
+	rest = write_until(rest, "/* SCRIPT */", out);
+	fputs(page_script, out);
+	fputs(rest, out);
+	return err;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes a profile out. Each format's function returns 0 or -ENOMEM; the caller checks ferror(). */
+#ifndef JFRPROF_REPORT_FORMATS_REPORT_H
+#define JFRPROF_REPORT_FORMATS_REPORT_H
+
+#include <stdio.h>
+
+#include "report/model/profile.h"
+
+struct report {
+	const struct profile *profile;
+	const struct profile *baseline; /* to compare with, on the same catalog; or NULL */
+	uint32_t title, baseline_title; /* string ids: the files' names */
+	enum view view;
+	size_t top; /* rows in each table of text */
+};
+
+int report_write_text(const struct report *report, FILE *out);
+
+/* These two take a view made of stacks. For pprof the profiles must keep threads. */
+int report_write_collapsed(const struct report *report, FILE *out);
+int report_write_pprof(const struct report *report, FILE *out);
+
+/* Holds every view and opens on @report->view. The profiles must keep threads and a timeline. */
+int report_write_html(const struct report *report, FILE *out);
+
+/*
+ * Append lines of "Label<tab>text": what was recorded, and how far @view can be trusted.
+ * VIEW_SUMMARY stands for all views. Failure shows in @lines->failed.
+ */
+void describe_recording(const struct profile *profile, struct buffer *lines);
+void describe_quality(const struct profile *profile, enum view view, struct buffer *lines);
+
+/* A sentence on why @view has nothing to show and what would fill it; NULL if it has. */
+const char *describe_emptiness(const struct report *report, enum view view);
+
+#endif

@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The tables of the views that are made of stacks. */
+#include "report/formats/text.h"
+
+/* One view while it is printed. */
+struct section {
+	const struct report *report;
+	const struct profile *profile;
+	const struct catalog *catalog;
+	enum view view;
+	uint64_t total;
+	FILE *out;
+};
+
+/* A table whose rows are ranks. */
+struct layout {
+	const char *alignment;
+	const char *heading;
+	void (*add_row)(const struct section *section, const struct rank *rank,
+			struct buffer *lines);
+};
+
+static int print_ranking(const struct section *section, const struct layout *layout,
+			 const struct ranking *ranking)
+{
+	struct buffer lines = BUFFER_INIT(MEM_REPORT);
+	size_t count = ranking->ranks.count;
+
+	buffer_printf(&lines, "%s\n", layout->heading);
+	for (size_t i = 0; i < text_rows(section->report, count); i++)
+		layout->add_row(section, &ranking->ranks.items[i], &lines);
+	return text_print_rows(section->report, section->out, layout->alignment, &lines, count);
+}
+
+static int print_cells(const struct section *section, enum grouping grouping,
+		       const struct layout *layout)
+{
+	struct ranking ranking = { 0 };
+	int err = rank_cells(section->report, section->view, grouping, &ranking);
+
+	/* At the end come leaks that were there at the first report and have been freed since. */
+	while (ranking.ranks.count && !ranking.ranks.items[ranking.ranks.count - 1].amount.count)
+		ranking.ranks.count--;
+	if (!err)
+		err = print_ranking(section, layout, &ranking);
+	ranking_free(&ranking);
+	return err;
+}
+
+/* Two cells: the weight, and its share of the view. */
+static void add_weight(const struct section *section, uint64_t weight, struct buffer *lines)
+{
+	buffer_printf(lines, "%s\t%s\t", as_weight(section->view, weight).text,
+		      as_percent(weight, section->total).text);
+}
+
+static void add_function_row(const struct section *section, const struct rank *rank,
+			     struct buffer *lines)
+{
+	add_weight(section, rank->amount.weight, lines);
+	add_weight(section, rank->total, lines);
+	text_add_function(section->catalog, rank->function, lines);
+	buffer_printf(lines, "\n");
+}
+
+static int print_functions(const struct section *section)
+{
+	static const struct layout selves = { "rrrrl", "SELF\t\tTOTAL\t\tFUNCTION, BY SELF",
+					      add_function_row };
+	static const struct layout totals = { "rrrrl", "SELF\t\tTOTAL\t\tFUNCTION, BY TOTAL",
+					      add_function_row };
+	struct ranking ranking = { 0 }, leaves;
+	int err = rank_functions(section->report, section->view, &ranking);
+
+	leaves = ranking;
+	while (leaves.ranks.count && !leaves.ranks.items[leaves.ranks.count - 1].amount.count)
+		leaves.ranks.count--;
+	if (!err)
+		err = print_ranking(section, &selves, &leaves);
+	ranking_sort(&ranking, rank_total);
+	if (!err && !text_is_brief(section->report))
+		err = print_ranking(section, &totals, &ranking);
+	ranking_free(&ranking);
+	return err;
+}
+
+static void add_thread_row(const struct section *section, const struct rank *rank,
+			   struct buffer *lines)
+{
+	const struct catalog_thread *thread = catalog_thread(section->catalog, rank->key.thread);
+
+	add_weight(section, rank->amount.weight, lines);
+	buffer_printf(lines, "%u\t%u\t%s", thread->pid, thread->tid,
+		      catalog_string(section->catalog, thread->name));
+	if (thread->process_name && thread->process_name != thread->name)
+		buffer_printf(lines, " (%s)",
+			      catalog_string(section->catalog, thread->process_name));
+	buffer_printf(lines, "\n");
+}
+
+static int print_threads(const struct section *section)
+{
+	static const struct layout layout = { "rrrrl", "TOTAL\t\tPID\tTID\tTHREAD",
+					      add_thread_row };
+	struct ranking ranking = { 0 };
+	int err = rank_threads(section->report, section->view, &ranking);
+
+	if (!err)
+		err = print_ranking(section, &layout, &ranking);
+	ranking_free(&ranking);
+	return err;
+}
+
+/* Ends a row with "label: ", if it has a label, and its stack. */
+static void add_site(const struct section *section, const struct rank *rank, const char *indent,
+		     struct buffer *lines)
+{
+	if (rank->key.label)
+		buffer_printf(lines, "%s: ", catalog_string(section->catalog, rank->key.label));
+	text_add_stack(section->report, rank->key.stack, indent, lines);
+}
+
+static void add_allocation_row(const struct section *section, const struct rank *rank,
+			       struct buffer *lines)
+{
+	add_weight(section, rank->amount.weight, lines);
+	buffer_printf(lines, "%s\t", as_count(rank->amount.count).text);
+	add_site(section, rank, "\t\t\t  ", lines);
+}
+
+static void add_leak_row(const struct section *section, const struct rank *rank,
+			 struct buffer *lines)
+{
+	add_weight(section, rank->amount.weight, lines);
+	buffer_printf(lines, "%s\t%s\t%s\t", as_count(rank->amount.count).text,
+		      as_duration(rank->amount.longest).text,
+		      section->profile->facts.leaks_unweighted ?
+			      "-" :
+			      as_change(VIEW_LEAKS, rank->amount.growth).text);
+	add_site(section, rank, "\t\t\t\t\t  ", lines);
+}
+
+static void add_wait_figures(const struct section *section, const struct rank *rank,
+			     struct buffer *lines)
+{
+	add_weight(section, rank->amount.weight, lines);
+	buffer_printf(lines, "%s\t%s\t", as_count(rank->amount.count).text,
+		      as_duration(rank->amount.longest).text);
+}
+
+static void add_scope_row(const struct section *section, const struct rank *rank,
+			  struct buffer *lines)
+{
+	add_wait_figures(section, rank, lines);
+	add_site(section, rank, "\t\t\t\t  ", lines);
+}
+
+static void add_state_row(const struct section *section, const struct rank *rank,
+			  struct buffer *lines)
+{
+	add_wait_figures(section, rank, lines);
+	buffer_printf(lines, "%s\t%s\n", as_duration(rank->amount.runnable).text,
+		      catalog_string(section->catalog, rank->key.label));
+}
+
+static void add_stall_row(const struct section *section, const struct rank *rank,
+			  struct buffer *lines)
+{
+	static const char indent[] = "\t\t\t\t  ";
+	const struct catalog *catalog = section->catalog;
+	const struct cell_key *key = &rank->key;
+
+	add_wait_figures(section, rank, lines);
+	buffer_printf(lines, "%s%s", catalog_string(catalog, key->label),
+		      key->open ? ", ongoing" : "");
+	if (text_is_brief(section->report)) {
+		buffer_printf(lines, ": ");
+		text_add_stack(section->report, key->stack, indent, lines);
+		return;
+	}
+	if (key->thread == SEVERAL)
+		buffer_printf(lines, ", in several threads");
+	else
+		buffer_printf(lines, ", in thread %s (%u)",
+			      catalog_string(catalog, catalog_thread(catalog, key->thread)->name),
+			      catalog_thread(catalog, key->thread)->tid);
+	if (key->waker && key->waker != SEVERAL)
+		buffer_printf(lines, ", woken by %s", catalog_string(catalog, key->waker));
+	buffer_printf(lines, "\n%s", indent);
+	text_add_stack(section->report, key->stack, indent, lines);
+}
+
+static int print_cpu(const struct section *section)
+{
+	const struct facts *facts = &section->profile->facts;
+	int err;
+
+	fprintf(section->out, "CPU time: %s",
+		as_counted(section->profile->totals[VIEW_CPU].count, "sample").text);
+	fprintf(section->out, " of %s", as_duration(facts->shortest_period_ns).text);
+	if (facts->longest_period_ns != facts->shortest_period_ns)
+		fprintf(section->out, " to %s", as_duration(facts->longest_period_ns).text);
+	fprintf(section->out, ", %s in all\n", as_duration(section->total).text);
+	err = print_functions(section);
+	return err || text_is_brief(section->report) ? err : print_threads(section);
+}
+
+static int print_allocations(const struct section *section)
+{
+	static const struct layout sites = { "rrrl", "BYTES\t\tSAMPLES\tSTACK",
+					     add_allocation_row };
+
+	fprintf(section->out, "Allocations: %s, estimated from %s\n", as_bytes(section->total).text,
+		as_counted(section->profile->totals[VIEW_ALLOC].count, "sample").text);
+	if (text_is_brief(section->report))
+		return print_cells(section, BY_STACK, &sites);
+	return print_functions(section)	      ?:
+		       print_threads(section) ?:
+						print_cells(section, BY_STACK, &sites);
+}
+
+static int print_leaks(const struct section *section)
+{
+	static const struct layout sites = { "rrrrrl", "BYTES\t\tBLOCKS\tOLDEST\tGROWTH\tSTACK",
+					     add_leak_row };
+	const struct amount *total = &section->profile->totals[VIEW_LEAKS];
+	const struct facts *facts = &section->profile->facts;
+
+	if (facts->leaks_unweighted)
+		fprintf(section->out, "Leaks: %s, %s in all\n",
+			as_counted(total->count, "old object").text, as_bytes(total->weight).text);
+	else
+		fprintf(section->out,
+			"Leaks: %s not freed, in about %s; growth %s over the last %s%s\n",
+			as_bytes(total->weight).text, as_counted(total->count, "block").text,
+			as_change(VIEW_LEAKS, total->growth).text,
+			as_duration(facts->growth_span_ns).text,
+			facts->growth_since_report ? ", since the first dump" : "");
+	return print_cells(section, BY_STACK, &sites);
+}
+
+static int print_scope_names(const struct section *section)
+{
+	const struct profile *profile = section->profile;
+	struct buffer lines = BUFFER_INIT(MEM_REPORT);
+	struct ranking names = { 0 };
+	int err = rank_cells(section->report, VIEW_LATENCY, BY_LABEL, &names);
+
+	buffer_printf(&lines, "COUNT\tMEDIAN\tP99\tMAX\tTOTAL\tNAME\n");
+	for (size_t i = 0; i < text_rows(section->report, names.ranks.count); i++) {
+		const struct rank *rank = &names.ranks.items[i];
+		struct distribution *durations = profile_scope_times(profile, rank->key.label);
+
+		buffer_printf(&lines, "%s\t%s\t%s\t%s\t%s\t%s\n", as_count(durations->count).text,
+			      as_duration(distribution_percentile(durations, 50)).text,
+			      as_duration(distribution_percentile(durations, 99)).text,
+			      as_duration(durations->max).text,
+			      as_duration(rank->amount.weight).text,
+			      catalog_string(section->catalog, rank->key.label));
+	}
+	lines.failed |= err != 0;
+	err = text_print_rows(section->report, section->out, "rrrrrl", &lines, names.ranks.count);
+	ranking_free(&names);
+	return err;
+}
+
+static int print_latency(const struct section *section)
+{
+	static const struct layout sites = { "rrrrl", "TOTAL\t\tCOUNT\tMAX\tSTACK", add_scope_row };
+	int err;
+
+	fprintf(section->out, "Latency: %s\n",
+		as_counted(section->profile->totals[VIEW_LATENCY].count, "scope").text);
+	err = print_scope_names(section);
+	return err || text_is_brief(section->report) ? err : print_cells(section, BY_STACK, &sites);
+}
+
+static int print_stalls(const struct section *section)
+{
+	static const struct layout states = { "rrrrrl", "TOTAL\t\tCOUNT\tMAX\tRUNNABLE\tSTATE",
+					      add_state_row };
+	static const struct layout sites = { "rrrrl", "TOTAL\t\tCOUNT\tMAX\tSTACK", add_stall_row };
+	int err = 0;
+
+	fprintf(section->out, "Stalls: %s, %s in all\n",
+		as_count(section->profile->totals[VIEW_STALLS].count).text,
+		as_duration(section->total).text);
+	if (!text_is_brief(section->report))
+		err = print_cells(section, BY_LABEL, &states) ?: print_threads(section);
+	return err ?: print_cells(section, BY_STACK, &sites);
+}
+
+int text_print_view(const struct report *report, enum view view, FILE *out)
+{
+	static int (*const printers[STACK_VIEW_COUNT])(const struct section *section) = {
+		[VIEW_CPU] = print_cpu,	      [VIEW_ALLOC] = print_allocations,
+		[VIEW_LEAKS] = print_leaks,   [VIEW_LATENCY] = print_latency,
+		[VIEW_STALLS] = print_stalls,
+	};
+	const struct section section = {
+		.report = report,
+		.profile = report->profile,
+		.catalog = report->profile->catalog,
+		.view = view,
+		.total = report->profile->totals[view].weight,
+		.out = out,
+	};
+
+	return printers[view](&section);
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/load/load.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "report/load/loader.h"
+
+/* A chunk is read once to check it, and then by up to three walks. */
+#define READS_PER_CHUNK 4
+
+struct load {
+	struct loader loader;
+	const struct load_options *options;
+	struct jfr_error *error;
+	struct map chunk_starts; /* as a set */
+	uint64_t total_bytes;
+	uint64_t bytes_before_input;
+	uint64_t bytes_done;
+};
+
+static int refuse_input(struct load *load, const struct input *input, int err)
+{
+	if (err == -E2BIG)
+		jfr_refuse(load->error,
+			   "cannot read %s: the chunk at offset %" PRIu64
+			   " refers to its constants far more than a real one does",
+			   input->name, load->loader.chunk.offset);
+	else if (err)
+		jfr_refuse(load->error, "cannot read %s: %s", input->name, strerror(-err));
+	return err;
+}
+
+/* Finds the time that the inputs span, from their chunk headers alone. */
+static int skim_input(struct load *load, const struct input *input)
+{
+	struct jfr_parser *parser = jfr_parser_new(input->fd, input->size);
+	struct facts *facts = &load->loader.profile->facts;
+	struct jfr_parsed_chunk chunk;
+	bool has_chunk = false;
+	int result;
+
+	if (!parser)
+		return refuse_input(load, input, -ENOMEM);
+	while ((result = jfr_parser_skim_chunk(parser, &chunk)) > 0) {
+		if (chunk.damage)
+			continue;
+		has_chunk = true;
+		facts->start_ns = MIN(facts->start_ns, chunk.start_ns);
+		facts->end_ns = MAX(facts->end_ns, chunk.start_ns + chunk.duration_ns);
+	}
+	jfr_parser_free(parser);
+	load->total_bytes += input->size;
+	if (result)
+		return refuse_input(load, input, result);
+	return has_chunk ? 0 : input_check_signature(input, load->error);
+}
+
+/* Without --from or --to nothing is cut off, not even a stall that began before the file. */
+static int resolve_range(struct load *load)
+{
+	const struct filter *filter = load->options->filter;
+	struct loader *loader = &load->loader;
+	struct facts *facts = &loader->profile->facts;
+
+	facts->start_ns = MIN(facts->start_ns, facts->end_ns);
+	loader->to_ns = INT64_MAX;
+	if (filter->from.kind)
+		loader->from_ns = moment_resolve(filter->from, facts->start_ns, facts->end_ns);
+	if (filter->to.kind)
+		loader->to_ns = moment_resolve(filter->to, facts->start_ns, facts->end_ns);
+	if (filter->from.kind && loader->from_ns >= loader->to_ns)
+		return jfr_refuse(load->error, "--from must be earlier than --to");
+	facts->from_ns = MIN(MAX(loader->from_ns, facts->start_ns), facts->end_ns);
+	facts->to_ns = MAX(MIN(loader->to_ns, facts->end_ns), facts->from_ns);
+	if (load->options->keep_timeline)
+		profile_keep_timeline(loader->profile, facts->from_ns, facts->to_ns);
+	return 0;
+}
+
+static int load_chunk(struct load *load, const struct jfr_parsed_chunk *chunk)
+{
+	struct map_slot *seen = map_insert(&load->chunk_starts, chunk->start_ns);
+	struct loader *loader = &load->loader;
+	struct facts *facts = &loader->profile->facts;
+	int err;
+
+	if (!seen)
+		return -ENOMEM;
+	loader->chunk_repeats = chunk->duration_ns && seen->value++;
+	facts->repeated_chunks += loader->chunk_repeats;
+	facts->chunks++;
+	err = load_context(loader, chunk);
+	if (!err)
+		err = load_facts(loader);
+	if (!err)
+		err = load_samples(loader);
+	return loader->catalog->failed ? -ENOMEM : err;
+}
+
+static void note_progress(void *context, uint64_t bytes_read)
+{
+	struct load *load = context;
+
+	load->bytes_done += bytes_read / READS_PER_CHUNK;
+	load->options->on_progress(load->options->context,
+				   MIN((double)load->bytes_done / load->total_bytes, 1));
+}
+
+static int load_input(struct load *load, const struct input *input)
+{
+	struct jfr_parser *parser = jfr_parser_new(input->fd, input->size);
+	const struct load_options *options = load->options;
+	struct jfr_parsed_chunk chunk;
+	int result;
+
+	if (!parser)
+		return refuse_input(load, input, -ENOMEM);
+	load->loader.parser = parser;
+	if (options->on_progress)
+		jfr_parser_on_read(parser, note_progress, load);
+	while ((result = jfr_parser_next_chunk(parser, &chunk)) > 0) {
+		if ((chunk.damage || chunk.unfinished || chunk.undeclared_events) &&
+		    options->on_flaw)
+			options->on_flaw(options->context, input, &chunk);
+		if (chunk.damage)
+			load->loader.profile->facts.damaged_bytes += chunk.size;
+		else if ((result = load_chunk(load, &chunk)))
+			break;
+		load->bytes_done =
+			MAX(load->bytes_done, load->bytes_before_input + chunk.offset + chunk.size);
+	}
+	load->bytes_before_input += input->size;
+	jfr_parser_free(parser);
+	return refuse_input(load, input, result);
+}
+
+static int load_inputs(struct load *load, const struct input *inputs, size_t count)
+{
+	struct facts *facts = &load->loader.profile->facts;
+	int err = 0;
+
+	facts->start_ns = INT64_MAX;
+	for (size_t i = 0; i < count && !err; i++)
+		err = skim_input(load, &inputs[i]);
+	if (!err)
+		err = resolve_range(load);
+	for (size_t i = 0; i < count && !err; i++)
+		err = load_input(load, &inputs[i]);
+	if (!err && !facts->chunks)
+		return jfr_refuse(load->error, "nothing to report: %s has no whole chunk",
+				  count == 1 ? inputs->name : "the input");
+	return err;
+}
+
+int profile_load(struct profile *profile, const struct input *inputs, size_t count,
+		 const struct load_options *options, struct jfr_error *error)
+{
+	struct load load = {
+		.loader = {
+			.profile = profile,
+			.catalog = profile->catalog,
+			.filter = options->filter,
+			.merges_builds = options->merge_builds,
+			.thread_verdicts = MAP_INIT(MEM_REPORT),
+			.open_stalls = MAP_INIT(MEM_REPORT),
+			.leak_histories = MAP_INIT(MEM_REPORT),
+		},
+		.options = options,
+		.error = error,
+		.chunk_starts = MAP_INIT(MEM_REPORT),
+	};
+	struct loader *loader = &load.loader;
+	int err, stalls_err, leaks_err;
+
+	loader->scratch = mem_alloc(MEM_REPORT,
+				    sizeof(*loader->scratch) + LOADER_MAX_DEPTH * sizeof(uint32_t));
+	if (!loader->scratch)
+		return refuse_input(&load, inputs, -ENOMEM);
+	err = load_inputs(&load, inputs, count);
+	stalls_err = load_finish_stalls(loader);
+	leaks_err = load_finish_leaks(loader);
+	map_free(&loader->thread_verdicts);
+	map_free(&load.chunk_starts);
+	mem_free(MEM_REPORT, loader->scratch);
+	return err ? err : refuse_input(&load, inputs, stalls_err ? stalls_err : leaks_err);
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads which recording a chunk belongs to, and the settings that its samples are weighed by. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "report/load/loader.h"
+
+static void begin_recording(struct loader *loader, uint64_t key)
+{
+	facts_of(loader)->recordings++;
+	loader->recording = (struct recording){ .key = key };
+}
+
+/*
+ * Our chunks share their recording's tick origin. A JDK's drifts, but each of its chunks starts
+ * where the one before ended.
+ */
+static bool continues_clock(const struct jfr_parsed_chunk *previous,
+			    const struct jfr_parsed_chunk *chunk)
+{
+	return chunk->tick_origin_ns == previous->tick_origin_ns ||
+	       chunk->start_ns == previous->start_ns + previous->duration_ns;
+}
+
+/*
+ * The recorders that follow each other in a repository share its clock. Session ids tell them
+ * apart, but start over at a reboot. The start alone would not do: it moves with the wall clock.
+ */
+static int notice_restart(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	struct recording *recording = &loader->recording;
+	int64_t session = jfr_item_integer(event, "id");
+	int64_t start_ns = jfr_item_time(event, "recordingStart"); /* in whole milliseconds */
+	bool starts_here = jfr_item_time(event, "startTime") - start_ns < (int64_t)NSEC_PER_MSEC;
+
+	if (recording->start_ns &&
+	    (session != recording->session || (starts_here && start_ns != recording->start_ns)))
+		begin_recording(loader, 0);
+	if (!recording->start_ns) {
+		recording->session = session;
+		recording->key = recording->start_ns = start_ns;
+	}
+	return 0;
+}
+
+static int identify_recording(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+{
+	static const struct jfr_subscription recorder = { "jdk.ActiveRecording", notice_restart };
+
+	if (!facts_of(loader)->recordings || !continues_clock(&loader->chunk, chunk))
+		begin_recording(loader, chunk->tick_origin_ns);
+	loader->chunk = *chunk;
+	/* A JVM lists all of its recordings in each chunk. */
+	if (!jfr_parser_count(loader->parser, "jfrprof.RecordingInfo"))
+		return 0;
+	return jfr_parser_walk(loader->parser, &recorder, 1, loader);
+}
+
+static int load_recording_info(void *loader, const struct jfr_item *event)
+{
+	char version[SHORT_TEXT], recorder[2 * SHORT_TEXT];
+	struct facts *facts = facts_of(loader);
+
+	snprintf(recorder, sizeof(recorder), "jfrprof %s",
+		 jfr_item_string(event, "version", version, sizeof(version)));
+	facts->recorder = catalog_add_string(((struct loader *)loader)->catalog, recorder);
+	facts->target = load_string(loader, event, "target");
+	facts->host = load_string(loader, event, "host");
+	facts->kernel = load_string(loader, event, "kernel");
+	return 0;
+}
+
+static int load_jvm_info(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+
+	loader->recording.pid = jfr_item_integer(event, "pid");
+	facts_of(loader)->from_jvm = true;
+	facts_of(loader)->recorder = load_string(loader, event, "jvmName");
+	facts_of(loader)->target = load_string(loader, event, "javaArguments");
+	return 0;
+}
+
+/* VIEW_COUNT for an event that fills none. */
+static enum view view_filled_by(const char *event_name)
+{
+	static const struct {
+		const char *name;
+		enum view view;
+	} events[] = {
+		{ "jdk.ExecutionSample", VIEW_CPU },
+		{ "jdk.CPUTimeSample", VIEW_CPU },
+		{ "jdk.ObjectAllocationSample", VIEW_ALLOC },
+		{ "jfrprof.LiveAllocation", VIEW_LEAKS },
+		{ "jdk.OldObjectSample", VIEW_LEAKS },
+		{ "jfrprof.Latency", VIEW_LATENCY },
+		{ "jfrprof.Stall", VIEW_STALLS },
+		{ "jdk.JavaMonitorEnter", VIEW_STALLS },
+		{ "jdk.JavaMonitorWait", VIEW_STALLS },
+		{ "jdk.ThreadPark", VIEW_STALLS },
+		{ "jdk.ThreadSleep", VIEW_STALLS },
+		{ "jdk.NativeMemoryUsage", VIEW_MEMORY },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		if (!strcmp(event_name, events[i].name))
+			return events[i].view;
+	return VIEW_COUNT;
+}
+
+static int load_setting(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	const char *type = jfr_parser_type_name(loader->parser, jfr_item_integer(event, "id"));
+	enum view view = view_filled_by(type);
+	char name[SHORT_TEXT], value[SHORT_TEXT];
+	struct jfr_error ignored;
+	struct jfr_pace pace;
+
+	if (view == VIEW_COUNT)
+		return 0;
+	jfr_item_string(event, "name", name, sizeof(name));
+	jfr_item_string(event, "value", value, sizeof(value));
+	if (!strcmp(name, "enabled") && !strcmp(value, "true"))
+		facts_of(loader)->enabled[view] = true;
+	if (view != VIEW_CPU || jfr_parse_pace(value, &pace, &ignored) ||
+	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
+		return 0;
+	if (!strcmp(name, "period"))
+		loader->recording.execution_period_ns = pace.ns;
+	else if (!strcmp(name, "throttle"))
+		loader->recording.cpu_time_setting_ns = pace.ns;
+	return 0;
+}
+
+/* Where the throttle is a rate, the period is what a sample taken on time carries. */
+static int load_sampling_period(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	uint64_t *shortest_ns = &loader->recording.shortest_sample_ns;
+	uint64_t period_ns = jfr_item_span(event, "samplingPeriod");
+
+	if (period_ns && (!*shortest_ns || period_ns < *shortest_ns))
+		*shortest_ns = period_ns;
+	return 0;
+}
+
+int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+{
+	static const struct jfr_subscription subscriptions[] = {
+		{ "jfrprof.Module", load_module },
+		{ "jfrprof.RecordingInfo", load_recording_info },
+		{ "jdk.JVMInformation", load_jvm_info },
+		{ "jdk.ActiveSetting", load_setting },
+		{ "jdk.CPUTimeSample", load_sampling_period },
+	};
+	int err = identify_recording(loader, chunk);
+
+	if (err)
+		return err;
+	loader->recording.uses_cpu_time |=
+		jfr_parser_count(loader->parser, "jdk.CPUTimeSample") > 0;
+	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
+}

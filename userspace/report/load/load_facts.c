@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a chunk's losses, incidents and memory readings. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "jfr/events.h"
+#include "report/load/loader.h"
+
+#define LONG_TEXT 1024
+
+static bool in_range(const struct loader *loader, int64_t time_ns)
+{
+	return time_ns >= loader->from_ns && time_ns < loader->to_ns;
+}
+
+static void tally(struct loader *loader, struct tallies *tallies, const char *text, int64_t count)
+{
+	uint32_t name;
+	size_t i = 0;
+
+	if (count <= 0)
+		return;
+	name = catalog_add_string(loader->catalog, text);
+	while (i < tallies->count && tallies->items[i].name != name)
+		i++;
+	if (i >= FACTS_MAX_TALLIES - 1) {
+		i = FACTS_MAX_TALLIES - 1;
+		name = 0;
+	}
+	tallies->items[i].name = name;
+	tallies->items[i].count += count;
+	tallies->count = MAX(tallies->count, i + 1);
+}
+
+static int load_stack_quality(void *loader, const struct jfr_item *event)
+{
+	char reason[SHORT_TEXT];
+
+	jfr_item_string(event, "reason", reason, sizeof(reason));
+	if (strcmp(reason, JFR_STACK_COMPLETE) && strcmp(reason, JFR_STACK_NO_USER))
+		tally(loader, &facts_of(loader)->truncations, reason,
+		      jfr_item_integer(event, "count"));
+	return 0;
+}
+
+static int load_lost_samples(void *loader, const struct jfr_item *event)
+{
+	tally(loader, &facts_of(loader)->losses, "CPU samples",
+	      jfr_item_integer(event, "lostSamples"));
+	return 0;
+}
+
+static int load_lost_events(void *loader, const struct jfr_item *event)
+{
+	char name[SHORT_TEXT], reason[SHORT_TEXT], text[LONG_TEXT];
+
+	snprintf(text, sizeof(text), "%s (%s)", jfr_item_string(event, "event", name, sizeof(name)),
+		 jfr_item_string(event, "reason", reason, sizeof(reason)));
+	tally(loader, &facts_of(loader)->losses, text, jfr_item_integer(event, "count"));
+	return 0;
+}
+
+static int load_data_loss(void *loader, const struct jfr_item *event)
+{
+	tally(loader, &facts_of(loader)->losses, "bytes of the JVM's events",
+	      jfr_item_integer(event, "amount"));
+	return 0;
+}
+
+/* The place that a full list gives up: a death yields only to a later one. -1 if there is none. */
+static int expendable_incident(const struct facts *facts, bool for_death)
+{
+	for (int i = 0; i < FACTS_MAX_INCIDENTS; i++)
+		if (!facts->incidents[i].is_death)
+			return i;
+	return for_death ? 0 : -1;
+}
+
+static int add_incident(struct loader *loader, const struct jfr_item *event, const char *text,
+			uint32_t stack, bool is_death)
+{
+	struct facts *facts = facts_of(loader);
+	int64_t time_ns = jfr_item_time(event, "startTime");
+	size_t kept = MIN(facts->incident_count, FACTS_MAX_INCIDENTS);
+
+	if (!in_range(loader, time_ns))
+		return 0;
+	facts->incident_count++;
+	if (kept == FACTS_MAX_INCIDENTS) {
+		int gone = expendable_incident(facts, is_death);
+
+		if (gone < 0)
+			return 0;
+		memmove(facts->incidents + gone, facts->incidents + gone + 1,
+			(--kept - gone) * sizeof(*facts->incidents));
+	}
+	facts->incidents[kept] =
+		(struct incident){ time_ns, catalog_add_string(loader->catalog, text), stack,
+				   is_death };
+	return 0;
+}
+
+static int load_fatal_signal(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+	const struct catalog_thread *thread =
+		catalog_thread(loader->catalog, load_thread(loader, event, "eventThread"));
+	char signal[SHORT_TEXT], text[LONG_TEXT];
+
+	snprintf(text, sizeof(text), "%s in thread %s (%u) of process %u",
+		 jfr_item_string(event, "name", signal, sizeof(signal)),
+		 catalog_string(loader->catalog, thread->name), thread->tid, thread->pid);
+	return add_incident(loader, event, text, load_stack(loader, event), true);
+}
+
+static int load_process_exit(void *loader, const struct jfr_item *event)
+{
+	char name[SHORT_TEXT], text[LONG_TEXT];
+
+	if (!jfr_item_integer(event, "oomKilled"))
+		return 0;
+	snprintf(text, sizeof(text), "%s (%" PRId64 ") was killed for lack of memory",
+		 jfr_item_string(event, "name", name, sizeof(name)),
+		 jfr_item_integer(event, "pid"));
+	return add_incident(loader, event, text, 0, true);
+}
+
+static int add_quoted_incident(struct loader *loader, const struct jfr_item *event,
+			       const char *heading, const char *field)
+{
+	char text[LONG_TEXT];
+	char *end = stpcpy(text, heading);
+
+	jfr_item_string(event, field, end, text + sizeof(text) - end);
+	return add_incident(loader, event, text, 0, false);
+}
+
+static int load_warning(void *loader, const struct jfr_item *event)
+{
+	return add_quoted_incident(loader, event, "warning: ", "message");
+}
+
+static int load_dump_reason(void *loader, const struct jfr_item *event)
+{
+	return add_quoted_incident(loader, event, "dump: ", "reason");
+}
+
+static int read_gauge(struct loader *loader, struct gauge *gauge, const struct jfr_item *event,
+		      const char *field)
+{
+	int64_t time_ns = jfr_item_time(event, "startTime");
+	uint64_t bytes = jfr_item_integer(event, field), peak = jfr_item_integer(event, "peak");
+
+	if (!in_range(loader, time_ns)) {
+		facts_of(loader)->filtered_out[VIEW_MEMORY]++;
+		return 0;
+	}
+	if (!gauge->readings++ || time_ns < gauge->first_ns) {
+		gauge->first_ns = time_ns;
+		gauge->first = bytes;
+	}
+	if (time_ns >= gauge->last_ns) {
+		gauge->last_ns = time_ns;
+		gauge->last = bytes;
+	}
+	gauge->peak = MAX(gauge->peak, MAX(bytes, peak));
+	return 0;
+}
+
+static int load_resident_size(void *loader, const struct jfr_item *event)
+{
+	return read_gauge(loader, &facts_of(loader)->resident, event, "size");
+}
+
+static int load_live_heap(void *loader, const struct jfr_item *event)
+{
+	return read_gauge(loader, &facts_of(loader)->live_heap, event, "bytes");
+}
+
+static int load_own_total(void *loader, const struct jfr_item *event)
+{
+	return read_gauge(loader, &facts_of(loader)->own_total, event, "committed");
+}
+
+static int load_own_memory(void *loader, const struct jfr_item *event)
+{
+	uint32_t name = load_string(loader, event, "type");
+	struct facts *facts = facts_of(loader);
+	size_t i = 0;
+
+	while (i < facts->own_count && facts->own[i].name != name)
+		i++;
+	if (i == FACTS_MAX_GAUGES)
+		return 0;
+	facts->own[i].name = name;
+	facts->own_count = MAX(facts->own_count, i + 1);
+	return read_gauge(loader, &facts->own[i], event, "committed");
+}
+
+int load_facts(struct loader *loader)
+{
+	static const struct jfr_subscription subscriptions[] = {
+		{ "jfrprof.StackQuality", load_stack_quality },
+		{ "jdk.CPUTimeSamplesLost", load_lost_samples },
+		{ "jfrprof.EventsLost", load_lost_events },
+		{ "jdk.DataLoss", load_data_loss },
+		{ "jfrprof.FatalSignal", load_fatal_signal },
+		{ "jfrprof.ProcessExit", load_process_exit },
+		{ "jfrprof.Warning", load_warning },
+		{ "jdk.DumpReason", load_dump_reason },
+		{ "jdk.ResidentSetSize", load_resident_size },
+		{ "jfrprof.LiveHeap", load_live_heap },
+		{ "jdk.NativeMemoryUsageTotal", load_own_total },
+		{ "jdk.NativeMemoryUsage", load_own_memory },
+	};
+
+	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
+}

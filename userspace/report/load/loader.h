@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files that turn events into a profile share. */
+#ifndef JFRPROF_REPORT_LOAD_LOADER_H
+#define JFRPROF_REPORT_LOAD_LOADER_H
+
+#include "jfr/read/parser.h"
+#include "report/load/filter.h"
+#include "report/model/profile.h"
+
+/* Frames beyond this are dropped, and the stack counts as truncated. */
+#define LOADER_MAX_DEPTH 16384
+
+/* Room for a setting, a reason or the name of a process. */
+#define SHORT_TEXT 128
+
+/* What holds for all chunks from one run of a recorder or of a JVM. */
+struct recording {
+	uint64_t key;		      /* the same in every file that has a part of it */
+	int64_t session, start_ns;    /* of our recorder; 0 if unknown */
+	uint32_t pid;		      /* a JVM's; our threads carry their own */
+	uint64_t execution_period_ns; /* of jdk.ExecutionSample; 0 if unknown */
+	uint64_t cpu_time_setting_ns; /* of jdk.CPUTimeSample; 0 unless set as a period */
+	uint64_t shortest_sample_ns;  /* among its samplingPeriod fields */
+	bool uses_cpu_time;
+};
+
+struct loader {
+	struct profile *profile;
+	struct catalog *catalog;
+	const struct filter *filter;
+	int64_t from_ns, to_ns; /* @to_ns is outside the range */
+	bool merges_builds;	/* a function is the same in every build of its module */
+
+	struct jfr_parser *parser;
+	struct jfr_parsed_chunk chunk;
+	bool chunk_repeats; /* an earlier one began at the same moment */
+	struct recording recording;
+
+	struct catalog_stack *scratch; /* with room for LOADER_MAX_DEPTH frames */
+	struct map thread_verdicts;    /* thread -> whether it passes the filter */
+	struct map open_stalls;	       /* thread -> struct wait *, owned */
+	struct map leak_histories;     /* a recording's key -> struct leak_history *, owned */
+};
+
+static inline struct facts *facts_of(struct loader *loader)
+{
+	return &loader->profile->facts;
+}
+
+/* load_constants.c: catalog ids for an event's fields. They set catalog->failed if memory runs out. */
+uint32_t load_string(struct loader *loader, const struct jfr_item *event, const char *field);
+uint32_t load_thread(struct loader *loader, const struct jfr_item *event, const char *field);
+/* Of the field stackTrace. An event without frames gets the one frame "[no stack]". */
+uint32_t load_stack(struct loader *loader, const struct jfr_item *event);
+/* The name of the class in @field, as Java spells it. */
+uint32_t load_class_name(struct loader *loader, const struct jfr_item *event, const char *field);
+/* Takes a jfrprof.Module event. It must come before the chunk's stacks are loaded. */
+int load_module(void *loader, const struct jfr_item *event);
+
+/*
+ * The rest return 0 or -errno. For each chunk, load_context() comes first. The two finishing
+ * functions add what only the end of the input settles, and free their state even on failure.
+ */
+int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk);
+int load_facts(struct loader *loader);
+int load_samples(struct loader *loader);
+int load_finish_stalls(struct loader *loader);
+
+/* Whether the filter passes an event of @view. Counts those that it does not. */
+bool load_wanted(struct loader *loader, enum view view, uint32_t thread, int64_t start_ns,
+		 int64_t end_ns);
+
+/* load_leaks.c: handlers of jfrprof.LiveAllocation, jdk.OldObjectSample and jfrprof.LiveHeap. */
+int load_live_allocation(void *loader, const struct jfr_item *event);
+int load_old_object(void *loader, const struct jfr_item *event);
+int load_leak_marker(void *loader, const struct jfr_item *event);
+int load_finish_leaks(struct loader *loader);
+
+#endif

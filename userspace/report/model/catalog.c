@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/model/catalog.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void catalog_init(struct catalog *catalog)
+{
+	*catalog = (struct catalog){
+		.strings = INTERN_INIT(MEM_REPORT),
+		.modules = INTERN_INIT(MEM_REPORT),
+		.functions = INTERN_INIT(MEM_REPORT),
+		.threads = INTERN_INIT(MEM_REPORT),
+		.stacks = INTERN_INIT(MEM_REPORT),
+	};
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	intern_free(&catalog->strings);
+	intern_free(&catalog->modules);
+	intern_free(&catalog->functions);
+	intern_free(&catalog->threads);
+	intern_free(&catalog->stacks);
+}
+
+static uint32_t add(struct catalog *catalog, struct intern *table, const void *key, size_t size)
+{
+	uint32_t id = intern_add(table, key, size, NULL);
+
+	catalog->failed |= !id;
+	return id;
+}
+
+/* The length of the well-formed UTF-8 sequence at @text, or 0. */
+static size_t decode_utf8(const unsigned char *text, uint32_t *code)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = 1 + (*text >= 0xc0) + (*text >= 0xe0) + (*text >= 0xf0);
+
+	*code = *text;
+	if (length == 1 || *text >= 0xf8)
+		return *text < 0x80;
+	*code &= 0x7f >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (text[i] & 0x3f);
+	}
+	if (*code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+/* Controls, line separators, and the marks that reorder the text around them. */
+static bool steers_display(uint32_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code <= 0x9f) ||
+	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+uint32_t catalog_add_string(struct catalog *catalog, const char *text)
+{
+	char safe[CATALOG_MAX_NAME + sizeof("\\u0000")];
+	size_t size = 0;
+
+	while (*text && size < CATALOG_MAX_NAME) {
+		uint32_t code;
+		size_t length = decode_utf8((const unsigned char *)text, &code);
+
+		if (length && !steers_display(code)) {
+			memcpy(safe + size, text, length);
+			size += length;
+		} else if (length > 1) {
+			size += sprintf(safe + size, "\\u%04x", (uint16_t)code);
+		} else {
+			size += sprintf(safe + size, "\\x%02x", (unsigned char)*text);
+		}
+		text += length ? length : 1;
+	}
+	return size ? add(catalog, &catalog->strings, safe, size) : 0;
+}
+
+uint32_t catalog_add_module(struct catalog *catalog, struct catalog_module module)
+{
+	return add(catalog, &catalog->modules, &module, sizeof(module));
+}
+
+uint32_t catalog_add_function(struct catalog *catalog, struct catalog_function function)
+{
+	return add(catalog, &catalog->functions, &function, sizeof(function));
+}
+
+uint32_t catalog_add_thread(struct catalog *catalog, struct catalog_thread thread)
+{
+	return add(catalog, &catalog->threads, &thread, sizeof(thread));
+}
+
+uint32_t catalog_add_stack(struct catalog *catalog, const struct catalog_stack *stack)
+{
+	return add(catalog, &catalog->stacks, stack,
+		   sizeof(*stack) + stack->depth * sizeof(*stack->functions));
+}
+
+const char *catalog_string(const struct catalog *catalog, uint32_t id)
+{
+	return id ? intern_key(&catalog->strings, id) : "";
+}
+
+const struct catalog_module *catalog_module(const struct catalog *catalog, uint32_t id)
+{
+	static const struct catalog_module none;
+
+	return id ? intern_key(&catalog->modules, id) : &none;
+}
+
+const struct catalog_thread *catalog_thread(const struct catalog *catalog, uint32_t id)
+{
+	static const struct catalog_thread none;
+
+	return id ? intern_key(&catalog->threads, id) : &none;
+}
+
+const char *catalog_function_name(const struct catalog *catalog, uint32_t function)
+{
+	return catalog_string(catalog, catalog_function(catalog, function)->name);
+}
+
+const char *catalog_function_module(const struct catalog *catalog, uint32_t function)
+{
+	uint32_t module = catalog_function(catalog, function)->module;
+
+	return catalog_string(catalog, catalog_module(catalog, module)->name);
+}
+
+uint32_t catalog_first_user_frame(const struct catalog *catalog, const struct catalog_stack *stack)
+{
+	uint32_t frame;
+
+	for (frame = 0; frame < stack->depth; frame++) {
+		enum code_origin origin =
+			catalog_function(catalog, stack->functions[frame])->origin;
+
+		if (origin != ORIGIN_KERNEL && origin != ORIGIN_NONE)
+			break;
+	}
+	return frame;
+}

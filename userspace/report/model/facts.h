@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What recordings say beside their stacks: their origin, their quality, incidents and memory. */
+#ifndef JFRPROF_REPORT_MODEL_FACTS_H
+#define JFRPROF_REPORT_MODEL_FACTS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "report/model/view.h"
+
+#define FACTS_MAX_TALLIES 32
+#define FACTS_MAX_GAUGES 64
+#define FACTS_MAX_INCIDENTS 8
+
+/* Counts by string id. Names that find no room share the last entry, whose name is 0. */
+struct tallies {
+	struct tally {
+		uint32_t name;
+		uint64_t count;
+	} items[FACTS_MAX_TALLIES];
+	size_t count;
+};
+
+/* A number of bytes that was read now and then. */
+struct gauge {
+	uint32_t name;
+	uint64_t readings;
+	int64_t first_ns, last_ns;
+	uint64_t first, last, peak;
+};
+
+struct incident {
+	int64_t time_ns;
+	uint32_t text;
+	uint32_t stack; /* or 0 */
+	bool is_death;
+};
+
+/* Zeroed, it is empty. uint32_t members are string ids. */
+struct facts {
+	int64_t start_ns, end_ns; /* of the recordings */
+	int64_t from_ns, to_ns;	  /* the part of that which is reported */
+	uint64_t recordings, chunks, damaged_bytes, repeated_chunks;
+	uint32_t target, host, kernel, recorder;
+	bool from_jvm;
+
+	bool enabled[VIEW_COUNT];	   /* in some chunk's settings */
+	uint64_t filtered_out[VIEW_COUNT]; /* events */
+	uint64_t shortest_period_ns, longest_period_ns;
+	bool period_unknown; /* so a nominal one was assumed */
+
+	struct tallies truncations; /* by reason */
+	struct tallies losses;	    /* by "event: reason" */
+	bool leaks_incomplete;
+	bool leaks_unreported;	    /* a recording tracked them, but has no report */
+	int64_t leak_report_age_ns; /* how long a recording went on after its last report */
+	bool leaks_unweighted;	    /* they are single old objects, not estimates */
+	bool growth_since_report;   /* and not over the second half of the run */
+	uint64_t growth_span_ns;
+
+	struct incident incidents[FACTS_MAX_INCIDENTS]; /* oldest first */
+	uint64_t incident_count;
+
+	struct gauge resident, live_heap, own_total;
+	struct gauge own[FACTS_MAX_GAUGES]; /* the profiler's memory by category */
+	size_t own_count;
+};
+
+#endif

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a set of recordings adds up to. Memory follows the distinct stacks, not the events. */
+#ifndef JFRPROF_REPORT_MODEL_PROFILE_H
+#define JFRPROF_REPORT_MODEL_PROFILE_H
+
+#include "report/model/catalog.h"
+#include "report/model/distribution.h"
+#include "report/model/facts.h"
+#include "report/model/view.h"
+
+/* Events that agree in all of this are added up. Hashed as bytes. */
+struct cell_key {
+	uint32_t stack;
+	uint32_t thread; /* for cpu and alloc, 0 unless the profile keeps threads */
+	uint32_t label;	 /* string: a scope's name, a stall's state or an allocation's class */
+	uint32_t waker;	 /* string: the thread that ended a stall */
+	uint16_t slot;	 /* on the timeline; 0 unless the profile keeps one */
+	uint8_t view;
+	uint8_t open; /* a stall that had not ended */
+};
+
+struct amount {
+	uint64_t count;	  /* CPU periods, allocation samples, live blocks, scopes or stalls */
+	uint64_t weight;  /* ns or bytes */
+	uint64_t longest; /* a duration, or a leak's age */
+	union {
+		uint64_t growth;   /* of a leak, in bytes; two's complement */
+		uint64_t runnable; /* the part of a stall spent waiting for a CPU */
+	};
+};
+
+struct cell {
+	struct cell_key key;
+	struct amount amount;
+};
+
+struct timeline {
+	int64_t start_ns;
+	int64_t slot_ns; /* 0 if the profile keeps no timeline */
+	uint32_t slots;
+};
+
+struct profile {
+	struct catalog *catalog; /* may be shared with another profile */
+	bool keeps_threads;
+	struct timeline timeline;
+
+	struct intern cell_keys;
+	ARRAY(struct amount) amounts; /* by cell id - 1 */
+	struct amount totals[STACK_VIEW_COUNT];
+	struct map thread_weights[STACK_VIEW_COUNT]; /* thread -> weight */
+	struct map scope_times;			     /* name -> struct distribution *, owned */
+	struct facts facts;
+};
+
+void profile_init(struct profile *profile, struct catalog *catalog);
+void profile_free(struct profile *profile);
+
+/* From now on cells are kept apart by time. Call it before the first addition. */
+void profile_keep_timeline(struct profile *profile, int64_t start_ns, int64_t end_ns);
+
+/*
+ * Adds an event, whose weight is spread evenly from @start_ns to @end_ns. These may be equal.
+ * Both return 0 or -ENOMEM.
+ */
+int profile_add(struct profile *profile, struct cell event, int64_t start_ns, int64_t end_ns);
+int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns);
+
+static inline size_t profile_cell_count(const struct profile *profile)
+{
+	return profile->amounts.count;
+}
+
+struct cell profile_cell(const struct profile *profile, size_t index);
+
+/* The durations of the scopes called @name, or NULL if there were none. */
+static inline struct distribution *profile_scope_times(const struct profile *profile, uint32_t name)
+{
+	return map_get(&profile->scope_times, name);
+}
+
+static inline bool profile_has(const struct profile *profile, enum view view)
+{
+	return profile->totals[view].count || profile->totals[view].weight;
+}
+
+void amount_add(struct amount *sum, const struct amount *amount);
+
+#endif

@@ -1,0 +1,408 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "resolve/dispatch.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "base/macros.h"
+#include "resolve/jit_names.h"
+#include "source/records.h"
+
+#define MAX_PARKED_BYTES (32 << 20)
+/* The module builds the snapshot in a worker, and not at all once the process is exiting. */
+#define MAPPINGS_PATIENCE_NS (2 * NSEC_PER_SEC)
+
+struct parked {
+	STAILQ_ENTRY(parked) link;
+	enum {
+		PARKED_AWAITS_MAPPINGS,
+		PARKED_AWAITS_FILE,
+		PARKED_READY,
+	} state;
+	uint32_t awaited_file_id;
+	struct known_thread *thread;
+	struct mappings *mappings;
+	struct jfr_stack *stack;
+	size_t bytes;
+	struct jfrprof_record *record; /* once it is ready, without its variable part */
+};
+
+int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options)
+{
+	struct files *files = &dispatcher->files;
+	int err;
+
+	*dispatcher = (struct dispatcher){
+		.processes = PROCESSES_INIT,
+		.files.by_id = MAP_INIT(MEM_SYMBOLS),
+		.files.now_ns = options->now_ns,
+		.files.may_download = options->may_download,
+	};
+	TAILQ_INIT(&dispatcher->blocked);
+	err = stacks_init(&dispatcher->stacks, files, options->session_fd, options->max_depth);
+	if (!err)
+		err = files_add(files, JFRPROF_FILE_VDSO);
+	return err ? err : loader_create(&files->loader, options->session_fd);
+}
+
+int dispatcher_add_feature(struct dispatcher *dispatcher, const struct feature *feature,
+			   void *state)
+{
+	for (size_t type = 0; type < JFRPROF_NR_RECORD_TYPES; type++) {
+		struct handler *handler;
+
+		if (!feature->handle[type])
+			continue;
+		handler = array_push(&dispatcher->handlers[type], MEM_RECORDER);
+		if (!handler)
+			return -ENOMEM;
+		*handler = (struct handler){ feature->handle[type], state };
+	}
+	return 0;
+}
+
+static inline void deliver(struct dispatcher *dispatcher, const struct jfrprof_record *record,
+			   struct known_thread *thread, struct jfr_stack *stack)
+{
+	struct event event = { .record = record, .stack = stack };
+
+	if (thread) {
+		thread->thread.last_event_ns = record->time_ns;
+		event.thread = &thread->thread;
+		event.space_id = thread->thread.space_id;
+	} else {
+		event.space_id = record_subject_id(record);
+	}
+	for (size_t i = 0; i < dispatcher->handlers[record->type].count; i++) {
+		const struct handler *handler = &dispatcher->handlers[record->type].items[i];
+
+		handler->handle(handler->state, &event);
+	}
+	/* Only now, so that a perf map that is being read can still find its space. */
+	if (record->type == JFRPROF_RECORD_SPACE_END)
+		processes_forget_space(&dispatcher->processes, event.space_id);
+}
+
+static void free_first_parked(struct dispatcher *dispatcher, struct space *space)
+{
+	struct parked *parked = STAILQ_FIRST(&space->parked);
+
+	STAILQ_REMOVE_HEAD(&space->parked, link);
+	dispatcher->parked_bytes -= parked->bytes;
+	known_thread_release(parked->thread);
+	mappings_release(parked->mappings);
+	jfr_release(parked->stack);
+	mem_free(MEM_PARKED, parked->record);
+	mem_free(MEM_PARKED, parked);
+}
+
+static void unblock(struct dispatcher *dispatcher, struct space *space)
+{
+	TAILQ_REMOVE(&dispatcher->blocked, space, blocked_link);
+	space_release(space);
+}
+
+static void mark_ready(struct dispatcher *dispatcher, struct parked *parked,
+		       struct jfr_stack *stack)
+{
+	size_t variable_part = parked->record->size - parked->record->body;
+	struct jfrprof_record *cut = mem_realloc(MEM_PARKED, parked->record, parked->record->body);
+
+	parked->state = PARKED_READY;
+	parked->stack = jfr_hold(stack);
+	if (!cut)
+		return;
+	parked->record = cut;
+	parked->bytes -= variable_part;
+	dispatcher->parked_bytes -= variable_part;
+}
+
+/* Gives @mappings, which may be NULL, to a record that waited for them. */
+static void supply_mappings(struct space *space, struct parked *parked, struct mappings *mappings)
+{
+	parked->mappings = mappings_hold(mappings);
+	parked->state = PARKED_AWAITS_FILE;
+	space->nr_awaiting_mappings--;
+}
+
+static void supply_mappings_to_all(struct space *space, struct mappings *mappings)
+{
+	for (struct parked *parked = STAILQ_FIRST(&space->parked); space->nr_awaiting_mappings;
+	     parked = STAILQ_NEXT(parked, link))
+		if (parked->state == PARKED_AWAITS_MAPPINGS)
+			supply_mappings(space, parked, mappings);
+}
+
+static void retry(struct dispatcher *dispatcher, struct space *space, struct parked *parked,
+		  bool force)
+{
+	uint64_t waited_ns = *dispatcher->files.now_ns - parked->record->time_ns;
+	struct stack_query query = {
+		.record = parked->record,
+		.thread = parked->thread,
+		.mappings = parked->mappings,
+		.must_answer = force || waited_ns > FILE_PATIENCE_NS,
+	};
+
+	if (parked->state == PARKED_AWAITS_MAPPINGS && (force || waited_ns > MAPPINGS_PATIENCE_NS))
+		supply_mappings(space, parked, NULL);
+	if (parked->state != PARKED_AWAITS_FILE)
+		return;
+	if (!query.must_answer && files_is_awaited(&dispatcher->files, parked->awaited_file_id))
+		return;
+	if (stacks_resolve(&dispatcher->stacks, &query))
+		mark_ready(dispatcher, parked, query.stack);
+	parked->awaited_file_id = query.awaited_file_id;
+}
+
+static void deliver_ready(struct dispatcher *dispatcher, struct space *space)
+{
+	struct parked *parked;
+
+	while ((parked = STAILQ_FIRST(&space->parked)) && parked->state == PARKED_READY) {
+		deliver(dispatcher, parked->record, parked->thread, parked->stack);
+		free_first_parked(dispatcher, space);
+	}
+	if (!parked)
+		unblock(dispatcher, space);
+}
+
+/* When memory is short, stacks are cut short rather than events lost: a lost free is a leak. */
+static void force_first(struct dispatcher *dispatcher, struct space *space)
+{
+	retry(dispatcher, space, STAILQ_FIRST(&space->parked), true);
+	deliver_ready(dispatcher, space);
+}
+
+static void deliver_without_waiting(struct dispatcher *dispatcher, struct space *space,
+				    const struct jfrprof_record *record, const struct parked *how)
+{
+	struct jfr_stack *stack = jfr_hold(how->stack);
+
+	while (!STAILQ_EMPTY(&space->parked))
+		force_first(dispatcher, space);
+	deliver(dispatcher, record, how->thread, stack);
+	jfr_release(stack);
+}
+
+/* Parks a copy of @record in the state that @how describes, taking references to its parts. */
+static void park(struct dispatcher *dispatcher, struct space *space,
+		 const struct jfrprof_record *record, const struct parked *how)
+{
+	size_t size = how->state == PARKED_READY ? record->body : record->size;
+	struct parked *parked = mem_alloc(MEM_PARKED, sizeof(*parked));
+	struct jfrprof_record *copy = mem_alloc(MEM_PARKED, size);
+
+	if (!parked || !copy) {
+		mem_free(MEM_PARKED, parked);
+		mem_free(MEM_PARKED, copy);
+		deliver_without_waiting(dispatcher, space, record, how);
+		return;
+	}
+	*parked = *how;
+	parked->record = memcpy(copy, record, size);
+	parked->bytes = sizeof(*parked) + size;
+	known_thread_hold(parked->thread);
+	mappings_hold(parked->mappings);
+	jfr_hold(parked->stack);
+	if (STAILQ_EMPTY(&space->parked)) {
+		space_hold(space);
+		TAILQ_INSERT_TAIL(&dispatcher->blocked, space, blocked_link);
+	}
+	STAILQ_INSERT_TAIL(&space->parked, parked, link);
+	space->nr_awaiting_mappings += parked->state == PARKED_AWAITS_MAPPINGS;
+	dispatcher->parked_bytes += parked->bytes;
+	while (dispatcher->parked_bytes > MAX_PARKED_BYTES)
+		force_first(dispatcher, TAILQ_FIRST(&dispatcher->blocked));
+}
+
+/* For a record that needs nothing more. @space and @thread may be NULL. */
+static inline void deliver_in_turn(struct dispatcher *dispatcher, struct space *space,
+				   const struct jfrprof_record *record, struct known_thread *thread,
+				   struct jfr_stack *stack)
+{
+	if (likely(!space || STAILQ_EMPTY(&space->parked)))
+		deliver(dispatcher, record, thread, stack);
+	else
+		park(dispatcher, space, record,
+		     &(struct parked){ .state = PARKED_READY, .thread = thread, .stack = stack });
+}
+
+static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrprof_record *record,
+				struct known_thread *thread)
+{
+	const struct jfrprof_stack *raw = record_body(record);
+	struct space *space = thread->space;
+	struct stack_query query = { .record = record,
+				     .thread = thread,
+				     .mappings = space->mappings };
+
+	if (raw->end == JFRPROF_STACK_NEEDS_MAPPINGS)
+		park(dispatcher, space, record,
+		     &(struct parked){ .state = PARKED_AWAITS_MAPPINGS, .thread = thread });
+	else if (stacks_resolve(&dispatcher->stacks, &query))
+		deliver_in_turn(dispatcher, space, record, thread, query.stack);
+	else
+		park(dispatcher, space, record,
+		     &(struct parked){ .state = PARKED_AWAITS_FILE,
+				       .awaited_file_id = query.awaited_file_id,
+				       .thread = thread,
+				       .mappings = space->mappings });
+}
+
+/* Nearly every record comes this way, and has a stack that is known. */
+static inline void take_with_stack(struct dispatcher *dispatcher,
+				   const struct jfrprof_record *record)
+{
+	struct known_thread *thread =
+		map_get(&dispatcher->processes.threads, record_subject_id(record));
+	const struct jfrprof_stack *raw = record_body(record);
+	struct jfr_stack *known;
+
+	if (unlikely(!thread || raw->nr_user > dispatcher->stacks.max_depth ||
+		     raw->nr_kernel > JFRPROF_MAX_KERNEL_FRAMES)) {
+		dispatcher->nr_malformed++;
+		return;
+	}
+	known = raw_stack_is_pending(raw) ? NULL : stacks_find_known(&dispatcher->stacks, raw);
+	if (likely(known))
+		deliver_in_turn(dispatcher, thread->space, record, thread, known);
+	else
+		take_with_new_stack(dispatcher, record, thread);
+}
+
+static void take_about_thread(struct dispatcher *dispatcher, const struct jfrprof_record *record)
+{
+	struct processes *processes = &dispatcher->processes;
+	uint64_t id = record_subject_id(record);
+	struct known_thread *thread;
+
+	if (record->type == JFRPROF_RECORD_THREAD &&
+	    !processes_set_thread(processes, dispatcher->files.writer, (const void *)record)) {
+		dispatcher->nr_out_of_memory++;
+		return;
+	}
+	thread = map_get(&processes->threads, id);
+	if (thread)
+		deliver_in_turn(dispatcher, thread->space, record, thread, NULL);
+	else if (record->type == JFRPROF_RECORD_CPU_LOST)
+		deliver(dispatcher, record, NULL, NULL);
+	else
+		dispatcher->nr_malformed++;
+	if (record->type == JFRPROF_RECORD_THREAD_END)
+		processes_forget_thread(processes, id);
+}
+
+static void take_about_space(struct dispatcher *dispatcher, const struct jfrprof_record *record)
+{
+	struct space *space;
+
+	if (record->type == JFRPROF_RECORD_MAPPINGS) {
+		space = processes_set_mappings(&dispatcher->processes, (const void *)record);
+		if (space)
+			supply_mappings_to_all(space, space->mappings);
+		else
+			dispatcher->nr_out_of_memory++;
+		return;
+	}
+	space = map_get(&dispatcher->processes.spaces, record_subject_id(record));
+	if (space && record->type == JFRPROF_RECORD_SPACE_END)
+		supply_mappings_to_all(space, NULL);
+	deliver_in_turn(dispatcher, space, record, NULL, NULL);
+}
+
+static void take_about_session(struct dispatcher *dispatcher, const struct jfrprof_record *record)
+{
+	const struct jfrprof_file_record *file = (const void *)record;
+	const struct jfrprof_file_end_record *file_end = (const void *)record;
+
+	if (record->type == JFRPROF_RECORD_FILE_END)
+		files_end(&dispatcher->files, file_end->file_id);
+	else if (files_add(&dispatcher->files, file->file_id))
+		dispatcher->nr_out_of_memory++;
+}
+
+void dispatcher_take(void *context, const struct jfrprof_record *record)
+{
+	struct dispatcher *dispatcher = context;
+
+	if (record->type >= JFRPROF_NR_RECORD_TYPES)
+		return; /* from a newer module */
+	if (!record_is_valid(record))
+		dispatcher->nr_malformed++;
+	else if (likely(record_layouts[record->type].has_stack))
+		take_with_stack(dispatcher, record);
+	else if (record_layouts[record->type].subject == RECORD_ABOUT_THREAD)
+		take_about_thread(dispatcher, record);
+	else if (record_layouts[record->type].subject == RECORD_ABOUT_SPACE)
+		take_about_space(dispatcher, record);
+	else
+		take_about_session(dispatcher, record);
+}
+
+static void take_load(struct dispatcher *dispatcher, struct load *load)
+{
+	struct space *space = map_get(&dispatcher->processes.spaces, load->space_id);
+
+	if (load->steps != LOAD_PERF_MAP) {
+		if (files_take_load(&dispatcher->files, load))
+			stacks_forget_names(&dispatcher->stacks);
+	} else if (space && space->jit) {
+		jit_names_take_load(space->jit, load);
+	}
+	load_free(load);
+}
+
+void dispatcher_resume(struct dispatcher *dispatcher, uint64_t force_until_ns)
+{
+	struct space *space, *next;
+	struct parked *parked;
+	struct load *load;
+
+	while ((load = loader_next_done(dispatcher->files.loader)))
+		take_load(dispatcher, load);
+	for (space = TAILQ_FIRST(&dispatcher->blocked); space; space = next) {
+		next = TAILQ_NEXT(space, blocked_link);
+		for (parked = STAILQ_FIRST(&space->parked); parked;
+		     parked = STAILQ_NEXT(parked, link))
+			retry(dispatcher, space, parked, parked->record->time_ns <= force_until_ns);
+		deliver_ready(dispatcher, space);
+	}
+}
+
+uint64_t dispatcher_oldest_parked(const struct dispatcher *dispatcher)
+{
+	uint64_t oldest = UINT64_MAX;
+	struct space *space;
+
+	for (space = TAILQ_FIRST(&dispatcher->blocked); space;
+	     space = TAILQ_NEXT(space, blocked_link))
+		oldest = MIN(oldest, STAILQ_FIRST(&space->parked)->record->time_ns);
+	return oldest;
+}
+
+void dispatcher_trim(struct dispatcher *dispatcher)
+{
+	files_trim(&dispatcher->files, dispatcher_oldest_parked(dispatcher));
+	/* free() alone keeps the pages that lie between blocks in use. */
+	if (stacks_age(&dispatcher->stacks))
+		malloc_trim(0);
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+	bool loader_stopped = loader_destroy(dispatcher->files.loader);
+	struct space *space;
+
+	while ((space = TAILQ_FIRST(&dispatcher->blocked))) {
+		while (!STAILQ_EMPTY(&space->parked))
+			free_first_parked(dispatcher, space);
+		unblock(dispatcher, space);
+	}
+	processes_free(&dispatcher->processes);
+	stacks_free(&dispatcher->stacks);
+	files_free(&dispatcher->files, !loader_stopped);
+	for (size_t type = 0; type < JFRPROF_NR_RECORD_TYPES; type++)
+		array_free(&dispatcher->handlers[type], MEM_RECORDER);
+	*dispatcher = (struct dispatcher){ 0 };
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Takes the merged records, keeps the tables of threads and files up to date, and hands events to
+ * the features. A record whose stack has to wait is parked, with those behind it in its space.
+ */
+#ifndef JFRPROF_RESOLVE_DISPATCH_H
+#define JFRPROF_RESOLVE_DISPATCH_H
+
+#include "resolve/stacks.h"
+
+struct handler {
+	void (*handle)(void *state, const struct event *event);
+	void *state;
+};
+
+struct dispatcher {
+	struct processes processes;
+	struct files files;
+	struct stacks stacks;
+	ARRAY(struct handler) handlers[JFRPROF_NR_RECORD_TYPES];
+	TAILQ_HEAD(space_list, space) blocked; /* those that have parked records; each is held */
+	size_t parked_bytes;
+	uint64_t nr_malformed;
+	uint64_t nr_out_of_memory;
+};
+
+struct dispatcher_options {
+	int session_fd;
+	size_t max_depth;
+	bool may_download;
+	const __u64 *now_ns; /* the time of the latest drain */
+};
+
+/* After a failure too, call dispatcher_free(). Set files.writer before the first record. */
+int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options);
+void dispatcher_free(struct dispatcher *dispatcher);
+
+int dispatcher_add_feature(struct dispatcher *dispatcher, const struct feature *feature,
+			   void *state);
+
+/* A rings_reader. */
+void dispatcher_take(void *dispatcher, const struct jfrprof_record *record);
+
+/*
+ * Takes the finished loads and delivers the parked records that are ready or have waited too
+ * long. Those up to @force_until_ns go in any case, with what is known of their stacks.
+ */
+void dispatcher_resume(struct dispatcher *dispatcher, uint64_t force_until_ns);
+
+/* The time of the oldest parked record, or UINT64_MAX. */
+uint64_t dispatcher_oldest_parked(const struct dispatcher *dispatcher);
+
+/* Frees what has not been used for a while. */
+void dispatcher_trim(struct dispatcher *dispatcher);
+
+#endif

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "resolve/frame_names.h"
+
+#include "source/session.h"
+
+#define UNKNOWN "unknown"
+
+static struct jfr_method *method_in(struct jfr_writer *writer, const char *module_name,
+				    const char *name, enum jfr_frame_type type)
+{
+	struct jfr_module *module = jfr_module_get(writer, module_name, NULL, NULL);
+	struct jfr_method *method = jfr_method_get(writer, module, name, type);
+
+	jfr_release(module);
+	return method;
+}
+
+struct jfr_method *file_frame_method(struct jfr_writer *writer, const struct file *file,
+				     uint64_t offset)
+{
+	struct symbol symbol;
+
+	if (!file || !file->name || !file->module)
+		return method_in(writer, UNKNOWN, UNKNOWN, JFR_FRAME_NATIVE);
+	symbol_table_name(file->symbols, offset, file->name, &symbol);
+	return jfr_method_get(writer, file->module, symbol.name,
+			      symbol.language == SYMBOL_C ? JFR_FRAME_NATIVE : JFR_FRAME_CPP);
+}
+
+struct jfr_method *kernel_frame_method(struct jfr_writer *writer, int session_fd, uint64_t address)
+{
+	struct jfrprof_kernel_symbol symbol = { .size = sizeof(symbol), .address = address };
+
+	/* Without a name the frame says nothing: its address would give the kernel's layout away. */
+	if (session_call(session_fd, JFRPROF_IOC_KERNEL_SYMBOL, &symbol))
+		return method_in(writer, "kernel", UNKNOWN, JFR_FRAME_KERNEL);
+	return method_in(writer, symbol.out_module[0] ? symbol.out_module : "kernel",
+			 symbol.out_name, JFR_FRAME_KERNEL);
+}

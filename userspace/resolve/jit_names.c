@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "resolve/jit_names.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+
+#define MODULE_NAME "jit"
+#define MAX_CACHED_ADDRESSES 32768
+/* A JIT reuses addresses, so even a name that was found is checked against the map this often. */
+#define FRESH_NS NSEC_PER_SEC
+#define MIN_PAUSE_NS (20 * NSEC_PER_MSEC)
+/* A large map that keeps growing is read so seldom that it takes 1 part in this many of a CPU. */
+#define PAUSE_PER_LOAD_TIME 50
+
+struct jit_names {
+	struct symbol_table *symbols; /* NULL while the process has no map */
+	struct perf_map_version version;
+	uid_t owner;
+	struct map named; /* address to method */
+	struct map unnamed;
+	bool loading;
+	uint64_t checked_at_ns;
+	uint64_t next_check_ns;
+};
+
+static void release_methods(struct map *methods)
+{
+	map_for_each(slot, methods) jfr_release(slot->pointer);
+	map_free(methods);
+}
+
+static void forget_methods(struct jit_names *names)
+{
+	release_methods(&names->named);
+	release_methods(&names->unnamed);
+}
+
+void jit_names_free(struct jit_names *names)
+{
+	if (!names)
+		return;
+	forget_methods(names);
+	symbol_table_free(names->symbols);
+	mem_free(MEM_SYMBOLS, names);
+}
+
+static struct jit_names *names_of(struct space *space)
+{
+	if (space->jit)
+		return space->jit;
+	space->jit = mem_calloc(MEM_SYMBOLS, 1, sizeof(*space->jit));
+	if (space->jit)
+		space->jit->named = space->jit->unnamed = MAP_INIT(MEM_SYMBOLS);
+	return space->jit;
+}
+
+static struct jfr_method *find_method(struct jit_names *names, struct jfr_writer *writer,
+				      uint64_t address, bool *named)
+{
+	struct jfr_method *method = map_get(&names->named, address);
+	struct jfr_module *module;
+	struct symbol symbol;
+
+	*named = method;
+	if (method || (method = map_get(&names->unnamed, address)))
+		return method;
+	symbol_table_name(names->symbols, address, MODULE_NAME, &symbol);
+	*named = symbol.named;
+	module = jfr_module_get(writer, MODULE_NAME, NULL, NULL);
+	method = jfr_method_get(writer, module, symbol.name, JFR_FRAME_JIT);
+	jfr_release(module);
+	if (names->named.count + names->unnamed.count >= MAX_CACHED_ADDRESSES)
+		forget_methods(names);
+	if (!method || !map_put(symbol.named ? &names->named : &names->unnamed, address, method))
+		return method;
+	jfr_release(method);
+	return NULL;
+}
+
+static void start_load(struct jit_names *names, struct files *files,
+		       const struct known_thread *thread)
+{
+	struct load load = {
+		.steps = LOAD_PERF_MAP,
+		.pid = thread->thread.pid,
+		.space_id = thread->space->id,
+		.inner_pid = thread->inner_pid,
+		.owner = names->owner,
+		.version = names->version,
+	};
+
+	if (loader_is_full(files->loader) || loader_submit(files->loader, &load))
+		return;
+	names->loading = true;
+	names->checked_at_ns = *files->now_ns;
+}
+
+struct jfr_method *jit_names_method(struct files *files, const struct known_thread *thread,
+				    uint64_t address, uint64_t time_ns, bool *should_wait)
+{
+	struct jit_names *names = names_of(thread->space);
+	struct jfr_method *method;
+	bool named;
+
+	if (!names)
+		return NULL;
+	method = find_method(names, files->writer, address, &named);
+	if (!names->loading && *files->now_ns >= names->next_check_ns &&
+	    time_ns > names->checked_at_ns + (named ? FRESH_NS : 0))
+		start_load(names, files, thread);
+	if (names->loading && *files->now_ns < names->checked_at_ns + FILE_PATIENCE_NS)
+		*should_wait = true;
+	return method;
+}
+
+void jit_names_take_load(struct jit_names *names, struct load *load)
+{
+	names->loading = false;
+	names->owner = load->owner;
+	names->next_check_ns =
+		names->checked_at_ns + MAX(MIN_PAUSE_NS, PAUSE_PER_LOAD_TIME * load->duration_ns);
+	if (load->error)
+		return;
+	forget_methods(names);
+	symbol_table_free(names->symbols);
+	names->symbols = load->symbols;
+	load->symbols = NULL;
+	names->version = load->version;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Names for the code of one address space that has no file, from its perf-PID.map. */
+#ifndef JFRPROF_RESOLVE_JIT_NAMES_H
+#define JFRPROF_RESOLVE_JIT_NAMES_H
+
+#include "resolve/files.h"
+#include "resolve/processes.h"
+
+/*
+ * The method at @address, for a record of @thread from @time_ns; it is the space's reference.
+ * Sets @should_wait if the map is being read again and may give a better one.
+ */
+struct jfr_method *jit_names_method(struct files *files, const struct known_thread *thread,
+				    uint64_t address, uint64_t time_ns, bool *should_wait);
+
+void jit_names_take_load(struct jit_names *names, struct load *load);
+
+/* Accepts NULL. */
+void jit_names_free(struct jit_names *names);
+
+#endif

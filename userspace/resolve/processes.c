@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "resolve/processes.h"
+
+#include <stdlib.h>
+
+#include "resolve/jit_names.h"
+#include "source/records.h"
+
+struct mappings *mappings_hold(struct mappings *mappings)
+{
+	if (mappings)
+		mappings->references++;
+	return mappings;
+}
+
+void mappings_release(struct mappings *mappings)
+{
+	if (mappings && !--mappings->references)
+		mem_free(MEM_THREADS, mappings);
+}
+
+static int compare_address(const void *key, const void *item)
+{
+	const struct jfrprof_mapping *mapping = item;
+	uint64_t address = *(const uint64_t *)key;
+
+	return (address >= mapping->end) - (address < mapping->start);
+}
+
+const struct jfrprof_mapping *mappings_find(const struct mappings *mappings, uint64_t address)
+{
+	return bsearch(&address, mappings->items, mappings->count, sizeof(mappings->items[0]),
+		       compare_address);
+}
+
+struct space *space_hold(struct space *space)
+{
+	space->references++;
+	return space;
+}
+
+void space_release(struct space *space)
+{
+	if (--space->references)
+		return;
+	mappings_release(space->mappings);
+	jit_names_free(space->jit);
+	mem_free(MEM_THREADS, space);
+}
+
+static struct space *find_or_add_space(struct processes *processes, uint64_t id)
+{
+	struct space *space = map_get(&processes->spaces, id);
+
+	if (space)
+		return space;
+	space = mem_calloc(MEM_THREADS, 1, sizeof(*space));
+	if (!space || map_put(&processes->spaces, id, space)) {
+		mem_free(MEM_THREADS, space);
+		return NULL;
+	}
+	space->id = id;
+	STAILQ_INIT(&space->parked);
+	return space_hold(space);
+}
+
+struct space *processes_set_mappings(struct processes *processes,
+				     const struct jfrprof_mappings_record *record)
+{
+	struct space *space = find_or_add_space(processes, record->space_id);
+	size_t bytes = record->nr_mappings * sizeof(struct jfrprof_mapping);
+	struct mappings *mappings;
+
+	if (!space)
+		return NULL;
+	/* The old ones go even if the new ones cannot be kept: they would give wrong frames. */
+	mappings_release(space->mappings);
+	space->mappings = mappings = mem_alloc(MEM_THREADS, sizeof(*mappings) + bytes);
+	if (!mappings)
+		return NULL;
+	mappings->references = 1;
+	mappings->count = record->nr_mappings;
+	memcpy(mappings->items, record_body(&record->header), bytes);
+	return space;
+}
+
+void processes_forget_space(struct processes *processes, uint64_t id)
+{
+	struct space *space = map_get(&processes->spaces, id);
+
+	if (map_remove(&processes->spaces, id))
+		space_release(space);
+}
+
+struct known_thread *known_thread_hold(struct known_thread *thread)
+{
+	if (thread)
+		thread->references++;
+	return thread;
+}
+
+void known_thread_release(struct known_thread *thread)
+{
+	if (!thread || --thread->references)
+		return;
+	jfr_release(thread->thread.constant);
+	space_release(thread->space);
+	mem_free(MEM_THREADS, thread);
+}
+
+static void describe(struct thread *thread, struct jfr_writer *writer,
+		     const struct jfrprof_thread_record *record)
+{
+	thread->id = record->thread_id;
+	thread->space_id = record->space_id;
+	thread->pid = record->pid;
+	thread->tid = record->tid;
+	memcpy(thread->name, record->name, sizeof(thread->name));
+	memcpy(thread->process_name, record->process_name, sizeof(thread->process_name));
+	thread->constant = jfr_thread_get(writer, record->tid, record->name, record->pid,
+					  record->process_name);
+}
+
+struct known_thread *processes_set_thread(struct processes *processes, struct jfr_writer *writer,
+					  const struct jfrprof_thread_record *record)
+{
+	struct known_thread *previous = map_get(&processes->threads, record->thread_id);
+	struct space *space = find_or_add_space(processes, record->space_id);
+	struct known_thread *thread = mem_calloc(MEM_THREADS, 1, sizeof(*thread));
+
+	if (!space || !thread || map_put(&processes->threads, record->thread_id, thread)) {
+		mem_free(MEM_THREADS, thread);
+		return NULL;
+	}
+	describe(&thread->thread, writer, record);
+	thread->inner_pid = record->inner_pid;
+	thread->space = space_hold(space);
+	processes->threads_seen += !previous;
+	known_thread_release(previous);
+	return known_thread_hold(thread);
+}
+
+void processes_forget_thread(struct processes *processes, uint64_t id)
+{
+	known_thread_release(map_get(&processes->threads, id));
+	map_remove(&processes->threads, id);
+}
+
+void processes_free(struct processes *processes)
+{
+	map_for_each(slot, &processes->threads) known_thread_release(slot->pointer);
+	map_for_each(slot, &processes->spaces) space_release(slot->pointer);
+	map_free(&processes->threads);
+	map_free(&processes->spaces);
+}

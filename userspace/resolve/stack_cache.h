@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Named stacks by their raw frames. The leaf is keyed by its method: samples in one function
+ * differ in nearly every leaf address, and would otherwise seldom be known.
+ */
+#ifndef JFRPROF_RESOLVE_STACK_CACHE_H
+#define JFRPROF_RESOLVE_STACK_CACHE_H
+
+#include "base/intern.h"
+#include "jfr/write/writer.h"
+#include "source/records.h"
+
+#define STACK_CACHE_GUESSES 4096
+
+struct stack_cache {
+	struct intern keys; /* each a struct jfrprof_stack whose first frame is the leaf's method */
+	ARRAY(struct jfr_stack *) by_key; /* references */
+	struct jfrprof_stack *spelling;	  /* room to put a key together */
+	/* The key last found, by a hash of a few frames. A right guess saves hashing them all. */
+	uint32_t guesses[STACK_CACHE_GUESSES];
+};
+
+int stack_cache_init(struct stack_cache *cache, size_t max_frames);
+void stack_cache_clear(struct stack_cache *cache);
+void stack_cache_free(struct stack_cache *cache);
+
+/* Takes a reference to @named if there is memory. A full cache starts afresh. */
+void stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw,
+		     const struct jfr_method *leaf, struct jfr_stack *named);
+
+struct jfr_stack *stack_cache_search(struct stack_cache *cache, const struct jfrprof_stack *raw,
+				     const struct jfr_method *leaf, uint32_t *guess);
+
+/* @raw has at least one frame. Returns the cache's reference, or NULL. */
+static inline struct jfr_stack *stack_cache_find(struct stack_cache *cache,
+						 const struct jfrprof_stack *raw,
+						 const struct jfr_method *leaf)
+{
+	size_t nr_callers = raw->nr_kernel + raw->nr_user - 1;
+	uint64_t few = (uintptr_t)leaf + nr_callers;
+	const struct jfrprof_stack *key;
+	uint32_t *guess;
+
+	if (nr_callers >= 2)
+		few += raw->frames[1] * 3 + raw->frames[2] * 5 + raw->frames[nr_callers / 2 + 1];
+	guess = &cache->guesses[hash_u64(few) % STACK_CACHE_GUESSES];
+	if (!*guess)
+		return stack_cache_search(cache, raw, leaf, guess);
+	key = intern_key(&cache->keys, *guess);
+	if (memcmp(key, raw, sizeof(*raw)) || key->frames[0] != (uintptr_t)leaf ||
+	    memcmp(key->frames + 1, raw->frames + 1, nr_callers * sizeof(raw->frames[0])))
+		return stack_cache_search(cache, raw, leaf, guess);
+	return cache->by_key.items[*guess - 1];
+}
+
+#endif

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "resolve/stacks.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "resolve/frame_names.h"
+#include "resolve/jit_names.h"
+#include "source/records.h"
+#include "symbols/unwind/stack_walk.h"
+
+#define MAX_METHODS 98304
+/* A kernel address can pass to another module or BPF program, and nothing reports that. */
+#define MAX_NAME_AGE_NS (600 * NSEC_PER_SEC)
+/* Most stacks are seen once, and those that come again are cheap to put together from names. */
+#define MAX_STACK_AGE_NS (60 * NSEC_PER_SEC)
+
+/* One query's progress. */
+struct resolution {
+	struct stacks *stacks;
+	struct stack_query *query;
+	bool should_wait;
+	bool cacheable;
+};
+
+int stacks_init(struct stacks *stacks, struct files *files, int session_fd, size_t max_depth)
+{
+	size_t max_frames = max_depth + JFRPROF_MAX_KERNEL_FRAMES;
+
+	*stacks = (struct stacks){
+		.files = files,
+		.session_fd = session_fd,
+		.max_depth = max_depth,
+		.scratch = mem_alloc(MEM_STACKS,
+				     sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
+		.scratch_methods = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_method *)),
+		.methods = MAP_INIT(MEM_STACKS),
+		.stacks_emptied_at_ns = *files->now_ns,
+		.names_emptied_at_ns = *files->now_ns,
+	};
+	if (!stacks->scratch || !stacks->scratch_methods)
+		return -ENOMEM;
+	return stack_cache_init(&stacks->cache, max_frames);
+}
+
+void stacks_forget_names(struct stacks *stacks)
+{
+	stack_cache_clear(&stacks->cache);
+	map_for_each(slot, &stacks->methods) jfr_release(slot->pointer);
+	map_free(&stacks->methods);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	stacks_forget_names(stacks);
+	stack_cache_free(&stacks->cache);
+	jfr_release(stacks->last_named);
+	mem_free(MEM_STACKS, stacks->scratch);
+	mem_free(MEM_STACKS, stacks->scratch_methods);
+	*stacks = (struct stacks){ 0 };
+}
+
+static bool release_if_file_is_gone(struct map_slot *slot, void *files)
+{
+	/* Code without a file is never cached here, so the top bit marks a kernel address. */
+	if ((slot->key & JFRPROF_FRAME_ANONYMOUS) ||
+	    files_find(files, JFRPROF_FRAME_FILE(slot->key)))
+		return false;
+	jfr_release(slot->pointer);
+	return true;
+}
+
+bool stacks_age(struct stacks *stacks)
+{
+	uint64_t now_ns = *stacks->files->now_ns;
+
+	if (now_ns < stacks->stacks_emptied_at_ns + MAX_STACK_AGE_NS)
+		return false;
+	/* First, so that a stack in steady use stays defined and is not written again. */
+	jfr_writer_trim(stacks->files->writer);
+	stack_cache_clear(&stacks->cache);
+	map_remove_if(&stacks->methods, release_if_file_is_gone, stacks->files);
+	stacks->stacks_emptied_at_ns = now_ns;
+	if (now_ns >= stacks->names_emptied_at_ns + MAX_NAME_AGE_NS) {
+		stacks_forget_names(stacks);
+		stacks->names_emptied_at_ns = now_ns;
+	}
+	return true;
+}
+
+static void wait_for(struct resolution *resolution, uint32_t file_id)
+{
+	resolution->should_wait = !resolution->query->must_answer;
+	resolution->query->awaited_file_id = file_id;
+}
+
+static bool find_table(void *context, uint32_t file_id, const struct unwind_table **table)
+{
+	struct resolution *resolution = context;
+	struct files *files = resolution->stacks->files;
+	struct file *file = files_find(files, file_id);
+	enum file_answer answer =
+		files_need_table(files, file, resolution->query->thread->thread.pid);
+
+	if (answer == FILE_WAIT)
+		wait_for(resolution, file_id);
+	if (answer == FILE_READY)
+		*table = file->table;
+	return answer == FILE_READY;
+}
+
+static void restore_evicted_table(struct files *files, const struct stack_query *query,
+				  const struct jfrprof_pending *pending)
+{
+	bool is_return_address = !(pending->registers.flags & JFRPROF_REGS_EXACT_IP);
+	const struct jfrprof_mapping *mapping =
+		mappings_find(query->mappings, pending->registers.ip - is_return_address);
+
+	if (mapping)
+		files_kernel_missed_table(files, mapping->file_id, query->record->time_ns);
+}
+
+/* Adds the rest of a pending stack to the frames in the scratch stack. */
+static void finish_walk(struct resolution *resolution, const struct jfrprof_pending *pending)
+{
+	const struct mappings *mappings = resolution->query->mappings;
+	struct stacks *stacks = resolution->stacks;
+	struct jfrprof_stack *stack = stacks->scratch;
+	struct stack_walk walk = {
+		.find_table = find_table,
+		.context = resolution,
+		.frames = stack->frames + stack->nr_kernel + stack->nr_user,
+		.max_frames = stacks->max_depth - stack->nr_user,
+	};
+
+	if (!mappings) {
+		stack->end = JFRPROF_STACK_NEEDS_MAPPINGS;
+		return;
+	}
+	if (stack->end == JFRPROF_STACK_NEEDS_TABLE)
+		restore_evicted_table(stacks->files, resolution->query, pending);
+	walk.mappings = mappings->items;
+	walk.nr_mappings = mappings->count;
+	stack->end = stack_walk_finish(&walk, pending);
+	stack->nr_user += walk.nr_frames;
+	if (stack->end != JFRPROF_STACK_UNREADABLE)
+		return;
+	if (pending->flags & JFRPROF_PENDING_BYTES_DROPPED)
+		stack->end = STACK_BYTES_DROPPED;
+	else if (pending->flags & JFRPROF_PENDING_BYTES_CAPPED)
+		stack->end = STACK_BYTES_CAPPED;
+}
+
+/* Returns a reference. Sets @lasting unless a later record could get a better name. */
+static struct jfr_method *name_frame(struct resolution *resolution, __u64 frame, bool in_kernel,
+				     bool *lasting)
+{
+	const struct stack_query *query = resolution->query;
+	struct files *files = resolution->stacks->files;
+	enum file_answer answer;
+	struct file *file;
+
+	*lasting = in_kernel;
+	if (in_kernel)
+		return kernel_frame_method(files->writer, resolution->stacks->session_fd, frame);
+	if (frame & JFRPROF_FRAME_ANONYMOUS) {
+		bool should_wait = false;
+		struct jfr_method *method =
+			jit_names_method(files, query->thread, frame & ~JFRPROF_FRAME_ANONYMOUS,
+					 query->record->time_ns, &should_wait);
+
+		if (should_wait)
+			wait_for(resolution, 0);
+		return jfr_hold(method);
+	}
+	file = files_find(files, JFRPROF_FRAME_FILE(frame));
+	answer = files_need_symbols(files, file, query->thread->thread.pid);
+	if (answer == FILE_WAIT)
+		wait_for(resolution, JFRPROF_FRAME_FILE(frame));
+	if (answer == FILE_WAIT && resolution->should_wait)
+		return NULL;
+	*lasting = answer == FILE_READY;
+	return file_frame_method(files->writer, file, JFRPROF_FRAME_OFFSET(frame));
+}
+
+/* Returns a reference. */
+static struct jfr_method *method_of(struct resolution *resolution, __u64 frame, bool in_kernel)
+{
+	struct map *methods = &resolution->stacks->methods;
+	struct jfr_method *method = map_get(methods, frame);
+	bool lasting;
+
+	if (method)
+		return jfr_hold(method);
+	method = name_frame(resolution, frame, in_kernel, &lasting);
+	if (method && lasting && !map_put(methods, frame, method))
+		return jfr_hold(method);
+	resolution->cacheable = false;
+	return method;
+}
+
+static void name_stack(struct resolution *resolution, const struct jfrprof_stack *raw)
+{
+	struct stacks *stacks = resolution->stacks;
+	struct jfr_method **methods = stacks->scratch_methods;
+	size_t depth = raw->nr_kernel + raw->nr_user;
+	bool truncated = raw->end != JFRPROF_STACK_COMPLETE && raw->end != JFRPROF_STACK_NO_USER;
+
+	if (stacks->methods.count + depth > MAX_METHODS)
+		stacks_forget_names(stacks);
+	for (size_t i = 0; i < depth; i++)
+		methods[i] = method_of(resolution, raw->frames[i], i < raw->nr_kernel);
+	if (!resolution->should_wait) {
+		struct jfr_stack *named =
+			jfr_stack_get(stacks->files->writer, methods, depth, truncated);
+
+		jfr_release(stacks->last_named);
+		resolution->query->stack = stacks->last_named = named;
+		if (named && resolution->cacheable)
+			stack_cache_add(&stacks->cache, raw, methods[0], named);
+	}
+	for (size_t i = 0; i < depth; i++)
+		jfr_release(methods[i]);
+}
+
+bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
+{
+	struct resolution resolution = { .stacks = stacks, .query = query, .cacheable = true };
+	const struct jfrprof_stack *raw = record_body(query->record);
+
+	query->stack = NULL;
+	if (raw_stack_is_pending(raw)) {
+		memcpy(stacks->scratch, raw, raw_stack_size(raw));
+		finish_walk(&resolution, raw_stack_pending(raw));
+		if (resolution.should_wait)
+			return false;
+		raw = stacks->scratch;
+		query->stack = stacks_find_known(stacks, raw);
+		if (query->stack)
+			return true;
+	}
+	if (raw->nr_kernel || raw->nr_user)
+		name_stack(&resolution, raw);
+	stacks->count_by_end[raw->end] += !resolution.should_wait;
+	return !resolution.should_wait;
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checks the records that come out of a ring, and finds their variable parts. */
+#ifndef JFRPROF_SOURCE_RECORDS_H
+#define JFRPROF_SOURCE_RECORDS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "uapi/jfrprof_ring.h"
+
+/* What a type of record is about. The id of either follows the header. */
+enum record_subject {
+	RECORD_ABOUT_SESSION,
+	RECORD_ABOUT_THREAD,
+	RECORD_ABOUT_SPACE,
+};
+
+struct record_layout {
+	unsigned short min_body;
+	unsigned char subject;
+	bool has_stack;
+};
+
+extern const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES];
+
+/*
+ * Whether everything that @record's own fields describe lies within its size. Its type must be
+ * a known one. The functions below are for records that passed.
+ */
+bool record_is_valid(const struct jfrprof_record *record);
+
+static inline const void *record_body(const struct jfrprof_record *record)
+{
+	return (const char *)record + record->body;
+}
+
+static inline __u64 record_subject_id(const struct jfrprof_record *record)
+{
+	return ((const struct jfrprof_event *)record)->thread_id;
+}
+
+static inline size_t raw_stack_size(const struct jfrprof_stack *stack)
+{
+	return sizeof(*stack) + (stack->nr_kernel + stack->nr_user) * sizeof(stack->frames[0]);
+}
+
+static inline bool raw_stack_is_pending(const struct jfrprof_stack *stack)
+{
+	return stack->end == JFRPROF_STACK_NEEDS_TABLE ||
+	       stack->end == JFRPROF_STACK_NEEDS_MAPPINGS;
+}
+
+static inline const struct jfrprof_pending *raw_stack_pending(const struct jfrprof_stack *stack)
+{
+	return (const void *)((const char *)stack + raw_stack_size(stack));
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Makes one recording from a repository, whether or not a recorder is still filling it. */
+#ifndef JFRPROF_STORE_DUMP_H
+#define JFRPROF_STORE_DUMP_H
+
+#include "jfr/settings/value.h"
+
+struct dump_request {
+	int repository;	   /* a descriptor of the directory */
+	const char *name;  /* of the repository, for messages */
+	uint64_t last_ns;  /* how far back from its end; 0 for all */
+	uint64_t max_size; /* leaves out the oldest chunks, but never the newest; 0 for no limit */
+};
+
+struct dump_result {
+	uint64_t bytes;
+	uint64_t span_ns;
+	unsigned int damaged_files; /* of which only an intact start, if any, was copied */
+};
+
+/* Writes to the empty file @fd. Any thread may call it. Returns 0, or -errno with @error set. */
+int dump_write(const struct dump_request *request, int fd, struct dump_result *result,
+	       struct jfr_error *error);
+
+#endif

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "store/dump_directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/whole_file.h"
+#include "store/private_directory.h"
+
+/* Names sort by time. A recording's name has no character that is special in a pattern. */
+#define TIME_FORMAT "%Y%m%dT%H%M%S"
+#define NAME_PATTERN "%s-[0-9]???????T??????.???Z-*.jfr"
+
+static void name_dump(const char *recording, const char *trigger, char name[NAME_MAX + 1])
+{
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+	time_t seconds = (time_t)(now / NSEC_PER_SEC);
+	char stamp[32];
+	struct tm utc;
+
+	strftime(stamp, sizeof(stamp), TIME_FORMAT, gmtime_r(&seconds, &utc));
+	snprintf(name, NAME_MAX + 1, "%s-%s.%03dZ-%s.jfr", recording, stamp,
+		 (int)(now % NSEC_PER_SEC / NSEC_PER_MSEC), trigger);
+}
+
+/* Keeps the newest dumps that fit in @room. */
+static void remove_oldest(int directory, const char *recording, uint64_t room)
+{
+	char pattern[NAME_MAX + 1];
+	struct dirent **entries;
+	int count = scandirat(directory, ".", &entries, NULL, alphasort);
+	uint64_t total = 0;
+
+	if (count < 0)
+		return;
+	snprintf(pattern, sizeof(pattern), NAME_PATTERN, recording);
+	while (count--) {
+		const char *name = entries[count]->d_name;
+		struct stat status;
+
+		if (!fnmatch(pattern, name, 0) &&
+		    !fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW)) {
+			total += status.st_size;
+			if (total > room)
+				unlinkat(directory, name, 0);
+		}
+		free(entries[count]);
+	}
+	free(entries);
+}
+
+static int fail(const struct dump_directory *dumps, const char *cause, int err,
+		struct jfr_error *error)
+{
+	jfr_refuse(error, "cannot write a dump into %s: %s", dumps->path, cause);
+	return err;
+}
+
+static int write_into(const struct dump_directory *dumps, int directory,
+		      struct dump_request request, const char *name, struct jfr_error *error)
+{
+	struct dump_result result;
+	struct whole_file file;
+	char path[PATH_MAX];
+	int err;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", directory, name);
+	err = whole_file_open(&file, path, 0600);
+	if (err)
+		return fail(dumps, strerror(-err), err, error);
+	request.max_size = dumps->max_size;
+	err = dump_write(&request, file.fd, &result, error);
+	if (err) {
+		whole_file_discard(&file);
+		return err;
+	}
+	if (dumps->max_size)
+		remove_oldest(directory, dumps->recording,
+			      dumps->max_size - MIN(result.bytes, dumps->max_size));
+	err = whole_file_commit(&file);
+	return err ? fail(dumps, strerror(-err), err, error) : 0;
+}
+
+int dump_directory_add(const struct dump_directory *dumps, const struct dump_request *source,
+		       const char *trigger, char name[NAME_MAX + 1], struct jfr_error *error)
+{
+	struct jfr_error cause;
+	int directory = directory_open(dumps->path, true, &cause), err;
+
+	if (directory < 0)
+		return fail(dumps, cause.text, directory, error);
+	name_dump(dumps->recording, trigger, name);
+	err = write_into(dumps, directory, *source, name, error);
+	close(directory);
+	return err;
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/elf/debug_file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <lzma.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/macros.h"
+#include "symbols/elf/elf_contents.h"
+#include "symbols/elf/rooted_path.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define MAX_CHECKSUMMED_BYTES (1u << 30)
+#define MAX_EMBEDDED_BYTES (64u << 20)
+#define MAX_XZ_MEMORY (80u << 20)
+
+struct search {
+	const char *build_id;
+	char link[NAME_MAX + 1]; /* "" without a debug link */
+	uint32_t link_checksum;
+	int root_fd;
+	struct elf_file *found;
+};
+
+static bool has_checksum(const struct elf_file *file, uint32_t wanted)
+{
+	uLong checksum = crc32(0, NULL, 0);
+	uint8_t block[16384];
+
+	if (file->size > MAX_CHECKSUMMED_BYTES)
+		return false;
+	for (uint64_t done = 0; done < file->size; done += sizeof(block)) {
+		size_t size = MIN(sizeof(block), file->size - done);
+
+		if (!elf_read(file, done, block, size))
+			return false;
+		checksum = crc32(checksum, block, size);
+	}
+	return checksum == wanted;
+}
+
+static bool is_wanted(const struct search *search, const struct elf_file *candidate)
+{
+	/* A debug link may well name the stripped file itself. */
+	if (!elf_section_of_type(candidate, SHT_SYMTAB))
+		return false;
+	if (search->build_id[0])
+		return !strcmp(search->build_id, candidate->build_id);
+	return has_checksum(candidate, search->link_checksum);
+}
+
+static __attribute__((format(printf, 2, 3))) void try_path(struct search *search,
+							   const char *format, ...)
+{
+	struct elf_file *candidate;
+	char path[PATH_MAX];
+	va_list arguments;
+	int length, fd;
+
+	if (search->found)
+		return;
+	va_start(arguments, format);
+	length = vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	fd = length < PATH_MAX ? rooted_path_open(search->root_fd, path) : -1;
+	if (fd < 0)
+		return;
+	if (elf_file_open(fd, &candidate)) {
+		close(fd);
+		return;
+	}
+	candidate->owns_fd = true;
+	if (is_wanted(search, candidate))
+		search->found = candidate;
+	else
+		elf_file_close(candidate);
+}
+
+static void read_link(const struct elf_file *file, struct search *search)
+{
+	struct elf_bytes bytes = elf_read_section(file, elf_section_named(file, ".gnu_debuglink"));
+	const char *name = elf_bytes_string(&bytes, 0);
+	size_t length = strlen(name);
+	struct cursor checksum = elf_bytes_at(&bytes, (length + 4) & ~3UL);
+
+	search->link_checksum = cursor_u32(&checksum);
+	if (!checksum.failed && length <= NAME_MAX && !strchr(name, '/'))
+		memcpy(search->link, name, length + 1);
+	elf_bytes_free(&bytes);
+}
+
+static void search_root(struct search *search, int root_fd, const char *path)
+{
+	const char *slash = path && path[0] == '/' ? strrchr(path, '/') : NULL;
+
+	search->root_fd = root_fd;
+	if (search->build_id[0])
+		try_path(search, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", search->build_id,
+			 search->build_id + 2);
+	if (slash && search->link[0]) {
+		int length = (int)(slash - path);
+
+		try_path(search, "%.*s/%s", length, path, search->link);
+		try_path(search, "%.*s/.debug/%s", length, path, search->link);
+		try_path(search, DEBUG_DIRECTORY "%.*s/%s", length, path, search->link);
+	}
+}
+
+/* The places that libdebuginfod uses. */
+static void search_debuginfod_cache(struct search *search)
+{
+	static const struct {
+		const char *variable, *directory;
+	} caches[] = {
+		{ "DEBUGINFOD_CACHE_PATH", "" },
+		{ "XDG_CACHE_HOME", "/debuginfod_client" },
+		{ "HOME", "/.cache/debuginfod_client" },
+		{ "HOME", "/.debuginfod_client_cache" },
+	};
+
+	search->root_fd = AT_FDCWD;
+	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
+		const char *base = secure_getenv(caches[i].variable);
+
+		if (base && base[0])
+			try_path(search, "%s%s/%s/debuginfo", base, caches[i].directory,
+				 search->build_id);
+	}
+}
+
+struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin *origin)
+{
+	struct search search = { .build_id = file->build_id };
+	const char *path = origin ? origin->path : NULL;
+
+	read_link(file, &search);
+	if (origin && origin->root_fd >= 0)
+		search_root(&search, origin->root_fd, path);
+	search_root(&search, AT_FDCWD, path);
+	if (search.build_id[0])
+		search_debuginfod_cache(&search);
+	return search.found;
+}
+
+/* xz gives the size only at the stream's end, so grow until it fits. */
+static struct elf_bytes unpack_xz(const struct elf_bytes *packed)
+{
+	lzma_ret result = LZMA_BUF_ERROR;
+	struct elf_bytes image = { 0 };
+
+	for (size_t room = 4 * packed->size; result == LZMA_BUF_ERROR; room *= 4) {
+		uint64_t memory_limit = MAX_XZ_MEMORY;
+		size_t read = 0, written = 0;
+
+		image = elf_bytes_alloc(MIN(room, MAX_EMBEDDED_BYTES));
+		if (!image.size)
+			break;
+		result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->data, &read,
+						   packed->size, image.data, &written, image.size);
+		image.size = written;
+		if (result != LZMA_OK)
+			elf_bytes_free(&image);
+		if (room >= MAX_EMBEDDED_BYTES)
+			break;
+	}
+	return image;
+}
+
+struct elf_file *debug_file_embedded(struct elf_file *file)
+{
+	struct elf_bytes packed = elf_read_section(file, elf_section_named(file, ".gnu_debugdata"));
+	struct elf_bytes image = unpack_xz(&packed);
+	struct elf_file *embedded;
+
+	elf_bytes_free(&packed);
+	if (!image.size || elf_file_open_memory(image.data, image.size, &embedded)) {
+		elf_bytes_free(&image);
+		return NULL;
+	}
+	embedded->owned_image = image;
+	return embedded;
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The headers are read here rather than by libelf, which allocates whatever a file's counts ask
+ * for: a sparse file could then take the recorder's memory.
+ */
+#include "symbols/elf/elf_contents.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+#define MAX_SEGMENTS 256
+#define MAX_NOTE_BYTES 65536
+#define MAX_NOTE_AREAS 16
+
+static bool read_header(struct elf_file *file)
+{
+	Elf64_Ehdr *header = &file->header;
+	Elf32_Ehdr narrow;
+
+	if (!elf_read(file, 0, header, sizeof(*header)) ||
+	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header->e_ident[EI_DATA] != ELFDATA2LSB)
+		return false;
+	file->is_32_bit = header->e_ident[EI_CLASS] == ELFCLASS32;
+	if (!file->is_32_bit)
+		return true;
+	memcpy(&narrow, header, sizeof(narrow));
+	header->e_entry = narrow.e_entry;
+	header->e_phoff = narrow.e_phoff;
+	header->e_phnum = narrow.e_phnum;
+	header->e_shoff = narrow.e_shoff;
+	header->e_shnum = narrow.e_shnum;
+	header->e_shstrndx = narrow.e_shstrndx;
+	return true;
+}
+
+static Elf64_Phdr widen_segment(const Elf32_Phdr *narrow)
+{
+	return (Elf64_Phdr){
+		.p_type = narrow->p_type,
+		.p_flags = narrow->p_flags,
+		.p_offset = narrow->p_offset,
+		.p_vaddr = narrow->p_vaddr,
+		.p_filesz = narrow->p_filesz,
+		.p_align = narrow->p_align,
+	};
+}
+
+static Elf64_Shdr widen_section(const Elf32_Shdr *narrow)
+{
+	return (Elf64_Shdr){
+		.sh_name = narrow->sh_name,
+		.sh_type = narrow->sh_type,
+		.sh_flags = narrow->sh_flags,
+		.sh_addr = narrow->sh_addr,
+		.sh_offset = narrow->sh_offset,
+		.sh_size = narrow->sh_size,
+		.sh_link = narrow->sh_link,
+		.sh_addralign = narrow->sh_addralign,
+	};
+}
+
+static int read_segments(struct elf_file *file)
+{
+	size_t size = file->is_32_bit ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr);
+	size_t count = MIN(file->header.e_phnum, MAX_SEGMENTS);
+	struct elf_bytes bytes = elf_read_bytes(file, file->header.e_phoff, count * size);
+	int err = array_reserve(&file->segments, count, MEM_SYMBOLS);
+
+	for (size_t at = 0; !err && at < bytes.size; at += size) {
+		const void *entry = bytes.data + at;
+
+		file->segments.items[file->segments.count++] =
+			file->is_32_bit ? widen_segment(entry) : *(const Elf64_Phdr *)entry;
+	}
+	elf_bytes_free(&bytes);
+	return err;
+}
+
+static int read_sections(struct elf_file *file)
+{
+	size_t size = file->is_32_bit ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr);
+	struct elf_bytes bytes =
+		elf_read_bytes(file, file->header.e_shoff, file->header.e_shnum * size);
+	int err = array_reserve(&file->sections, bytes.size / size, MEM_SYMBOLS);
+
+	for (size_t at = 0; !err && at < bytes.size; at += size) {
+		const void *entry = bytes.data + at;
+
+		file->sections.items[file->sections.count++] =
+			file->is_32_bit ? widen_section(entry) : *(const Elf64_Shdr *)entry;
+	}
+	elf_bytes_free(&bytes);
+	if (file->header.e_shstrndx < file->sections.count)
+		file->section_names =
+			elf_read_section(file, &file->sections.items[file->header.e_shstrndx]);
+	return err;
+}
+
+static void scan_notes(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
+{
+	struct elf_bytes bytes = elf_read_bytes(file, offset, MIN(size, MAX_NOTE_BYTES));
+	struct cursor notes = elf_bytes_at(&bytes, 0);
+	size_t padding_mask = alignment == 8 ? 7 : 3;
+
+	while (cursor_left(&notes) && !file->build_id[0]) {
+		uint32_t name_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		struct cursor name = cursor_take(&notes, name_size), id;
+
+		cursor_skip(&notes, (size_t)(bytes.data - notes.at) & padding_mask);
+		id = cursor_take(&notes, id_size);
+		cursor_skip(&notes, (size_t)(bytes.data - notes.at) & padding_mask);
+		if (type != NT_GNU_BUILD_ID || cursor_left(&name) != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(name.at, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 ||
+		    id_size > BUILD_ID_TEXT_SIZE / 2)
+			continue;
+		for (char *text = file->build_id; cursor_left(&id); text += 2)
+			snprintf(text, 3, "%02x", cursor_u8(&id));
+	}
+	elf_bytes_free(&bytes);
+}
+
+/* Sections come first: in a separate debug file, the segments' offsets mean nothing. */
+static void read_build_id(struct elf_file *file)
+{
+	unsigned int areas = 0;
+
+	for (size_t i = 0; i < file->sections.count && !file->build_id[0]; i++) {
+		const Elf64_Shdr *section = &file->sections.items[i];
+
+		if (section->sh_type == SHT_NOTE && areas++ < MAX_NOTE_AREAS)
+			scan_notes(file, section->sh_offset, section->sh_size,
+				   section->sh_addralign);
+	}
+	for (size_t i = 0; i < file->segments.count && !file->build_id[0]; i++) {
+		const Elf64_Phdr *segment = &file->segments.items[i];
+
+		if (segment->p_type == PT_NOTE)
+			scan_notes(file, segment->p_offset, segment->p_filesz, segment->p_align);
+	}
+}
+
+static int open_source(int fd, const void *image, uint64_t size, struct elf_file **result)
+{
+	struct elf_file *file = mem_calloc(MEM_SYMBOLS, 1, sizeof(*file));
+
+	if (!file)
+		return -ENOMEM;
+	file->fd = fd;
+	file->image = image;
+	file->size = size;
+	file->is_elf = read_header(file);
+	if (file->is_elf && (read_segments(file) || read_sections(file))) {
+		elf_file_close(file);
+		return -ENOMEM;
+	}
+	read_build_id(file);
+	*result = file;
+	return 0;
+}
+
+int elf_file_open(int fd, struct elf_file **file)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return -EINVAL;
+	return open_source(fd, NULL, status.st_size, file);
+}
+
+int elf_file_open_memory(const void *image, size_t size, struct elf_file **file)
+{
+	return open_source(-1, image, size, file);
+}
+
+int elf_file_open_vdso(struct elf_file **file)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return -ENOENT;
+	/* The kernel maps the whole image, whose last part is the section headers. */
+	return elf_file_open_memory(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr),
+				    file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	if (file->owns_fd)
+		close(file->fd);
+	elf_bytes_free(&file->owned_image);
+	elf_bytes_free(&file->section_names);
+	array_free(&file->sections, MEM_SYMBOLS);
+	array_free(&file->segments, MEM_SYMBOLS);
+	mem_free(MEM_SYMBOLS, file);
+}
+
+const char *elf_file_build_id(const struct elf_file *file)
+{
+	return file->build_id;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef JFRPROF_SYMBOLS_ELF_ROOTED_PATH_H
+#define JFRPROF_SYMBOLS_ELF_ROOTED_PATH_H
+
+/*
+ * Opens a regular file for reading as a process whose root is @root_fd would, or as we would for
+ * AT_FDCWD. No link leads out of that root, and a FIFO or device is never opened. Returns a
+ * descriptor or -errno.
+ */
+int rooted_path_open(int root_fd, const char *path);
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The names that a JIT writes to /tmp/perf-PID.map. */
+#ifndef JFRPROF_SYMBOLS_NAMES_PERF_MAP_H
+#define JFRPROF_SYMBOLS_NAMES_PERF_MAP_H
+
+#include <sys/types.h>
+
+#include "symbols/names/symbol_table.h"
+
+/* Of a larger map only the end is read, which has the newest code. */
+#define PERF_MAP_MAX_BYTES (64u << 20)
+
+/* Tells one state of the file from the next. Zero it before the first load. */
+struct perf_map_version {
+	uint64_t inode;
+	uint64_t size;
+	int64_t mtime_ns;
+};
+
+/*
+ * Reads the map of the process that calls itself @inner_pid, under its root @root_fd. The file
+ * must belong to @owner or to root, since anyone can write to /tmp. Returns 0 with a new table and
+ * @version updated, -EALREADY if it is still at @version, -ENOENT, -EPERM or another -errno.
+ */
+int perf_map_load(int root_fd, pid_t inner_pid, uid_t owner, struct perf_map_version *version,
+		  struct symbol_table **table);
+
+/* Skips lines that are malformed or unfinished. Where lines overlap, the later one holds. */
+int perf_map_parse(const char *text, size_t size, struct symbol_table **table);
+
+#endif

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Gathers a file's functions from every place that knows of them, and keeps one for each. */
+#include "symbols/names/symbol_list.h"
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "symbols/elf/elf_symbols.h"
+#include "symbols/elf/go_functions.h"
+#include "symbols/unwind/cfi.h"
+#include "symbols/x86_64/instruction.h"
+#include "symbols/x86_64/plt_names.h"
+
+#define RESTORE_RT_SIZE 10
+#define MAX_MEASURED_FUNCTIONS 256
+#define MAX_MEASURED_BYTES 2048
+
+static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
+{
+	unsigned int type = ELF64_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE)
+		return false;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		return true;
+	/* Assembly often leaves the type out; its local labels are not functions, though. */
+	return type == STT_NOTYPE && symbol->st_shndx < file->sections.count &&
+	       (symbol->st_size || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL) &&
+	       (file->sections.items[symbol->st_shndx].sh_flags & SHF_EXECINSTR) &&
+	       symbol->st_value - file->sections.items[symbol->st_shndx].sh_addr <
+		       file->sections.items[symbol->st_shndx].sh_size;
+}
+
+static void add_symbols(struct symbol_table *table, const struct elf_file *file,
+			const struct elf_symbols *symbols)
+{
+	for (size_t i = 0, scanned = 0; i < symbols->count && scanned < SYMBOL_MAX_NAME_BYTES;
+	     i++) {
+		Elf64_Sym symbol = elf_symbols_get(symbols, i);
+		const char *name = elf_bytes_string(&symbols->strings, symbol.st_name), *version;
+		size_t length;
+
+		if (!is_function(file, &symbol))
+			continue;
+		length = strnlen(name, SYMBOL_MAX_RAW_NAME);
+		scanned += length;
+		version = memchr(name, '@', length);
+		if (version)
+			length = version - name;
+		/* mold marks its stubs with NAME$plt, and gives them no size. */
+		if (length && !memmem(name, length, "$plt", 4))
+			symbol_list_add(table, symbol.st_value, symbol.st_size, name, length);
+	}
+}
+
+/* Returns whether @file, which may be NULL, has a full symbol table. */
+static bool add_full_table(struct symbol_table *table, const struct elf_file *file)
+{
+	struct elf_symbols symbols;
+
+	if (!file)
+		return false;
+	symbols = elf_symbols_read(file, SHT_SYMTAB);
+	add_symbols(table, file, &symbols);
+	elf_symbols_free(&symbols);
+	return symbols.count;
+}
+
+static bool add_table_and_close(struct symbol_table *table, struct elf_file *file)
+{
+	bool found = add_full_table(table, file);
+
+	elf_file_close(file);
+	return found;
+}
+
+static void add_elf_names(struct symbol_table *table, struct elf_file *file,
+			  const struct file_origin *origin)
+{
+	struct elf_symbols dynamic;
+
+	table->is_stripped = !add_full_table(table, file) &&
+			     !add_table_and_close(table, debug_file_find(file, origin));
+	if (table->is_stripped)
+		add_table_and_close(table, debug_file_embedded(file));
+	dynamic = elf_symbols_read(file, SHT_DYNSYM);
+	if (table->is_stripped)
+		add_symbols(table, file, &dynamic);
+	plt_add_names(table, file, &dynamic);
+	elf_symbols_free(&dynamic);
+}
+
+static void add_go_names(struct symbol_table *table, const struct elf_file *file)
+{
+	struct go_table go = go_table_read(file);
+	struct go_function function;
+
+	for (size_t i = 0, scanned = 0; i < go.nr_functions && scanned < SYMBOL_MAX_NAME_BYTES;
+	     i++) {
+		size_t length;
+
+		if (!go_table_function(&go, i, &function))
+			continue;
+		length = strnlen(function.name, SYMBOL_MAX_RAW_NAME);
+		scanned += length;
+		/* Frames point at the byte before a signal trampoline. */
+		if (!strncmp(function.name, "runtime.sigreturn", strlen("runtime.sigreturn"))) {
+			function.address--;
+			function.size++;
+		}
+		symbol_list_add(table, function.address, function.size, function.name, length);
+	}
+	elf_bytes_free(&go.bytes);
+}
+
+/* Frames point at the byte before glibc's signal trampoline, which only its FDE covers. */
+static void add_frame_ranges(struct symbol_table *table, struct cfi_section section)
+{
+	struct cfi_entry entry = { 0 };
+
+	for (size_t offset = 0; cfi_next_entry(&section, &offset, &entry);) {
+		bool is_trampoline = entry.common.is_signal_frame && entry.size == RESTORE_RT_SIZE;
+		const char *name = is_trampoline ? "__restore_rt" : "";
+
+		if (entry.size)
+			symbol_list_add(table, entry.address, entry.size, name, strlen(name));
+	}
+	elf_bytes_free(&section.bytes);
+}
+
+/* Of a function's aliases, people know the plainest: malloc, not __libc_malloc. */
+static bool is_plainer(const char *name, const char *other)
+{
+	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
+
+	if (!name[0] || !other[0])
+		return name[0];
+	if (underscores != other_underscores)
+		return underscores < other_underscores;
+	return strlen(name) < strlen(other);
+}
+
+/* A symbol's own size holds; one without takes that of the FDE at its address. */
+static void merge_alias(const struct symbol_table *table, struct function *kept,
+			const struct function *alias)
+{
+	if (alias->size)
+		kept->size = kept->name ? MAX(kept->size, alias->size) : alias->size;
+	if (is_plainer(table->names.items + alias->name, table->names.items + kept->name))
+		kept->name = alias->name;
+}
+
+/* Leaves one entry for each address, and no FDE that lies within a named function. */
+static void merge_functions(struct symbol_table *table)
+{
+	struct function *functions = table->functions.items;
+	uint64_t named_until = 0;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < table->functions.count;) {
+		struct function function = functions[i++];
+
+		while (i < table->functions.count && functions[i].address == function.address)
+			merge_alias(table, &function, &functions[i++]);
+		if (function.address < named_until && (!function.name || !function.size))
+			continue;
+		if (function.name)
+			named_until = MAX(named_until, function.address + function.size);
+		functions[kept++] = function;
+	}
+	table->functions.count = kept;
+}
+
+static uint64_t end_of_section_at(const struct elf_file *file, uint64_t address)
+{
+	/* Code comes early among the sections, and a file can have thousands of them. */
+	for (size_t i = 0; i < MIN(file->sections.count, 64); i++) {
+		const Elf64_Shdr *section = &file->sections.items[i];
+
+		if ((section->sh_flags & SHF_EXECINSTR) &&
+		    address - section->sh_addr < section->sh_size)
+			return section->sh_addr + section->sh_size;
+	}
+	return address;
+}
+
+/* Only where no function is missing from the list can a symbol be taken to reach the next. */
+static void extend_unsized(struct symbol_table *table, const struct elf_file *file)
+{
+	for (size_t i = 0; i < table->functions.count; i++) {
+		struct function *function = &table->functions.items[i];
+		uint64_t end;
+
+		if (function->size)
+			continue;
+		end = end_of_section_at(file, function->address);
+		if (i + 1 < table->functions.count)
+			end = MIN(end, function[1].address);
+		function->size = MIN(end - function->address, UINT32_MAX);
+	}
+}
+
+/* musl's assembly, memcpy() among it, has neither sizes nor FDEs. */
+static void measure_unsized(struct symbol_table *table, const struct elf_file *file)
+{
+	unsigned int left = file->is_32_bit ? 0 : MAX_MEASURED_FUNCTIONS;
+
+	for (size_t i = 0; i < table->functions.count && left; i++) {
+		struct function *function = &table->functions.items[i];
+		uint64_t room = MAX_MEASURED_BYTES;
+		struct elf_bytes code;
+
+		if (function->size)
+			continue;
+		if (i + 1 < table->functions.count)
+			room = MIN(room, function[1].address - function->address);
+		code = elf_read_address(file, function->address, room);
+		function->size = instruction_run_length(code.data, code.size);
+		elf_bytes_free(&code);
+		left--;
+	}
+}
+
+static void add_code_segments(struct symbol_table *table, const struct elf_file *file)
+{
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const Elf64_Phdr *segment = &file->segments.items[i];
+		Elf64_Phdr *copy;
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+			continue;
+		copy = array_push(&table->code_segments, MEM_SYMBOLS);
+		if (copy)
+			*copy = *segment;
+		else
+			table->out_of_memory = true;
+	}
+}
+
+int symbol_table_load(struct elf_file *file, const struct file_origin *origin,
+		      struct symbol_table **result)
+{
+	struct symbol_table *table = symbol_list_create();
+
+	if (!table)
+		return -ENOMEM;
+	add_code_segments(table, file);
+	add_go_names(table, file);
+	add_elf_names(table, file, origin);
+	add_frame_ranges(table, cfi_read_eh_frame(file));
+	if (table->is_stripped)
+		add_frame_ranges(table, cfi_read_debug_frame(file));
+	symbol_list_sort(table);
+	merge_functions(table);
+	if (table->is_stripped)
+		measure_unsized(table, file);
+	else
+		extend_unsized(table, file);
+	return symbol_list_finish(table, result);
+}

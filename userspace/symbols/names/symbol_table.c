@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/names/symbol_list.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "symbols/names/demangle.h"
+
+/* Assembly can put several symbols inside another; this many are looked past. */
+#define MAX_NESTED 8
+
+struct symbol_table *symbol_list_create(void)
+{
+	struct symbol_table *table = mem_calloc(MEM_SYMBOLS, 1, sizeof(*table));
+
+	if (table && !array_push(&table->names, MEM_SYMBOLS)) {
+		mem_free(MEM_SYMBOLS, table);
+		return NULL;
+	}
+	return table;
+}
+
+static uint32_t add_name(struct symbol_table *table, const char *name, size_t length)
+{
+	size_t offset = table->names.count;
+
+	if (!length || offset + length >= SYMBOL_MAX_NAME_BYTES)
+		return 0;
+	if (array_reserve(&table->names, offset + length + 1, MEM_SYMBOLS)) {
+		table->out_of_memory = true;
+		return 0;
+	}
+	memcpy(table->names.items + offset, name, length);
+	table->names.items[offset + length] = 0;
+	table->names.count += length + 1;
+	return offset;
+}
+
+void symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
+		     size_t name_length)
+{
+	struct function *function;
+
+	if (table->functions.count == SYMBOL_MAX_FUNCTIONS || size > UINT32_MAX ||
+	    address + size < address)
+		return;
+	function = array_push(&table->functions, MEM_SYMBOLS);
+	if (!function) {
+		table->out_of_memory = true;
+		return;
+	}
+	function->address = address;
+	function->size = size;
+	function->name = add_name(table, name, MIN(name_length, SYMBOL_MAX_RAW_NAME));
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return (a->name > b->name) - (a->name < b->name);
+}
+
+void symbol_list_sort(struct symbol_table *table)
+{
+	if (table->functions.count)
+		qsort(table->functions.items, table->functions.count, sizeof(struct function),
+		      compare_functions);
+}
+
+static void *shrink(void *items, size_t size)
+{
+	void *smaller = size ? mem_realloc(MEM_SYMBOLS, items, size) : NULL;
+
+	return smaller ? smaller : items;
+}
+
+int symbol_list_finish(struct symbol_table *table, struct symbol_table **result)
+{
+	if (table->out_of_memory) {
+		symbol_table_free(table);
+		return -ENOMEM;
+	}
+	table->functions.items =
+		shrink(table->functions.items, table->functions.count * sizeof(struct function));
+	table->names.items = shrink(table->names.items, table->names.count);
+	*result = table;
+	return 0;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	if (!table)
+		return;
+	array_free(&table->functions, MEM_SYMBOLS);
+	array_free(&table->names, MEM_SYMBOLS);
+	array_free(&table->code_segments, MEM_SYMBOLS);
+	mem_free(MEM_SYMBOLS, table);
+}
+
+size_t symbol_table_bytes(const struct symbol_table *table)
+{
+	return sizeof(*table) + table->functions.count * sizeof(struct function) +
+	       table->names.count + table->code_segments.capacity * sizeof(Elf64_Phdr);
+}
+
+bool symbol_table_is_stripped(const struct symbol_table *table)
+{
+	return table->is_stripped;
+}
+
+/* Turns a file offset into an address. Returns false if it is outside the file's code. */
+static bool find_address(const struct symbol_table *table, uint64_t *place)
+{
+	for (size_t i = 0; i < table->code_segments.count; i++) {
+		const Elf64_Phdr *segment = &table->code_segments.items[i];
+
+		if (*place - segment->p_offset < segment->p_filesz) {
+			*place += segment->p_vaddr - segment->p_offset;
+			return true;
+		}
+	}
+	return table->is_perf_map;
+}
+
+static const struct function *find_function(const struct symbol_table *table, uint64_t address)
+{
+	const struct function *functions = table->functions.items;
+	size_t low = 0, high = table->functions.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (functions[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
+		if (address - functions[low - back].address < functions[low - back].size)
+			return &functions[low - back];
+	}
+	return NULL;
+}
+
+/* The demangler would drop a stub's suffix along with the parameters. */
+static enum symbol_language spell(const char *raw, char name[SYMBOL_NAME_SIZE])
+{
+	enum symbol_language language = demangle(raw, name);
+	size_t length = strlen(name);
+
+	if (strstr(raw, SYMBOL_PLT_SUFFIX) && !strstr(name, SYMBOL_PLT_SUFFIX))
+		snprintf(name + length, SYMBOL_NAME_SIZE - length, SYMBOL_PLT_SUFFIX);
+	return language;
+}
+
+void symbol_table_name(const struct symbol_table *table, uint64_t offset, const char *module,
+		       struct symbol *symbol)
+{
+	const struct function *function = NULL;
+
+	symbol->start = offset;
+	if (table && find_address(table, &symbol->start))
+		function = find_function(table, symbol->start);
+	if (function)
+		symbol->start = function->address;
+	symbol->named = function && function->name;
+	symbol->language = SYMBOL_C;
+	if (symbol->named)
+		symbol->language = spell(table->names.items + function->name, symbol->name);
+	else
+		snprintf(symbol->name, sizeof(symbol->name), "%.255s+0x%" PRIx64, module,
+			 symbol->start);
+	if (table && table->is_perf_map)
+		symbol->language = SYMBOL_JIT;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Collects an unwind table. Rows come in rising order; patches come in any order and override
+ * them. Offsets are file offsets. Running out of memory is remembered until the end.
+ */
+#ifndef JFRPROF_SYMBOLS_UNWIND_TABLE_BUILDER_H
+#define JFRPROF_SYMBOLS_UNWIND_TABLE_BUILDER_H
+
+#include "base/intern.h"
+#include "symbols/elf/elf_contents.h"
+#include "symbols/unwind/unwind_table.h"
+
+struct table_rows {
+	ARRAY(uint32_t) starts;
+	ARRAY(uint16_t) rules;
+};
+
+struct table_patch {
+	struct code_range range;
+	uint32_t order;
+	uint16_t rule;
+};
+
+struct table_builder {
+	struct table_rows rows;
+	ARRAY(struct table_patch) patches;
+	struct intern rules; /* a rule's index is its id less 1; the first is "no rule" */
+	size_t nr_offered;   /* rows, with those that were merged or refused */
+	bool out_of_memory;
+};
+
+void table_builder_init(struct table_builder *builder);
+
+/* @rule holds from @start on. It replaces any row that does not start before it. */
+void table_builder_row(struct table_builder *builder, uint32_t start,
+		       const struct jfrprof_unwind_rule *rule);
+
+/* No rule holds from @start on. */
+void table_builder_end(struct table_builder *builder, uint32_t start);
+
+/* Of two patches that overlap, the one that starts first holds; if level, the one made first. */
+void table_builder_patch(struct table_builder *builder, struct code_range range,
+			 const struct jfrprof_unwind_rule *rule);
+
+/* What the rows say, without the patches. */
+struct jfrprof_unwind_rule table_builder_rule_at(const struct table_builder *builder,
+						 uint32_t offset);
+
+/* Frees @builder in any case. Returns 0 or -ENOMEM. */
+int table_builder_finish(struct table_builder *builder, struct unwind_table **table);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A file's unwind table, in the format of uapi/jfrprof_unwind.h. */
+#ifndef JFRPROF_SYMBOLS_UNWIND_UNWIND_TABLE_H
+#define JFRPROF_SYMBOLS_UNWIND_UNWIND_TABLE_H
+
+#include <stdint.h>
+
+#include "symbols/elf/debug_file.h"
+#include "uapi/jfrprof_unwind.h"
+
+#define UNWIND_MAX_ROWS (16u << 20)
+
+/* Immutable, so any thread may read it. Accounted as MEM_UNWIND_TABLES. */
+struct unwind_table {
+	uint32_t nr_rows;  /* at least 1 */
+	uint32_t nr_rules; /* at least 1 */
+	uint32_t *starts;
+	uint16_t *rule_of_row;
+	struct jfrprof_unwind_rule *rules;
+};
+
+/*
+ * Every file gets a table: what is damaged or past a limit has no rule, and a file that is not
+ * ELF is walked by frame pointer. @origin may be NULL. Returns 0 or -ENOMEM.
+ */
+int unwind_table_compile(struct elf_file *file, const struct file_origin *origin,
+			 struct unwind_table **table);
+
+/* Accepts NULL. */
+void unwind_table_free(struct unwind_table *table);
+
+size_t unwind_table_bytes(const struct unwind_table *table);
+
+/* The rule at a file offset; never NULL. A NULL @table has no rule anywhere. */
+const struct jfrprof_unwind_rule *unwind_table_rule(const struct unwind_table *table,
+						    uint64_t offset);
+
+#endif

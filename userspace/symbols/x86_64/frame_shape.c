@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/x86_64/frame_shape.h"
+
+#include <sys/syscall.h>
+
+#define MAX_HEIGHT (1 << 30)
+#define UNKNOWN_HEIGHT (-1)
+
+#define AX_BIT JFRPROF_REG_KNOWN(0)
+#define BX_BIT JFRPROF_REG_KNOWN(JFRPROF_REG_BX)
+#define BP_BIT JFRPROF_REG_KNOWN(JFRPROF_REG_BP)
+#define R12_TO_R15_BITS 0xf000
+/* Scratch registers are not tracked, as in CFI: a caller cannot be relying on one that changes. */
+#define CALLEE_SAVED_BITS (BX_BIT | BP_BIT | R12_TO_R15_BITS)
+
+/* The slot that sp points at. */
+static int32_t top_slot(const struct frame_shape *shape)
+{
+	return 8 - shape->height;
+}
+
+static int16_t *slot_of(struct frame_shape *shape, uint8_t reg)
+{
+	if (reg == JFRPROF_REG_BP)
+		return &shape->bp_slot;
+	return reg == JFRPROF_REG_BX ? &shape->bx_slot : NULL;
+}
+
+static enum shape_change set_height(struct frame_shape *shape, int64_t height)
+{
+	if (height < 8 || height > MAX_HEIGHT)
+		return SHAPE_IMPOSSIBLE;
+	shape->height = (int32_t)height;
+	if (shape->bp_slot < top_slot(shape))
+		shape->bp_slot = 0;
+	if (shape->bx_slot < top_slot(shape))
+		shape->bx_slot = 0;
+	return SHAPE_KNOWN;
+}
+
+static enum shape_change grow(struct frame_shape *shape, int64_t bytes)
+{
+	if (shape->height == UNKNOWN_HEIGHT)
+		return SHAPE_KNOWN;
+	/* After alloca(), paths differ in height and only the frame pointer is to be believed. */
+	if ((shape->flags & SHAPE_HAS_FRAME_POINTER) && shape->height + bytes < 16) {
+		shape->height = UNKNOWN_HEIGHT;
+		return SHAPE_KNOWN;
+	}
+	return set_height(shape, shape->height + bytes);
+}
+
+static enum shape_change push(struct frame_shape *shape, uint8_t reg)
+{
+	int16_t *slot = slot_of(shape, reg);
+	enum shape_change change;
+
+	if (shape->flags & SHAPE_RETURN_IN_REGISTER) {
+		shape->flags &= ~SHAPE_RETURN_IN_REGISTER;
+		return reg == shape->return_register ? set_height(shape, 8) : SHAPE_IMPOSSIBLE;
+	}
+	change = grow(shape, 8);
+	if (slot && !*slot && !(shape->lost & JFRPROF_REG_KNOWN(reg)) &&
+	    shape->height != UNKNOWN_HEIGHT && top_slot(shape) >= INT16_MIN)
+		*slot = (int16_t)top_slot(shape);
+	/* Lost on every path from here, whichever of them is followed first. */
+	if (reg != INSTRUCTION_NO_REGISTER)
+		shape->lost |= JFRPROF_REG_KNOWN(reg) & R12_TO_R15_BITS;
+	return change;
+}
+
+static enum shape_change pop(struct frame_shape *shape, uint8_t reg)
+{
+	int16_t *slot = slot_of(shape, reg);
+
+	if (reg == JFRPROF_REG_BP && (shape->flags & SHAPE_HAS_FRAME_POINTER) &&
+	    shape->height <= 16) {
+		shape->flags ^= SHAPE_HAS_FRAME_POINTER;
+		shape->flags |= SHAPE_LEFT_FRAME;
+		shape->height = 16;
+	}
+	if (slot && *slot && *slot == top_slot(shape))
+		shape->lost &= ~JFRPROF_REG_KNOWN(reg);
+	if (shape->height == 8 && !shape->flags && reg != INSTRUCTION_NO_REGISTER) {
+		shape->flags = SHAPE_RETURN_IN_REGISTER;
+		shape->return_register = reg;
+		shape->height = 0;
+		return SHAPE_KNOWN;
+	}
+	return grow(shape, -8);
+}
+
+static enum shape_change move_sp(struct frame_shape *shape, const struct instruction *instruction)
+{
+	bool has_frame_pointer = shape->flags & SHAPE_HAS_FRAME_POINTER;
+
+	switch (instruction->kind) {
+	case INSTRUCTION_PUSH:
+		return push(shape, instruction->reg);
+	case INSTRUCTION_POP:
+		return pop(shape, instruction->reg);
+	case INSTRUCTION_ADD_TO_SP:
+		return grow(shape, -instruction->amount);
+	case INSTRUCTION_LEAVE:
+		if (!has_frame_pointer)
+			return SHAPE_IMPOSSIBLE;
+		shape->height = 16;
+		return pop(shape, JFRPROF_REG_BP);
+	case INSTRUCTION_SP_FROM_BP:
+		return has_frame_pointer ? set_height(shape, 16 - instruction->amount) :
+					   SHAPE_UNKNOWN;
+	case INSTRUCTION_SET_SP:
+		shape->height = UNKNOWN_HEIGHT;
+		return has_frame_pointer ? SHAPE_KNOWN : SHAPE_UNKNOWN;
+	default:
+		return SHAPE_KNOWN;
+	}
+}
+
+static void follow_clone(struct frame_shape *shape, const struct instruction *instruction)
+{
+	if (instruction->kind == INSTRUCTION_SYSCALL && (shape->flags & SHAPE_BEFORE_CLONE))
+		shape->flags ^= SHAPE_BEFORE_CLONE | SHAPE_AFTER_CLONE;
+	else if (instruction->kind == INSTRUCTION_CLEAR_BP && (shape->flags & SHAPE_AFTER_CLONE))
+		shape->flags = SHAPE_OUTERMOST;
+	else if (instruction->written & AX_BIT)
+		shape->flags &= ~(SHAPE_BEFORE_CLONE | SHAPE_AFTER_CLONE);
+	if (instruction->kind == INSTRUCTION_SET_AX &&
+	    (instruction->amount == SYS_clone || instruction->amount == SYS_clone3))
+		shape->flags |= SHAPE_BEFORE_CLONE;
+}
+
+/* Entry code has no caller, so it neither saves registers, makes a frame nor returns. */
+static bool suits_outermost(const struct instruction *instruction)
+{
+	if (instruction->kind == INSTRUCTION_PUSH && instruction->reg != INSTRUCTION_NO_REGISTER)
+		return !(JFRPROF_REG_KNOWN(instruction->reg) & CALLEE_SAVED_BITS);
+	if (instruction->kind == INSTRUCTION_ADD_TO_SP)
+		return instruction->amount >= 0;
+	return instruction->kind != INSTRUCTION_RETURN;
+}
+
+enum shape_change frame_shape_apply(struct frame_shape *shape,
+				    const struct instruction *instruction)
+{
+	enum shape_change change;
+
+	follow_clone(shape, instruction);
+	if (shape->flags & SHAPE_OUTERMOST) {
+		*shape = (struct frame_shape){ .flags = SHAPE_OUTERMOST };
+		return suits_outermost(instruction) ? SHAPE_KNOWN : SHAPE_IMPOSSIBLE;
+	}
+	/* The last pop is believed only where the code then puts the address back at once. */
+	if ((shape->flags & SHAPE_RETURN_IN_REGISTER) &&
+	    ((instruction->written & JFRPROF_REG_KNOWN(shape->return_register)) ||
+	     (instruction->kind != INSTRUCTION_PUSH && instruction->kind != INSTRUCTION_SET_AX &&
+	      instruction->kind != INSTRUCTION_SYSCALL)))
+		return SHAPE_IMPOSSIBLE;
+	/* A second prologue is the next function's, fallen into from a call that never returns. */
+	if (instruction->kind == INSTRUCTION_BP_FROM_SP && (shape->flags & SHAPE_HAS_FRAME_POINTER))
+		return SHAPE_IMPOSSIBLE;
+	shape->lost |= instruction->written & CALLEE_SAVED_BITS;
+	change = move_sp(shape, instruction);
+	/* Some JITs' built-in code goes on to drop its arguments, from under the return address. */
+	if (change == SHAPE_IMPOSSIBLE && (shape->flags & SHAPE_LEFT_FRAME))
+		return SHAPE_UNKNOWN;
+	if (instruction->kind == INSTRUCTION_BP_FROM_SP && shape->bp_slot == -8 &&
+	    shape->height - instruction->amount == 16) {
+		shape->flags |= SHAPE_HAS_FRAME_POINTER;
+	} else if (instruction->written & BP_BIT) {
+		shape->flags &= ~SHAPE_HAS_FRAME_POINTER;
+		if (shape->height == UNKNOWN_HEIGHT && change == SHAPE_KNOWN)
+			change = SHAPE_UNKNOWN;
+	}
+	return change;
+}
+
+bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b)
+{
+	if ((a->flags ^ b->flags) & SHAPE_OUTERMOST)
+		return false;
+	return (a->flags & b->flags & SHAPE_HAS_FRAME_POINTER) ||
+	       (a->height == b->height && a->height != UNKNOWN_HEIGHT);
+}
+
+bool frame_shape_fits(const struct frame_shape *shape, const struct jfrprof_unwind_rule *rule)
+{
+	if (rule->kind == JFRPROF_RULE_END)
+		return shape->flags & SHAPE_AFTER_CLONE;
+	if (rule->kind == JFRPROF_RULE_REGISTER && rule->base == JFRPROF_REG_BP)
+		return (shape->flags & SHAPE_HAS_FRAME_POINTER) && rule->offset == 16;
+	return (rule->kind == JFRPROF_RULE_SP || rule->kind == JFRPROF_RULE_PLT) &&
+	       rule->offset == shape->height;
+}
+
+struct jfrprof_unwind_rule frame_shape_rule(const struct frame_shape *shape)
+{
+	struct jfrprof_unwind_rule rule = {
+		.kind = JFRPROF_RULE_REGISTER,
+		.base = JFRPROF_REG_SP,
+		.offset = shape->height,
+		.bp_slot = shape->bp_slot,
+		.bx_slot = shape->bx_slot,
+		.lost = shape->lost,
+	};
+
+	if (shape->flags & SHAPE_OUTERMOST)
+		return (struct jfrprof_unwind_rule){ .kind = JFRPROF_RULE_END };
+	rule.lost &= ~((rule.bp_slot ? BP_BIT : 0) | (rule.bx_slot ? BX_BIT : 0));
+	if (shape->flags & SHAPE_AFTER_CLONE)
+		rule.flags = JFRPROF_RULE_ENDS_IN_NEW_THREAD;
+	if (shape->flags & SHAPE_HAS_FRAME_POINTER) {
+		rule.base = JFRPROF_REG_BP;
+		rule.offset = 16;
+	} else if (shape->flags & SHAPE_RETURN_IN_REGISTER) {
+		rule.kind = JFRPROF_RULE_RETURN_IN_REGISTER;
+		rule.operand = shape->return_register;
+	} else if (!rule.flags) {
+		rule.kind = JFRPROF_RULE_SP;
+	}
+	return rule;
+}
