@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct input input = { "fuzz", memfd_create("recording", 0), size };
 	struct filter filter = { 0 };
 	struct load_options options = { .filter = &filter, .keep_timeline = true };
-	struct jfr_error error;
+	struct error error;
 	struct catalog catalog;
 	struct profile profile;
 

@@ -14,7 +14,7 @@ static void check_round_trip(const struct jfr_settings *settings, enum jfr_event
 	char text[JFR_VALUE_TEXT_SIZE], again[JFR_VALUE_TEXT_SIZE];
 	const char *value = jfr_settings_text(settings, event, setting, text);
 	struct jfr_settings copy = *settings;
-	struct jfr_error error;
+	struct error error;
 
 	if (value && (jfr_settings_set(&copy, event, jfr_setting_name(setting), value, &error) ||
 		      strcmp(value, jfr_settings_text(&copy, event, setting, again)) != 0))
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static struct jfr_settings defaults;
 	char *text = strndup((const char *)data, size);
 	struct jfr_settings settings;
-	struct jfr_error error;
+	struct error error;
 
 	if (!defaults.event[JFR_EXECUTION_SAMPLE].enabled)
 		jfr_settings_init(&defaults, JFR_PRESET_DEFAULT);

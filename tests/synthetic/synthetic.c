@@ -136,7 +136,7 @@ bool synthetic_emit(unsigned int cpu, enum jfrprof_record_type type, const void 
 	return true;
 }
 
-static int run(struct synthetic *session, struct file_output *file, struct jfr_error *error)
+static int run(struct synthetic *session, struct file_output *file, struct error *error)
 {
 	int err = recorder_create(&session->recorder, &session->options, error);
 
@@ -156,7 +156,7 @@ static int run(struct synthetic *session, struct file_output *file, struct jfr_e
 int synthetic_record(struct synthetic *session)
 {
 	const char *path = session->output_path ? session->output_path : "/dev/null";
-	struct jfr_error error = { "the recording failed" };
+	struct error error = { "the recording failed" };
 	struct file_output file;
 	int err;
 

@@ -56,7 +56,7 @@ static void fill(struct repository *repository, struct jfr_writer *writer, int r
 int main(int argc, char **argv)
 {
 	struct repository_options options = { .chunk_duration_ns = 2 * NSEC_PER_SEC, .warn = warn };
-	struct jfr_error error = { "usage: fill_repository DIR RUN SECONDS MAX_AGE MAX_SIZE" };
+	struct error error = { "usage: fill_repository DIR RUN SECONDS MAX_AGE MAX_SIZE" };
 	struct jfr_writer_options writing = { .now = NSEC_PER_SEC };
 	struct repository *repository;
 	struct repository_start start;

@@ -142,7 +142,7 @@ int main(int argc, char **argv)
 {
 	struct jfr_settings settings;
 	struct jfr_writer_options options = { .settings = &settings, .now = START };
-	struct jfr_error error;
+	struct error error;
 	char *line = NULL;
 	size_t size = 0;
 	int fd;

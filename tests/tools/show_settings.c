@@ -11,7 +11,7 @@
 
 int main(int argc, char **argv)
 {
-	struct jfr_error error = { "usage: show_settings default|profile|FILE.jfc" };
+	struct error error = { "usage: show_settings default|profile|FILE.jfc" };
 	struct jfr_settings settings;
 
 	if (argc != 2 || jfr_settings_load(&settings, argv[1], &error)) {

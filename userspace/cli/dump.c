@@ -41,7 +41,7 @@ struct arguments {
 
 static int parse_last(const char *text, uint64_t *ns)
 {
-	struct jfr_error error;
+	struct error error;
 
 	if (jfr_parse_duration(text, ns, &error))
 		message("--last: %s", error.text);
@@ -67,7 +67,7 @@ static int parse_options(int argc, char **argv, const char *usage, struct argume
 		{ 0 },
 	};
 	int option, status = OPTIONS_PARSED;
-	struct jfr_error error;
+	struct error error;
 
 	while (status == OPTIONS_PARSED &&
 	       (option = options_next(argc, argv, "-:o:h", options, &error)) != -1) {
@@ -108,24 +108,24 @@ static int parse(int argc, char **argv, const char *usage, struct arguments *arg
 }
 
 /* Returns a descriptor of the repository, or -errno with @error set. */
-static int reach_repository(const struct arguments *arguments, struct jfr_error *error)
+static int reach_repository(const struct arguments *arguments, struct error *error)
 {
 	struct control_answer answer;
-	struct jfr_error cause;
+	struct error cause;
 	int result;
 
 	if (arguments->request == CONTROL_DUMP && strchr(arguments->source, '/')) {
 		result = directory_open(arguments->source, false, &cause);
 		if (result < 0)
-			jfr_refuse(error, "cannot open the repository %s: %s", arguments->source,
-				   cause.text);
+			refuse(error, "cannot open the repository %s: %s", arguments->source,
+			       cause.text);
 		return result;
 	}
 	result = control_ask(arguments->source, arguments->request, &answer, error);
 	if (result)
 		return result;
 	if (answer.repository < 0)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"the repository of '%s' was removed and could not be made again; see the recorder's log",
 			arguments->source);
@@ -135,13 +135,13 @@ static int reach_repository(const struct arguments *arguments, struct jfr_error 
 	return answer.repository;
 }
 
-static int refuse_output(const char *path, const char *cause, struct jfr_error *error)
+static int refuse_output(const char *path, const char *cause, struct error *error)
 {
-	return jfr_refuse(error, "cannot write '%s': %s; name another file with -o", path, cause);
+	return refuse(error, "cannot write '%s': %s; name another file with -o", path, cause);
 }
 
 static int fill(const struct arguments *arguments, const struct whole_file *file,
-		struct dump_result *result, struct jfr_error *error)
+		struct dump_result *result, struct error *error)
 {
 	struct dump_request request = { .name = arguments->source, .last_ns = arguments->last_ns };
 	int err;
@@ -160,7 +160,7 @@ static int fill(const struct arguments *arguments, const struct whole_file *file
 }
 
 /* The output is opened first, so that a recording is not stopped for a file that cannot be. */
-static int write_dump(const struct arguments *arguments, struct jfr_error *error)
+static int write_dump(const struct arguments *arguments, struct error *error)
 {
 	struct dump_result result = { 0 };
 	struct whole_file file;
@@ -184,7 +184,7 @@ static int write_dump(const struct arguments *arguments, struct jfr_error *error
 	return 0;
 }
 
-static int just_stop(const struct arguments *arguments, struct jfr_error *error)
+static int just_stop(const struct arguments *arguments, struct error *error)
 {
 	struct control_answer answer;
 	int err = control_ask(arguments->source, CONTROL_STOP, &answer, error);
@@ -198,7 +198,7 @@ static int run(int argc, char **argv, const char *usage, enum control_request re
 {
 	struct arguments arguments = { .request = request };
 	int status = parse(argc, argv, usage, &arguments);
-	struct jfr_error error;
+	struct error error;
 
 	if (status != OPTIONS_PARSED)
 		return status;

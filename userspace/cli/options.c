@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 int options_next(int argc, char **argv, const char *short_options,
-		 const struct option *long_options, struct jfr_error *error)
+		 const struct option *long_options, struct error *error)
 {
 	/* Afterwards optind may or may not have moved on: "-last" is taken for four options. */
 	const char *argument = argv[optind];
@@ -12,7 +12,7 @@ int options_next(int argc, char **argv, const char *short_options,
 
 	if (option != ':' && option != '?')
 		return option;
-	jfr_refuse(error, "%s '%s'; see 'jfrprof %s --help'",
-		   option == ':' ? "no value for" : "unknown option", argument, argv[0]);
+	refuse(error, "%s '%s'; see 'jfrprof %s --help'",
+	       option == ':' ? "no value for" : "unknown option", argument, argv[0]);
 	return '?';
 }

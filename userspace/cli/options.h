@@ -5,7 +5,7 @@
 
 #include <getopt.h>
 
-#include "jfr/settings/value.h"
+#include "base/error.h"
 
 /* A parser returns this, or else has printed the help or a message and returns an exit status. */
 #define OPTIONS_PARSED (-1)
@@ -15,6 +15,6 @@
  * @error. @short_options starts with "+:" or "-:", so that the arguments keep their order.
  */
 int options_next(int argc, char **argv, const char *short_options,
-		 const struct option *long_options, struct jfr_error *error);
+		 const struct option *long_options, struct error *error);
 
 #endif

@@ -21,12 +21,11 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-static int take_output(void *path, int option, const char *value, struct jfr_error *error)
+static int take_output(void *path, int option, const char *value, struct error *error)
 {
 	(void)option;
 	if (value[0] == '-' && !value[1])
-		return jfr_refuse(error,
-				  "-o: a recording cannot go to standard output; name a file");
+		return refuse(error, "-o: a recording cannot go to standard output; name a file");
 	*(const char **)path = value;
 	return 0;
 }
@@ -34,7 +33,7 @@ static int take_output(void *path, int option, const char *value, struct jfr_err
 static int record_into(struct recorder *recorder, const char *path)
 {
 	struct file_output file;
-	struct jfr_error error;
+	struct error error;
 	int err = file_output_open(&file, path, &error);
 	int status;
 
@@ -59,7 +58,7 @@ int record_main(int argc, char **argv)
 	const struct own_options own = { usage, "o:", long_options, take_output, &path };
 	struct recorder_options options;
 	struct recorder *recorder;
-	struct jfr_error error;
+	struct error error;
 	int status = record_options_parse(argc, argv, &own, &options);
 
 	if (status != OPTIONS_PARSED)

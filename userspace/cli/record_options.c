@@ -85,20 +85,20 @@ struct parser {
 	ARRAY(struct setting_flag) setting_flags;
 	const char *settings_source;
 	bool wants_help;
-	struct jfr_error error;
+	struct error error;
 };
 
 static int refuse_memory(struct parser *parser)
 {
-	return jfr_refuse(&parser->error, "out of memory");
+	return refuse(&parser->error, "out of memory");
 }
 
 /* Puts the option's name before what a parser of values has said. */
 static int blame(struct parser *parser, const char *option, int err)
 {
-	struct jfr_error cause = parser->error;
+	struct error cause = parser->error;
 
-	return err ? jfr_refuse(&parser->error, "%s: %s", option, cause.text) : 0;
+	return err ? refuse(&parser->error, "%s: %s", option, cause.text) : 0;
 }
 
 static int set_target_kind(struct parser *parser, enum target_kind kind)
@@ -106,8 +106,8 @@ static int set_target_kind(struct parser *parser, enum target_kind kind)
 	enum target_kind *current = &parser->options->target.kind;
 
 	if (*current != TARGET_NONE && (*current != kind || kind == TARGET_CGROUP))
-		return jfr_refuse(&parser->error,
-				  "more than one target; give one of -- CMD, -p, --cgroup and -a");
+		return refuse(&parser->error,
+			      "more than one target; give one of -- CMD, -p, --cgroup and -a");
 	*current = kind;
 	return 0;
 }
@@ -140,7 +140,7 @@ static int add_pids(struct parser *parser, const char *list)
 	int err = copy ? set_target_kind(parser, TARGET_PROCESSES) : refuse_memory(parser);
 
 	if (!err && !list[strspn(list, separators)])
-		err = jfr_refuse(&parser->error, "-p: the list of pids is empty");
+		err = refuse(&parser->error, "-p: the list of pids is empty");
 	while (!err && (item = strsep(&rest, separators)))
 		err = *item ? add_pid(parser, item) : 0;
 	mem_free(MEM_SETTINGS, copy);
@@ -152,7 +152,7 @@ static int set_duration(struct parser *parser, const char *text)
 	int err = jfr_parse_duration(text, &parser->options->duration_ns, &parser->error);
 
 	if (!err && !parser->options->duration_ns)
-		err = jfr_refuse(&parser->error, "'%s' leaves no time to record; try 30s", text);
+		err = refuse(&parser->error, "'%s' leaves no time to record; try 30s", text);
 	return blame(parser, "--duration", err);
 }
 
@@ -215,7 +215,7 @@ static int take_option(struct parser *parser, int option, const char *value)
 static int apply_setting(struct parser *parser, const struct setting_flag *flag)
 {
 	struct jfr_settings *settings = &parser->options->settings;
-	struct jfr_error *error = &parser->error;
+	struct error *error = &parser->error;
 
 	switch (flag->option) {
 	case OPTION_SET:
@@ -249,12 +249,12 @@ static int check_target(struct parser *parser)
 	const struct target_options *target = &parser->options->target;
 
 	if (target->kind == TARGET_NONE)
-		return jfr_refuse(&parser->error,
-				  "nothing to record; add -- CMD, -p PID, --cgroup PATH or -a");
+		return refuse(&parser->error,
+			      "nothing to record; add -- CMD, -p PID, --cgroup PATH or -a");
 	if (target->user && target->kind != TARGET_COMMAND)
-		return jfr_refuse(&parser->error, "--user says who runs a command; add -- CMD");
+		return refuse(&parser->error, "--user says who runs a command; add -- CMD");
 	if (target->no_children && (target->kind == TARGET_CGROUP || target->kind == TARGET_ALL))
-		return jfr_refuse(&parser->error, "--no-children goes with -- CMD and -p only");
+		return refuse(&parser->error, "--no-children goes with -- CMD and -p only");
 	return 0;
 }
 

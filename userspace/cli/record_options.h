@@ -12,7 +12,7 @@ struct own_options {
 	const char *short_options;	   /* as for getopt(), or "" */
 	const struct option *long_options; /* ends with zeros; each val is a letter or below 1000 */
 	/* Returns 0, or -errno with a whole message in @error. */
-	int (*take)(void *context, int option, const char *value, struct jfr_error *error);
+	int (*take)(void *context, int option, const char *value, struct error *error);
 	void *context;
 };
 

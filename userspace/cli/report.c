@@ -66,7 +66,7 @@ static void warn_of_flaw(void *progress, const struct input *input,
 
 static int load_inputs(struct profile *profile, const struct input *inputs, size_t count,
 		       const struct report_options *options, struct progress *progress,
-		       struct jfr_error *error)
+		       struct error *error)
 {
 	struct load_options how = {
 		.filter = &options->filter,
@@ -88,12 +88,12 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 }
 
 static int load_files(struct profile *profile, const struct path_list *files,
-		      const struct report_options *options, struct jfr_error *error)
+		      const struct report_options *options, struct error *error)
 {
 	struct input *inputs = mem_calloc(MEM_REPORT, files->paths.count, sizeof(*inputs));
 	struct progress progress = { .due_ns = clock_ns(CLOCK_MONOTONIC) + PROGRESS_DELAY_NS };
 	size_t opened = 0;
-	int err = inputs ? 0 : jfr_refuse(error, "cannot read the files: %s", strerror(ENOMEM));
+	int err = inputs ? 0 : refuse(error, "cannot read the files: %s", strerror(ENOMEM));
 
 	while (!err && opened < files->paths.count) {
 		err = input_open(&inputs[opened], files->paths.items[opened], error);
@@ -157,14 +157,14 @@ static void warn_of_mixed_periods(const struct report *report)
 			as_duration(shortest_ns).text, as_duration(longest_ns).text);
 }
 
-static int refuse_output(const struct report_options *options, int err, struct jfr_error *error)
+static int refuse_output(const struct report_options *options, int err, struct error *error)
 {
-	return jfr_refuse(error, "cannot write %s: %s",
-			  options->output ? options->output : "to standard output", strerror(-err));
+	return refuse(error, "cannot write %s: %s",
+		      options->output ? options->output : "to standard output", strerror(-err));
 }
 
 static int write_report(const struct report *report, const struct report_options *options, int fd,
-			struct jfr_error *error)
+			struct error *error)
 {
 	static int (*const writers[FORMAT_COUNT])(const struct report *report, FILE *out) = {
 		[FORMAT_TEXT] = report_write_text,
@@ -191,7 +191,7 @@ static int write_report(const struct report *report, const struct report_options
 	return 0;
 }
 
-static int make_report(const struct report_options *options, int fd, struct jfr_error *error)
+static int make_report(const struct report_options *options, int fd, struct error *error)
 {
 	struct profile profile, baseline;
 	struct report report = { .profile = &profile, .view = options->view, .top = options->top };
@@ -199,7 +199,7 @@ static int make_report(const struct report_options *options, int fd, struct jfr_
 	int err;
 
 	if (options->format == FORMAT_PPROF && isatty(fd))
-		return jfr_refuse(error, "pprof is binary; write it to a file with -o FILE.pprof");
+		return refuse(error, "pprof is binary; write it to a file with -o FILE.pprof");
 	catalog_init(&catalog);
 	profile_init(&profile, &catalog);
 	profile_init(&baseline, &catalog);
@@ -221,7 +221,7 @@ static int make_report(const struct report_options *options, int fd, struct jfr_
 /* Whatever its name, and whether or not it is one of the inputs. */
 static bool holds_recording(const char *path)
 {
-	struct jfr_error ignored;
+	struct error ignored;
 	struct input input;
 	struct stat status;
 	bool is_recording;
@@ -246,7 +246,7 @@ static bool is_among(const char *path, const struct path_list *files)
 	return false;
 }
 
-static int make_report_file(const struct report_options *options, struct jfr_error *error)
+static int make_report_file(const struct report_options *options, struct error *error)
 {
 	const char *path = options->output;
 	struct whole_file file;
@@ -254,9 +254,9 @@ static int make_report_file(const struct report_options *options, struct jfr_err
 
 	if (holds_recording(path) || is_among(path, &options->files) ||
 	    is_among(path, &options->baseline))
-		return jfr_refuse(error,
-				  "the report would replace the recording %s; give -o another name",
-				  path);
+		return refuse(error,
+			      "the report would replace the recording %s; give -o another name",
+			      path);
 	err = whole_file_open(&file, path, 0666);
 	if (err)
 		return refuse_output(options, err, error);
@@ -283,7 +283,7 @@ static void allow_many_files(void)
 int report_main(int argc, char **argv)
 {
 	struct report_options options;
-	struct jfr_error error;
+	struct error error;
 	int status = report_options_parse(argc, argv, &options);
 
 	if (status == OPTIONS_PARSED) {

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/message.h"
 #include "cli/commands.h"
+#include "jfr/settings/value.h"
 
 #define SUMMARY_ROWS 5
 #define VIEW_ROWS 20
@@ -58,26 +59,26 @@ static const char *const format_names[FORMAT_COUNT] = {
 	[FORMAT_PPROF] = "pprof",
 };
 
-static int take_view(const char *text, enum view *view, struct jfr_error *error)
+static int take_view(const char *text, enum view *view, struct error *error)
 {
 	for (*view = 0; *view < VIEW_COUNT; ++*view)
 		if (jfr_is_word(text, view_table[*view].name))
 			return 0;
-	return jfr_refuse(
+	return refuse(
 		error,
 		"'%s' is not a view; use summary, cpu, alloc, leaks, latency, stalls or memory",
 		text);
 }
 
-static int take_format(const char *text, enum report_format *format, struct jfr_error *error)
+static int take_format(const char *text, enum report_format *format, struct error *error)
 {
 	for (*format = 0; *format < FORMAT_COUNT; ++*format)
 		if (jfr_is_word(text, format_names[*format]))
 			return 0;
-	return jfr_refuse(error, "'%s' is not a format; use text, collapsed, html or pprof", text);
+	return refuse(error, "'%s' is not a format; use text, collapsed, html or pprof", text);
 }
 
-static int take_top(const char *text, size_t *top, struct jfr_error *error)
+static int take_top(const char *text, size_t *top, struct error *error)
 {
 	uint64_t rows = SIZE_MAX;
 
@@ -98,7 +99,7 @@ static int add_path(struct path_list *list, const char *path)
 }
 
 static int take_option(int option, const char *value, struct report_options *options,
-		       struct jfr_error *error)
+		       struct error *error)
 {
 	switch (option) {
 	case 'v':
@@ -156,26 +157,26 @@ static enum report_format format_for(const char *path)
 }
 
 /* Settles what the options leave open, and checks that they go together. */
-static int complete(struct report_options *options, struct jfr_error *error)
+static int complete(struct report_options *options, struct error *error)
 {
 	if (options->output && has_extension(options->output, ".jfr"))
-		return jfr_refuse(
+		return refuse(
 			error,
 			"-o %s names a recording, but takes the report; try -o report.txt or -o report.html",
 			options->output);
 	if (!options->files.paths.count)
-		return jfr_refuse(error, "report needs a recording: jfrprof report FILE");
+		return refuse(error, "report needs a recording: jfrprof report FILE");
 	if (options->format == FORMAT_COUNT)
 		options->format = format_for(options->output);
 	if (options->format == FORMAT_COUNT)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"no format has the extension of %s; use .txt, .collapsed, .html or .pprof, or give --format",
 			options->output);
 	if (options->view == VIEW_MEMORY && options->format != FORMAT_TEXT)
-		return jfr_refuse(error,
-				  "--view memory has no stacks to write as %s; use --format text",
-				  format_names[options->format]);
+		return refuse(error,
+			      "--view memory has no stacks to write as %s; use --format text",
+			      format_names[options->format]);
 	if (options->view == VIEW_SUMMARY &&
 	    (options->format == FORMAT_COLLAPSED || options->format == FORMAT_PPROF))
 		options->view = VIEW_CPU;
@@ -184,7 +185,7 @@ static int complete(struct report_options *options, struct jfr_error *error)
 	return 0;
 }
 
-static int refuse_option(int option, int err, const struct jfr_error *error)
+static int refuse_option(int option, int err, const struct error *error)
 {
 	for (const struct option *known = long_options; known->name; known++) {
 		if (known->val == option && err == -EINVAL) {
@@ -198,7 +199,7 @@ static int refuse_option(int option, int err, const struct jfr_error *error)
 
 int report_options_parse(int argc, char **argv, struct report_options *options)
 {
-	struct jfr_error error;
+	struct error error;
 	int option, err;
 
 	*options = (struct report_options){ .format = FORMAT_COUNT, .view = VIEW_SUMMARY };

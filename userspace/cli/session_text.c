@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "features/context/proc_stat.h"
 #include "jfr/encode.h"
+#include "jfr/settings/value.h"
 
 #define STAMP_SIZE 32
 

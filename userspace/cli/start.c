@@ -69,18 +69,17 @@ struct start_options {
 	struct recorder_options recorder;
 };
 
-static int parse_size_limit(const char *text, uint64_t *bytes, struct jfr_error *error)
+static int parse_size_limit(const char *text, uint64_t *bytes, struct error *error)
 {
 	if (jfr_parse_size(text, bytes, error))
 		return -EINVAL;
 	if (*bytes && *bytes < REPOSITORY_MIN_SIZE)
-		return jfr_refuse(error, "'%.80s' leaves no room for chunks; give at least 64k",
-				  text);
+		return refuse(error, "'%.80s' leaves no room for chunks; give at least 64k", text);
 	return 0;
 }
 
 static int take_value(struct start_options *options, int option, const char *value,
-		      struct jfr_error *error)
+		      struct error *error)
 {
 	struct repository_options *repository = &options->service.repository;
 	struct trigger_options *triggers = &options->service.triggers;
@@ -113,12 +112,12 @@ static int take_value(struct start_options *options, int option, const char *val
 	}
 }
 
-static int take_option(void *options, int option, const char *value, struct jfr_error *error)
+static int take_option(void *options, int option, const char *value, struct error *error)
 {
-	struct jfr_error cause;
+	struct error cause;
 
 	if (take_value(options, option, value, &cause))
-		return jfr_refuse(error, "--%s: %s", long_options[option - NAME].name, cause.text);
+		return refuse(error, "--%s: %s", long_options[option - NAME].name, cause.text);
 	return 0;
 }
 
@@ -179,7 +178,7 @@ static int run(const struct start_options *options, int ready)
 {
 	struct always_on *service = NULL;
 	struct recorder *recorder;
-	struct jfr_error error;
+	struct error error;
 	int status = EXIT_FAILURE;
 
 	if (recorder_create(&recorder, &options->recorder, &error) ||

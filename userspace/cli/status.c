@@ -59,7 +59,7 @@ int status_main(int argc, char **argv)
 	struct listing listing = { 0 };
 	const struct session_visitor visitor = { .visit = list_session, .context = &listing };
 	int status = parse(argc, argv, status_usage, &listing);
-	struct jfr_error error;
+	struct error error;
 
 	if (status != OPTIONS_PARSED)
 		return status;
@@ -98,7 +98,7 @@ int monitor_main(int argc, char **argv)
 	struct listing listing = { 0 };
 	const struct session_visitor visitor = { show_notice, say_listening, &listing };
 	int status = parse(argc, argv, monitor_usage, &listing);
-	struct jfr_error error;
+	struct error error;
 
 	if (status != OPTIONS_PARSED)
 		return status;

@@ -177,7 +177,7 @@ static const struct feature cpu_time_samples = {
 	.destroy = destroy,
 };
 
-int cpu_install(struct recorder *recorder, struct jfr_error *error)
+int cpu_install(struct recorder *recorder, struct error *error)
 {
 	const struct jfr_settings *settings = &recorder->options.settings;
 	enum jfr_event event = jfr_settings_cpu_event(settings);
@@ -189,7 +189,7 @@ int cpu_install(struct recorder *recorder, struct jfr_error *error)
 		return 0;
 	sampler = mem_alloc(MEM_RECORDER, sizeof(*sampler));
 	if (!sampler)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	*sampler = (struct cpu_sampler){
 		.recorder = recorder,
 		.follows_cpu_count = jfr_settings_cpu_period(settings, 1) !=
@@ -207,6 +207,6 @@ int cpu_install(struct recorder *recorder, struct jfr_error *error)
 			(struct jfr_pace){ .kind = JFR_PACE_PERIOD, .ns = period_ns };
 	if (recorder_add_feature(recorder, weighted ? &cpu_time_samples : &execution_samples,
 				 sampler))
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	return 0;
 }

@@ -48,14 +48,13 @@ static const struct feature exits = {
 	.configure = configure,
 };
 
-int exits_install(struct recorder *recorder, struct jfr_error *error)
+int exits_install(struct recorder *recorder, struct error *error)
 {
 	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
 
 	if (!jfr_settings_wants(settings, JFR_PROCESS_EXIT) &&
 	    !jfr_settings_wants(settings, JFR_FATAL_SIGNAL))
 		return 0;
-	return recorder_add_feature(recorder, &exits, recorder) ?
-		       jfr_refuse(error, "out of memory") :
-		       0;
+	return recorder_add_feature(recorder, &exits, recorder) ? refuse(error, "out of memory") :
+								  0;
 }

@@ -5,6 +5,6 @@
 
 #include "recorder/recorder.h"
 
-int exits_install(struct recorder *recorder, struct jfr_error *error);
+int exits_install(struct recorder *recorder, struct error *error);
 
 #endif

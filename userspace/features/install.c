@@ -10,7 +10,7 @@
 #include "recorder/feature.h"
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
-static int (*const installers[])(struct recorder *recorder, struct jfr_error *error) = {
+static int (*const installers[])(struct recorder *recorder, struct error *error) = {
 	provenance_install,	 cpu_install,
 	stalls_install,		 scopes_install,
 	allocations_install,	 leaks_install,
@@ -20,7 +20,7 @@ static int (*const installers[])(struct recorder *recorder, struct jfr_error *er
 	own_memory_install,
 };
 
-int features_install(struct recorder *recorder, struct jfr_error *error)
+int features_install(struct recorder *recorder, struct error *error)
 {
 	int err = 0;
 

@@ -43,9 +43,9 @@ static void tick(void *recorder)
 
 static const struct feature own_memory = { .tick = tick };
 
-int own_memory_install(struct recorder *recorder, struct jfr_error *error)
+int own_memory_install(struct recorder *recorder, struct error *error)
 {
 	if (recorder_add_feature(recorder, &own_memory, recorder))
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	return 0;
 }

@@ -5,6 +5,6 @@
 
 #include "recorder/feature.h"
 
-int own_memory_install(struct recorder *recorder, struct jfr_error *error);
+int own_memory_install(struct recorder *recorder, struct error *error);
 
 #endif

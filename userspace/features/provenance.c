@@ -45,12 +45,12 @@ static void destroy(void *state)
 
 static const struct feature feature = { .chunk_begun = chunk_begun, .destroy = destroy };
 
-int provenance_install(struct recorder *recorder, struct jfr_error *error)
+int provenance_install(struct recorder *recorder, struct error *error)
 {
 	struct provenance *provenance = mem_calloc(MEM_RECORDER, 1, sizeof(*provenance));
 
 	if (!provenance)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	provenance->recorder = recorder;
 	provenance->command_line = provenance->target = BUFFER_INIT(MEM_RECORDER);
 	buffer_printf(&provenance->command_line, "%s", program_invocation_name);
@@ -58,6 +58,6 @@ int provenance_install(struct recorder *recorder, struct jfr_error *error)
 		describe_arguments(recorder->options.arguments, &provenance->command_line);
 	targets_describe(&recorder->options.target, &provenance->target);
 	if (recorder_add_feature(recorder, &feature, provenance))
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	return 0;
 }

@@ -23,7 +23,7 @@ static void handle_scope(void *recorder, const struct event *event)
 		  .stack = event->stack, .name = name);
 }
 
-int scopes_install(struct recorder *recorder, struct jfr_error *error)
+int scopes_install(struct recorder *recorder, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_SCOPE] = handle_scope,
@@ -32,6 +32,6 @@ int scopes_install(struct recorder *recorder, struct jfr_error *error)
 
 	if (jfr_settings_wants(&recorder_options(recorder)->settings, JFR_LATENCY) &&
 	    recorder_add_feature(recorder, &feature, recorder))
-		return jfr_refuse(error, "cannot record scopes: out of memory");
+		return refuse(error, "cannot record scopes: out of memory");
 	return 0;
 }

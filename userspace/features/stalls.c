@@ -57,7 +57,7 @@ static const struct feature stalls = {
 	.configure = configure,
 };
 
-int stalls_install(struct recorder *recorder, struct jfr_error *error)
+int stalls_install(struct recorder *recorder, struct error *error)
 {
 	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
 	char given[JFR_VALUE_TEXT_SIZE], least[JFR_VALUE_TEXT_SIZE];
@@ -66,11 +66,11 @@ int stalls_install(struct recorder *recorder, struct jfr_error *error)
 	if (!jfr_settings_wants(settings, JFR_STALL))
 		return 0;
 	if (threshold_ns < JFRPROF_MIN_STALL_NS)
-		return jfr_refuse(error,
-				  "a stall threshold of %s is too short; --stalls takes %s or more",
-				  jfr_format_duration(threshold_ns, given),
-				  jfr_format_duration(JFRPROF_MIN_STALL_NS, least));
+		return refuse(error,
+			      "a stall threshold of %s is too short; --stalls takes %s or more",
+			      jfr_format_duration(threshold_ns, given),
+			      jfr_format_duration(JFRPROF_MIN_STALL_NS, least));
 	if (recorder_add_feature(recorder, &stalls, recorder))
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	return 0;
 }

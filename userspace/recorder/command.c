@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jfr/settings/value.h"
+
 #define PASSWD_STRINGS_SIZE 16384
 #define STATUS_CANNOT_EXECUTE 126
 #define STATUS_NOT_FOUND 127
@@ -58,7 +60,7 @@ int command_set_variable(struct command *command, const char *name, const char *
 	return 0;
 }
 
-int command_set_user(struct command *command, const char *user, struct jfr_error *error)
+int command_set_user(struct command *command, const char *user, struct error *error)
 {
 	struct passwd storage, *entry;
 	char strings[PASSWD_STRINGS_SIZE];
@@ -69,17 +71,17 @@ int command_set_user(struct command *command, const char *user, struct jfr_error
 	if (!entry && !jfr_parse_count(user, 0, (uid_t)-2, &uid, error))
 		err = getpwuid_r(uid, &storage, strings, sizeof(strings), &entry);
 	if (err && err != ENOENT)
-		return jfr_refuse(error, "--user: cannot look '%s' up: %s", user, strerror(err));
+		return refuse(error, "--user: cannot look '%s' up: %s", user, strerror(err));
 	if (!entry)
-		return jfr_refuse(
-			error, "--user: there is no user '%s'; 'getent passwd' lists them", user);
+		return refuse(error, "--user: there is no user '%s'; 'getent passwd' lists them",
+			      user);
 	command->uid = entry->pw_uid;
 	command->gid = entry->pw_gid;
 	command->user = mem_strdup(MEM_RECORDER, entry->pw_name);
 	if (!command->user || command_set_variable(command, "HOME", entry->pw_dir) ||
 	    command_set_variable(command, "USER", entry->pw_name) ||
 	    command_set_variable(command, "LOGNAME", entry->pw_name))
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	return 0;
 }
 
@@ -107,21 +109,20 @@ static _Noreturn void run_child(const struct command *command, int socket)
 	_exit(failure.error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE);
 }
 
-int command_fork(struct command *command, struct jfr_error *error)
+int command_fork(struct command *command, struct error *error)
 {
 	int ends[2];
 	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return jfr_refuse(error, "cannot start '%s': %s", command->argv[0],
-				  strerror(errno));
+		return refuse(error, "cannot start '%s': %s", command->argv[0], strerror(errno));
 	pid = fork();
 	if (!pid) {
 		close(ends[0]);
 		run_child(command, ends[1]);
 	}
 	if (pid < 0) {
-		jfr_refuse(error, "cannot start '%s': %s", command->argv[0], strerror(errno));
+		refuse(error, "cannot start '%s': %s", command->argv[0], strerror(errno));
 		close(ends[0]);
 		close(ends[1]);
 		return -EAGAIN;
@@ -144,7 +145,7 @@ static bool reap(struct command *command, int flags)
 	return command->exited;
 }
 
-int command_execute(struct command *command, struct jfr_error *error)
+int command_execute(struct command *command, struct error *error)
 {
 	struct child_failure failure;
 	bool failed;
@@ -157,14 +158,14 @@ int command_execute(struct command *command, struct jfr_error *error)
 		return 0;
 	reap(command, 0);
 	if (failure.changing_user)
-		return jfr_refuse(error, "cannot become user '%s': %s; --user needs root",
-				  command->user, strerror(failure.error));
+		return refuse(error, "cannot become user '%s': %s; --user needs root",
+			      command->user, strerror(failure.error));
 	if (failure.error == ENOENT)
-		return jfr_refuse(error,
-				  "cannot run '%s': command not found; check its spelling and PATH",
-				  command->argv[0]);
-	return jfr_refuse(error, "cannot run '%s': %s; check that it is an executable program",
-			  command->argv[0], strerror(failure.error));
+		return refuse(error,
+			      "cannot run '%s': command not found; check its spelling and PATH",
+			      command->argv[0]);
+	return refuse(error, "cannot run '%s': %s; check that it is an executable program",
+		      command->argv[0], strerror(failure.error));
 }
 
 bool command_has_exited(struct command *command)

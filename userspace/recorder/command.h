@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "jfr/settings/value.h"
+#include "base/error.h"
 #include "recorder/signals.h"
 
 struct command {
@@ -30,11 +30,11 @@ void command_free(struct command *command);
 
 int command_set_variable(struct command *command, const char *name, const char *value);
 /* @user is a name or a number. */
-int command_set_user(struct command *command, const char *user, struct jfr_error *error);
+int command_set_user(struct command *command, const char *user, struct error *error);
 
 /* While the process has one thread. */
-int command_fork(struct command *command, struct jfr_error *error);
-int command_execute(struct command *command, struct jfr_error *error);
+int command_fork(struct command *command, struct error *error);
+int command_execute(struct command *command, struct error *error);
 
 /* Does not block. */
 bool command_has_exited(struct command *command);

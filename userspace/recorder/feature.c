@@ -135,7 +135,7 @@ void recorder_request_stop(struct recorder *recorder, const char *reason)
 
 void recorder_warn(struct recorder *recorder, const char *format, ...)
 {
-	struct jfr_error warning;
+	struct error warning;
 	va_list arguments;
 
 	va_start(arguments, format);

@@ -58,7 +58,7 @@ struct feature {
 int recorder_add_feature(struct recorder *recorder, const struct feature *feature, void *state);
 
 /* Adds the features that the options ask for; see features.c. */
-int features_install(struct recorder *recorder, struct jfr_error *error);
+int features_install(struct recorder *recorder, struct error *error);
 
 /* Sets a variable for the command only. Before recorder_start(). Returns 0 or -ENOMEM. */
 int recorder_set_command_variable(struct recorder *recorder, const char *name, const char *value);

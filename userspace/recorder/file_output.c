@@ -62,7 +62,7 @@ static int flush(struct recorder_output *output, struct recorder *recorder, bool
 static bool read_id(const char *variable, uint64_t *id)
 {
 	const char *text = getenv(variable);
-	struct jfr_error ignored;
+	struct error ignored;
 
 	return text && !jfr_parse_count(text, 0, (uid_t)-2, id, &ignored);
 }
@@ -92,7 +92,7 @@ static const char *find_fault(const struct file_output *file)
 	return NULL;
 }
 
-int file_output_open(struct file_output *file, const char *path, struct jfr_error *error)
+int file_output_open(struct file_output *file, const char *path, struct error *error)
 {
 	/* O_NONBLOCK, so that a FIFO is refused instead of waited on. */
 	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
@@ -108,7 +108,7 @@ int file_output_open(struct file_output *file, const char *path, struct jfr_erro
 	file->output.fd = fd;
 	fault = fd < 0 ? strerror(errno) : find_fault(file);
 	if (fault) {
-		jfr_refuse(error, "cannot write '%s': %s; name another file with -o", path, fault);
+		refuse(error, "cannot write '%s': %s; name another file with -o", path, fault);
 		file_output_close(file);
 		return -EINVAL;
 	}

@@ -13,7 +13,7 @@ struct file_output {
 };
 
 /* Makes sure that @path can be written. A file that is there is not touched before a flush. */
-int file_output_open(struct file_output *file, const char *path, struct jfr_error *error);
+int file_output_open(struct file_output *file, const char *path, struct error *error);
 
 /* Removes the file again if it is new and was never flushed. */
 void file_output_close(struct file_output *file);

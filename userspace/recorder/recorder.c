@@ -13,27 +13,27 @@
 #define STACK_COPY_BYTES (128 * 1024)
 #define MMAP_THRESHOLD_BYTES (64 * 1024)
 
-static int refuse_rights(struct jfr_error *error)
+static int refuse_rights(struct error *error)
 {
-	return jfr_refuse(error, "no permission to record: it takes CAP_PERFMON and CAP_SYS_PTRACE "
-				 "outside any user namespace; run it with sudo");
+	return refuse(error, "no permission to record: it takes CAP_PERFMON and CAP_SYS_PTRACE "
+			     "outside any user namespace; run it with sudo");
 }
 
-static int refuse_device(int err, struct jfr_error *error)
+static int refuse_device(int err, struct error *error)
 {
 	if (err == -EACCES || err == -EPERM)
-		return jfr_refuse(error,
-				  "cannot open " JFRPROF_DEVICE ": %s; run it with sudo, and in a "
-				  "container add '--device " JFRPROF_DEVICE "'",
-				  strerror(-err));
-	return jfr_refuse(error,
-			  "cannot open " JFRPROF_DEVICE ": %s; load the module with 'sudo modprobe "
-			  "jfrprof' or 'sudo insmod jfrprof.ko', or see 'jfrprof doctor'",
-			  strerror(-err));
+		return refuse(error,
+			      "cannot open " JFRPROF_DEVICE ": %s; run it with sudo, and in a "
+			      "container add '--device " JFRPROF_DEVICE "'",
+			      strerror(-err));
+	return refuse(error,
+		      "cannot open " JFRPROF_DEVICE ": %s; load the module with 'sudo modprobe "
+		      "jfrprof' or 'sudo insmod jfrprof.ko', or see 'jfrprof doctor'",
+		      strerror(-err));
 }
 
 static int create_session(struct recorder *recorder, struct jfrprof_create *create,
-			  struct jfr_error *error)
+			  struct error *error)
 {
 	int err;
 
@@ -46,21 +46,21 @@ static int create_session(struct recorder *recorder, struct jfrprof_create *crea
 	if (err == -EPERM)
 		return refuse_rights(error);
 	if (err == -EUSERS)
-		return jfr_refuse(error, "too many recordings are running; end one of those in "
-					 "'jfrprof status', or raise " PARAMETERS "max_sessions");
+		return refuse(error, "too many recordings are running; end one of those in "
+				     "'jfrprof status', or raise " PARAMETERS "max_sessions");
 	if (err)
-		return jfr_refuse(error, "cannot create a session: %s; see 'jfrprof doctor'",
-				  strerror(-err));
+		return refuse(error, "cannot create a session: %s; see 'jfrprof doctor'",
+			      strerror(-err));
 	if (create->out_unwind_version != JFRPROF_UNWIND_VERSION)
-		return jfr_refuse(error,
-				  "the loaded module takes unwind tables of version %u, not %u; "
-				  "load the module that came with jfrprof " JFRPROF_VERSION,
-				  create->out_unwind_version, JFRPROF_UNWIND_VERSION);
+		return refuse(error,
+			      "the loaded module takes unwind tables of version %u, not %u; "
+			      "load the module that came with jfrprof " JFRPROF_VERSION,
+			      create->out_unwind_version, JFRPROF_UNWIND_VERSION);
 	recorder->session_id = create->out_session_id;
 	return 0;
 }
 
-static int open_session(struct recorder *recorder, struct jfr_error *error)
+static int open_session(struct recorder *recorder, struct error *error)
 {
 	struct jfrprof_create create = { .size = sizeof(create),
 					 .stack_copy_bytes = STACK_COPY_BYTES };
@@ -81,20 +81,20 @@ static int open_session(struct recorder *recorder, struct jfr_error *error)
 		err = rings_init(&recorder->rings, create.out_nr_cpus, create.out_ring_bytes);
 	if (!err)
 		err = rings_map_new(&recorder->rings, recorder->session_fd);
-	return err ? jfr_refuse(error, "cannot set the session up: %s", strerror(-err)) : 0;
+	return err ? refuse(error, "cannot set the session up: %s", strerror(-err)) : 0;
 }
 
-static int check_debuginfod(struct jfr_error *error)
+static int check_debuginfod(struct error *error)
 {
 	int err = debuginfod_check();
 
 	if (err == -EDESTADDRREQ)
-		return jfr_refuse(error, "--debuginfod: no server is named; set DEBUGINFOD_URLS, "
-					 "and pass it on with 'sudo -E'");
-	return err ? jfr_refuse(error, "--debuginfod: libdebuginfod is missing; install it") : 0;
+		return refuse(error, "--debuginfod: no server is named; set DEBUGINFOD_URLS, "
+				     "and pass it on with 'sudo -E'");
+	return err ? refuse(error, "--debuginfod: libdebuginfod is missing; install it") : 0;
 }
 
-static int set_up(struct recorder *recorder, struct jfr_error *error)
+static int set_up(struct recorder *recorder, struct error *error)
 {
 	const struct target_options *target = &recorder->options.target;
 	int err = targets_init(&recorder->targets, target, error);
@@ -119,14 +119,14 @@ static void keep_heap_small(void)
 }
 
 int recorder_create(struct recorder **result, const struct recorder_options *options,
-		    struct jfr_error *error)
+		    struct error *error)
 {
 	struct recorder *recorder = mem_calloc(MEM_RECORDER, 1, sizeof(*recorder));
 	int err;
 
 	*result = NULL;
 	if (!recorder)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	keep_heap_small();
 	recorder->options = *options;
 	recorder->recorded_settings = options->settings;
@@ -171,21 +171,21 @@ static int open_writer(struct recorder *recorder)
 	return err;
 }
 
-static int configure(struct recorder *recorder, struct jfr_error *error)
+static int configure(struct recorder *recorder, struct error *error)
 {
 	int err = recorder_reconfigure(recorder);
 	char text[JFR_VALUE_TEXT_SIZE];
 
 	if (err == -ERANGE)
-		return jfr_refuse(error,
-				  "a CPU period of %s is out of range; --cpu takes from " PARAMETERS
-				  "min_period_ns (100 us by default) to 1 h",
-				  jfr_format_duration(cpu_period_ns(&recorder->options), text));
-	return err ? jfr_refuse(error, "cannot configure the session: %s", strerror(-err)) : 0;
+		return refuse(error,
+			      "a CPU period of %s is out of range; --cpu takes from " PARAMETERS
+			      "min_period_ns (100 us by default) to 1 h",
+			      jfr_format_duration(cpu_period_ns(&recorder->options), text));
+	return err ? refuse(error, "cannot configure the session: %s", strerror(-err)) : 0;
 }
 
 /* The command runs only once nothing else can fail. */
-static int start_targets(struct recorder *recorder, struct jfr_error *error)
+static int start_targets(struct recorder *recorder, struct error *error)
 {
 	bool has_command = recorder->options.target.kind == TARGET_COMMAND;
 	int err = has_command ? command_fork(&recorder->command, error) : 0;
@@ -198,8 +198,7 @@ static int start_targets(struct recorder *recorder, struct jfr_error *error)
 	return err;
 }
 
-int recorder_start(struct recorder *recorder, struct recorder_output *output,
-		   struct jfr_error *error)
+int recorder_start(struct recorder *recorder, struct recorder_output *output, struct error *error)
 {
 	int err = configure(recorder, error);
 
@@ -212,7 +211,7 @@ int recorder_start(struct recorder *recorder, struct recorder_output *output,
 	if (!err)
 		err = open_writer(recorder);
 	if (err)
-		return jfr_refuse(error, "cannot start recording: %s", strerror(-err));
+		return refuse(error, "cannot start recording: %s", strerror(-err));
 	return start_targets(recorder, error);
 }
 

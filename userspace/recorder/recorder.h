@@ -39,11 +39,10 @@ struct recorder_summary {
 
 /* Opens the session, and so finds out whether recording is possible. Starts no thread. */
 int recorder_create(struct recorder **recorder, const struct recorder_options *options,
-		    struct jfr_error *error);
+		    struct error *error);
 
 /* Attaches to the targets; a command has been executed when this returns 0. */
-int recorder_start(struct recorder *recorder, struct recorder_output *output,
-		   struct jfr_error *error);
+int recorder_start(struct recorder *recorder, struct recorder_output *output, struct error *error);
 
 /* Records until the end, stops the features and closes the session. Returns the last flush's. */
 int recorder_run(struct recorder *recorder);

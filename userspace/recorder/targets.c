@@ -35,7 +35,7 @@ static int open_cgroup_directory(const char *path)
 }
 
 /* Takes a directory, or a path inside the hierarchy as /proc/PID/cgroup shows it. */
-static int open_cgroup(struct targets *targets, const char *path, struct jfr_error *error)
+static int open_cgroup(struct targets *targets, const char *path, struct error *error)
 {
 	int as_given = open_cgroup_directory(path);
 	char under_root[PATH_MAX];
@@ -46,19 +46,18 @@ static int open_cgroup(struct targets *targets, const char *path, struct jfr_err
 		targets->cgroup_fd = open_cgroup_directory(under_root);
 	if (targets->cgroup_fd >= 0)
 		return 0;
-	return jfr_refuse(error,
-			  "cannot record cgroup '%s': %s; name a directory under " CGROUP_ROOT
-			  ", or a path from /proc/PID/cgroup",
-			  path, as_given == -EBADF ? "it is not a cgroup v2" : strerror(-as_given));
+	return refuse(error,
+		      "cannot record cgroup '%s': %s; name a directory under " CGROUP_ROOT
+		      ", or a path from /proc/PID/cgroup",
+		      path, as_given == -EBADF ? "it is not a cgroup v2" : strerror(-as_given));
 }
 
-static int refuse_missing(pid_t pid, struct jfr_error *error)
+static int refuse_missing(pid_t pid, struct error *error)
 {
-	return jfr_refuse(error, "cannot record pid %d: no such process; 'ps -e' lists them", pid);
+	return refuse(error, "cannot record pid %d: no such process; 'ps -e' lists them", pid);
 }
 
-int targets_init(struct targets *targets, const struct target_options *options,
-		 struct jfr_error *error)
+int targets_init(struct targets *targets, const struct target_options *options, struct error *error)
 {
 	*targets = (struct targets){ .options = options, .cgroup_fd = -1 };
 	for (size_t i = 0; i < options->nr_pids; i++)
@@ -75,7 +74,7 @@ void targets_free(struct targets *targets)
 }
 
 static int attach(int session_fd, enum jfrprof_target_kind kind, int id, __u32 flags,
-		  struct jfr_error *error)
+		  struct error *error)
 {
 	struct jfrprof_attach request = {
 		.size = sizeof(request), .flags = flags, .kind = kind, .id = id
@@ -84,7 +83,7 @@ static int attach(int session_fd, enum jfrprof_target_kind kind, int id, __u32 f
 
 	if (err == -ESRCH)
 		return refuse_missing(id, error);
-	return err ? jfr_refuse(error, "cannot attach to the target: %s", strerror(-err)) : 0;
+	return err ? refuse(error, "cannot attach to the target: %s", strerror(-err)) : 0;
 }
 
 static bool is_populated(int session_fd)
@@ -94,8 +93,7 @@ static bool is_populated(int session_fd)
 	return poll(&session, 1, 0) == 0;
 }
 
-int targets_attach(struct targets *targets, int session_fd, pid_t command_pid,
-		   struct jfr_error *error)
+int targets_attach(struct targets *targets, int session_fd, pid_t command_pid, struct error *error)
 {
 	const struct target_options *options = targets->options;
 	__u32 flags = options->no_children ? 0 : JFRPROF_ATTACH_CHILDREN;

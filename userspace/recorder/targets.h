@@ -15,12 +15,11 @@ struct targets {
 
 /* Checks what can be checked before anything starts. Call targets_free() in any case. */
 int targets_init(struct targets *targets, const struct target_options *options,
-		 struct jfr_error *error);
+		 struct error *error);
 void targets_free(struct targets *targets);
 
 /* @command_pid is the held-back child, if the target is a command. */
-int targets_attach(struct targets *targets, int session_fd, pid_t command_pid,
-		   struct jfr_error *error);
+int targets_attach(struct targets *targets, int session_fd, pid_t command_pid, struct error *error);
 
 /*
  * Call it every second. Returns why a cgroup's recording should end, or NULL. @any_thread_seen

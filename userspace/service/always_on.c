@@ -195,7 +195,7 @@ static int default_path(const char *name, char path[PATH_MAX])
 }
 
 static int open_repository(struct always_on *service, struct repository_options options,
-			   struct jfr_error *error)
+			   struct error *error)
 {
 	const char *given = options.path, *name = service->name.name;
 	int err = given ? absolute_path(given, service->path, sizeof(service->path)) :
@@ -203,7 +203,7 @@ static int open_repository(struct always_on *service, struct repository_options 
 	struct repository_start start;
 
 	if (err)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"cannot find a place for the repository: %s; name one with --repository",
 			strerror(-err));
@@ -246,14 +246,14 @@ static uint64_t capabilities_needed(const char *path)
 }
 
 int always_on_open(struct always_on **result, struct recorder *recorder,
-		   const struct always_on_options *options, struct jfr_error *error)
+		   const struct always_on_options *options, struct error *error)
 {
 	struct always_on *service = mem_calloc(MEM_RECORDER, 1, sizeof(*service));
 	int err;
 
 	*result = service;
 	if (!service)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	service->recorder = recorder;
 	service->halfway_timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	err = control_claim(&service->name, recorder_options(recorder)->name, error);
@@ -265,11 +265,11 @@ int always_on_open(struct always_on **result, struct recorder *recorder,
 					     .tick = tick,
 					     .capabilities = capabilities_needed(service->path) };
 	if (service->halfway_timer < 0)
-		return jfr_refuse(error, "cannot create a timer; raise the limit on open files");
+		return refuse(error, "cannot create a timer; raise the limit on open files");
 	if (recorder_add_feature(recorder, &service->feature, service) ||
 	    recorder_watch(recorder, service->halfway_timer, POLLIN, halfway_ready, service) ||
 	    recorder_watch(recorder, service->name.listener, POLLIN, listener_ready, service))
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	return triggers_install(recorder, &options->triggers, &service->output, service->repository,
 				error);
 }

@@ -19,7 +19,7 @@ struct always_on_options {
  * Returns 0, or -errno with @error set. Close it either way.
  */
 int always_on_open(struct always_on **service, struct recorder *recorder,
-		   const struct always_on_options *options, struct jfr_error *error);
+		   const struct always_on_options *options, struct error *error);
 
 /* For recorder_start(). Its destination is the repository's path. */
 struct recorder_output *always_on_output(struct always_on *service);

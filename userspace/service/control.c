@@ -24,23 +24,23 @@ union descriptor_message {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
-int control_check_name(const char *name, struct jfr_error *error)
+int control_check_name(const char *name, struct error *error)
 {
 	size_t length = strlen(name);
 
 	if (length && length < JFRPROF_SESSION_NAME_SIZE &&
 	    strspn(name, NAME_CHARACTERS) == length && *name != '.' && *name != '-')
 		return 0;
-	return jfr_refuse(
+	return refuse(
 		error,
 		"'%.80s' cannot name a recording; use 1 to %d letters, digits and . _ - @ : +, not starting with . or -",
 		name, JFRPROF_SESSION_NAME_SIZE - 1);
 }
 
 /* Chosen by user id alone, so that a service and a login shell agree on it. */
-static int open_runtime_directory(struct control_name *claim, bool create, struct jfr_error *error)
+static int open_runtime_directory(struct control_name *claim, bool create, struct error *error)
 {
-	struct jfr_error cause;
+	struct error cause;
 	int err;
 
 	if (geteuid())
@@ -52,8 +52,8 @@ static int open_runtime_directory(struct control_name *claim, bool create, struc
 	err = claim->directory < 0 ? claim->directory :
 				     directory_check_private(claim->directory, &cause);
 	if (err)
-		jfr_refuse(error, "cannot use %s for the recorder's socket: %s%s",
-			   claim->directory_path, cause.text, err == -EPERM ? "; remove it" : "");
+		refuse(error, "cannot use %s for the recorder's socket: %s%s",
+		       claim->directory_path, cause.text, err == -EPERM ? "; remove it" : "");
 	return err;
 }
 
@@ -104,7 +104,7 @@ static struct control_name unclaimed(const char *name)
 	return (struct control_name){ .name = name, .directory = -1, .lock = -1, .listener = -1 };
 }
 
-int control_claim(struct control_name *claim, const char *name, struct jfr_error *error)
+int control_claim(struct control_name *claim, const char *name, struct error *error)
 {
 	int err;
 
@@ -118,13 +118,12 @@ int control_claim(struct control_name *claim, const char *name, struct jfr_error
 	else
 		err = flock(claim->lock, LOCK_EX | LOCK_NB) ? -errno : start_listening(claim);
 	if (err == -EWOULDBLOCK)
-		jfr_refuse(
-			error,
-			"a recording named '%s' is already running; end it with 'jfrprof stop %s', or choose another --name",
-			name, name);
+		refuse(error,
+		       "a recording named '%s' is already running; end it with 'jfrprof stop %s', or choose another --name",
+		       name, name);
 	else if (err)
-		jfr_refuse(error, "cannot make the recorder's socket in %s: %s",
-			   claim->directory_path, strerror(-err));
+		refuse(error, "cannot make the recorder's socket in %s: %s", claim->directory_path,
+		       strerror(-err));
 	return err;
 }
 
@@ -210,27 +209,25 @@ static int converse(const struct control_name *claim, char request, struct contr
 	return err;
 }
 
-static void explain_absence(const struct control_name *claim, struct jfr_error *error)
+static void explain_absence(const struct control_name *claim, struct error *error)
 {
 	int fd = open_file(claim, "lock", O_RDONLY);
 	char path[PATH_MAX] = "";
 
 	if (fd >= 0 && read(fd, path, sizeof(path) - 1) > 0)
-		jfr_refuse(
-			error,
-			"the recording '%s' is no longer running; get what it kept with 'jfrprof dump %s -o FILE'",
-			claim->name, path);
+		refuse(error,
+		       "the recording '%s' is no longer running; get what it kept with 'jfrprof dump %s -o FILE'",
+		       claim->name, path);
 	else
-		jfr_refuse(
-			error,
-			"this user has no recording named '%s'; 'sudo jfrprof status' lists all, and a repository is given with a '/', as in ./%s",
-			claim->name, claim->name);
+		refuse(error,
+		       "this user has no recording named '%s'; 'sudo jfrprof status' lists all, and a repository is given with a '/', as in ./%s",
+		       claim->name, claim->name);
 	if (fd >= 0)
 		close(fd);
 }
 
 int control_ask(const char *name, enum control_request request, struct control_answer *answer,
-		struct jfr_error *error)
+		struct error *error)
 {
 	struct control_name claim = unclaimed(name);
 	int err = control_check_name(name, error);
@@ -240,10 +237,9 @@ int control_ask(const char *name, enum control_request request, struct control_a
 	if (!err) {
 		err = converse(&claim, (char)request, answer);
 		if (err)
-			jfr_refuse(
-				error,
-				"the recorder '%s' did not answer: %s; 'jfrprof dump DIR' reads its repository without it",
-				name, strerror(err == -EAGAIN ? ETIMEDOUT : -err));
+			refuse(error,
+			       "the recorder '%s' did not answer: %s; 'jfrprof dump DIR' reads its repository without it",
+			       name, strerror(err == -EAGAIN ? ETIMEDOUT : -err));
 	}
 	if (err == -ENOENT || err == -ECONNREFUSED || err == -ECONNRESET)
 		explain_absence(&claim, error);

@@ -10,7 +10,7 @@
 #ifndef JFRPROF_SERVICE_CONTROL_H
 #define JFRPROF_SERVICE_CONTROL_H
 
-#include "jfr/settings/value.h"
+#include "base/error.h"
 
 enum control_request {
 	CONTROL_DUMP = 'd',
@@ -27,10 +27,10 @@ struct control_name {
 };
 
 /* Returns 0 if @name can name a recording. */
-int control_check_name(const char *name, struct jfr_error *error);
+int control_check_name(const char *name, struct error *error);
 
 /* Takes the name and listens. Release it even after a failure. */
-int control_claim(struct control_name *claim, const char *name, struct jfr_error *error);
+int control_claim(struct control_name *claim, const char *name, struct error *error);
 void control_release(struct control_name *claim);
 
 /* Notes the repository, for a client that comes when the recorder is gone. */
@@ -50,6 +50,6 @@ struct control_answer {
 
 /* After CONTROL_STOP, returns only when the name and the repository are free again. */
 int control_ask(const char *name, enum control_request request, struct control_answer *answer,
-		struct jfr_error *error);
+		struct error *error);
 
 #endif

@@ -23,7 +23,7 @@ const char *trigger_name(enum trigger trigger)
 	return kinds[trigger].name;
 }
 
-static int parse_one(struct trigger_options *options, char *item, struct jfr_error *error)
+static int parse_one(struct trigger_options *options, char *item, struct error *error)
 {
 	const char *name = strsep(&item, "=");
 	int trigger = 0;
@@ -31,28 +31,28 @@ static int parse_one(struct trigger_options *options, char *item, struct jfr_err
 	while (trigger < TRIGGER_COUNT && !jfr_is_word(name, kinds[trigger].name))
 		trigger++;
 	if (trigger == TRIGGER_COUNT)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"there is no trigger '%s'; choose among crash, oom, stall=TIME and latency=TIME",
 			name);
 	if (item && !kinds[trigger].has_threshold)
-		return jfr_refuse(error, "'%s' takes no value", kinds[trigger].name);
+		return refuse(error, "'%s' takes no value", kinds[trigger].name);
 	if (!item && kinds[trigger].has_threshold)
-		return jfr_refuse(error, "'%s' needs a time, as in %s=500ms", kinds[trigger].name,
-				  kinds[trigger].name);
+		return refuse(error, "'%s' needs a time, as in %s=500ms", kinds[trigger].name,
+			      kinds[trigger].name);
 	if (item && jfr_parse_duration(item, &options->threshold_ns[trigger], error))
 		return -EINVAL;
 	options->enabled |= 1U << trigger;
 	return 0;
 }
 
-int triggers_parse(struct trigger_options *options, const char *list, struct jfr_error *error)
+int triggers_parse(struct trigger_options *options, const char *list, struct error *error)
 {
 	char copy[MAX_LIST], *rest = copy;
 	int err = 0;
 
 	if (snprintf(copy, sizeof(copy), "%s", list) >= (int)sizeof(copy))
-		return jfr_refuse(error, "the list is longer than %d characters", MAX_LIST - 1);
+		return refuse(error, "the list is longer than %d characters", MAX_LIST - 1);
 	while (!err && rest)
 		err = parse_one(options, strsep(&rest, ","), error);
 	return err;

@@ -25,7 +25,7 @@ struct trigger_options {
 const char *trigger_name(enum trigger trigger);
 
 /* Adds those in a list such as "crash,stall=500ms". Returns 0, or -EINVAL with @error set. */
-int triggers_parse(struct trigger_options *options, const char *list, struct jfr_error *error);
+int triggers_parse(struct trigger_options *options, const char *list, struct error *error);
 
 /* Turns on the events that the triggers watch, and lowers thresholds that would hide them. */
 void triggers_adjust_settings(const struct trigger_options *options, struct jfr_settings *settings);

@@ -28,7 +28,7 @@ struct copy_job {
 	enum trigger trigger;
 	char name[NAME_MAX + 1];
 	int result;
-	struct jfr_error error;
+	struct error error;
 };
 
 struct triggers {
@@ -97,8 +97,8 @@ static void *copy(void *argument)
 
 	job->result = job->request.repository;
 	if (job->result < 0) {
-		jfr_refuse(&job->error, "cannot dump %s: %s", job->request.name,
-			   strerror(-job->result));
+		refuse(&job->error, "cannot dump %s: %s", job->request.name,
+		       strerror(-job->result));
 		return NULL;
 	}
 	job->result = dump_directory_add(&job->dumps, &job->request, trigger_name(job->trigger),
@@ -198,11 +198,11 @@ static void destroy(void *state)
 }
 
 /* Finds out now, not after the crash, whether dumps can be written. */
-static int check_directory(struct triggers *triggers, struct jfr_error *error)
+static int check_directory(struct triggers *triggers, struct error *error)
 {
 	struct dump_directory *dumps = &triggers->job.dumps;
 	int err = absolute_path(triggers->options.directory, dumps->path, sizeof(dumps->path));
-	struct jfr_error cause;
+	struct error cause;
 	struct stat status;
 	int fd = -1;
 
@@ -215,15 +215,14 @@ static int check_directory(struct triggers *triggers, struct jfr_error *error)
 	if (fd >= 0)
 		close(fd);
 	if (err || fd < 0)
-		return jfr_refuse(error,
-				  "cannot write dumps into %s: %s; choose another --dump-dir",
-				  triggers->options.directory, err ? strerror(-err) : cause.text);
+		return refuse(error, "cannot write dumps into %s: %s; choose another --dump-dir",
+			      triggers->options.directory, err ? strerror(-err) : cause.text);
 	return 0;
 }
 
 int triggers_install(struct recorder *recorder, const struct trigger_options *options,
 		     struct recorder_output *output, struct repository *repository,
-		     struct jfr_error *error)
+		     struct error *error)
 {
 	struct triggers *triggers;
 
@@ -231,7 +230,7 @@ int triggers_install(struct recorder *recorder, const struct trigger_options *op
 		return 0;
 	triggers = mem_alloc(MEM_RECORDER, sizeof(*triggers));
 	if (!triggers)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	*triggers = (struct triggers){
 		.recorder = recorder,
 		.output = output,
@@ -251,6 +250,6 @@ int triggers_install(struct recorder *recorder, const struct trigger_options *op
 		return -EINVAL;
 	}
 	return recorder_add_feature(recorder, &triggers->feature, triggers) ?
-		       jfr_refuse(error, "out of memory") :
+		       refuse(error, "out of memory") :
 		       0;
 }

@@ -10,6 +10,6 @@
 /* Adds the feature if any trigger is enabled. @output and @repository must outlive the recorder. */
 int triggers_install(struct recorder *recorder, const struct trigger_options *options,
 		     struct recorder_output *output, struct repository *repository,
-		     struct jfr_error *error);
+		     struct error *error);
 
 #endif

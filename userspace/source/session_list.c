@@ -59,18 +59,17 @@ static int on_message(struct nl_msg *message, void *argument)
 	return NL_OK;
 }
 
-static int explain(int failure, const char *rights, struct jfr_error *error)
+static int explain(int failure, const char *rights, struct error *error)
 {
 	if (failure == -NLE_OBJ_NOTFOUND)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"the kernel has no jfrprof netlink family here; load the module with 'sudo modprobe jfrprof', and leave any network namespace");
 	if (failure == -NLE_PERM || failure == -NLE_NOACCESS)
-		return jfr_refuse(
-			error, "no permission to see the sessions: it takes %s; run it with sudo",
-			rights);
-	return jfr_refuse(error, "cannot ask the kernel about its sessions: %s",
-			  nl_geterror(failure));
+		return refuse(error,
+			      "no permission to see the sessions: it takes %s; run it with sudo",
+			      rights);
+	return refuse(error, "cannot ask the kernel about its sessions: %s", nl_geterror(failure));
 }
 
 /* Returns the family's id, or libnl's error. */
@@ -85,7 +84,7 @@ static int connect_to_family(struct nl_sock *socket, const struct session_visito
 	return result;
 }
 
-int sessions_list(const struct session_visitor *visitor, struct jfr_error *error)
+int sessions_list(const struct session_visitor *visitor, struct error *error)
 {
 	struct nl_sock *socket = nl_socket_alloc();
 	int result = connect_to_family(socket, visitor);
@@ -110,7 +109,7 @@ static int join_group(struct nl_sock *socket)
 	return nl_socket_add_membership(socket, group);
 }
 
-int sessions_monitor(const struct session_visitor *visitor, struct jfr_error *error)
+int sessions_monitor(const struct session_visitor *visitor, struct error *error)
 {
 	struct nl_sock *socket = nl_socket_alloc();
 	int result = connect_to_family(socket, visitor);

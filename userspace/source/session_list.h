@@ -3,7 +3,10 @@
 #ifndef JFRPROF_SOURCE_SESSION_LIST_H
 #define JFRPROF_SOURCE_SESSION_LIST_H
 
-#include "jfr/settings/value.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
 #include "uapi/jfrprof.h"
 #include "uapi/jfrprof_netlink.h"
 
@@ -32,9 +35,9 @@ struct session_visitor {
 };
 
 /* Visits each session. Returns 0, or -errno with @error set. */
-int sessions_list(const struct session_visitor *visitor, struct jfr_error *error);
+int sessions_list(const struct session_visitor *visitor, struct error *error);
 
 /* Visits a session whenever it starts, stops or loses events. Returns only on an error. */
-int sessions_monitor(const struct session_visitor *visitor, struct jfr_error *error);
+int sessions_monitor(const struct session_visitor *visitor, struct error *error);
 
 #endif

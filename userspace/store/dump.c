@@ -62,7 +62,7 @@ static int copy_files(const struct dump_request *request, const struct chunk_ind
 }
 
 int dump_write(const struct dump_request *request, int fd, struct dump_result *result,
-	       struct jfr_error *error)
+	       struct error *error)
 {
 	struct jfr_copy copy = { .fd = fd };
 	struct chunk_index index = { 0 };
@@ -73,9 +73,9 @@ int dump_write(const struct dump_request *request, int fd, struct dump_result *r
 	if (!err)
 		err = copy_files(request, &index, &copy, result);
 	if (err) {
-		jfr_refuse(error, "cannot dump %s: %s", request->name, strerror(-err));
+		refuse(error, "cannot dump %s: %s", request->name, strerror(-err));
 	} else if (!copy.size) {
-		err = jfr_refuse(
+		err = refuse(
 			error, "cannot dump %s: %s", request->name,
 			index.files.count ?
 				"none of its chunks is intact" :

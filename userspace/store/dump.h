@@ -3,7 +3,9 @@
 #ifndef JFRPROF_STORE_DUMP_H
 #define JFRPROF_STORE_DUMP_H
 
-#include "jfr/settings/value.h"
+#include <stdint.h>
+
+#include "base/error.h"
 
 struct dump_request {
 	int repository;	   /* a descriptor of the directory */
@@ -20,6 +22,6 @@ struct dump_result {
 
 /* Writes to the empty file @fd. Any thread may call it. Returns 0, or -errno with @error set. */
 int dump_write(const struct dump_request *request, int fd, struct dump_result *result,
-	       struct jfr_error *error);
+	       struct error *error);
 
 #endif

@@ -57,15 +57,14 @@ static void remove_oldest(int directory, const char *recording, uint64_t room)
 	free(entries);
 }
 
-static int fail(const struct dump_directory *dumps, const char *cause, int err,
-		struct jfr_error *error)
+static int fail(const struct dump_directory *dumps, const char *cause, int err, struct error *error)
 {
-	jfr_refuse(error, "cannot write a dump into %s: %s", dumps->path, cause);
+	refuse(error, "cannot write a dump into %s: %s", dumps->path, cause);
 	return err;
 }
 
 static int write_into(const struct dump_directory *dumps, int directory,
-		      struct dump_request request, const char *name, struct jfr_error *error)
+		      struct dump_request request, const char *name, struct error *error)
 {
 	struct dump_result result;
 	struct whole_file file;
@@ -90,9 +89,9 @@ static int write_into(const struct dump_directory *dumps, int directory,
 }
 
 int dump_directory_add(const struct dump_directory *dumps, const struct dump_request *source,
-		       const char *trigger, char name[NAME_MAX + 1], struct jfr_error *error)
+		       const char *trigger, char name[NAME_MAX + 1], struct error *error)
 {
-	struct jfr_error cause;
+	struct error cause;
 	int directory = directory_open(dumps->path, true, &cause), err;
 
 	if (directory < 0)

@@ -18,6 +18,6 @@ struct dump_directory {
  * oldest dumps until the rest fit. Any thread may call it. Returns 0, or -errno with @error set.
  */
 int dump_directory_add(const struct dump_directory *dumps, const struct dump_request *source,
-		       const char *trigger, char name[NAME_MAX + 1], struct jfr_error *error);
+		       const char *trigger, char name[NAME_MAX + 1], struct error *error);
 
 #endif

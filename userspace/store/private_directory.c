@@ -16,12 +16,12 @@ struct walk {
 	char rest[PATH_MAX];
 	unsigned int links;
 	bool create;
-	struct jfr_error *error;
+	struct error *error;
 };
 
 static int fail(struct walk *walk, int number)
 {
-	jfr_refuse(walk->error, "%s", strerror(number));
+	refuse(walk->error, "%s", strerror(number));
 	return -number;
 }
 
@@ -47,8 +47,8 @@ static int follow(struct walk *walk, int link, uid_t owner, const char *name)
 	ssize_t length;
 
 	if (owner != 0 && owner != geteuid()) {
-		jfr_refuse(walk->error, "'%s' is a symbolic link of another user (uid %u)", name,
-			   owner);
+		refuse(walk->error, "'%s' is a symbolic link of another user (uid %u)", name,
+		       owner);
 		return -EPERM;
 	}
 	if (++walk->links > MAX_LINKS)
@@ -104,7 +104,7 @@ static int walk_rest(struct walk *walk)
 	}
 }
 
-int directory_open(const char *path, bool create, struct jfr_error *error)
+int directory_open(const char *path, bool create, struct error *error)
 {
 	struct walk walk = { .fd = -1, .create = create, .error = error };
 	int err;
@@ -123,16 +123,16 @@ int directory_open(const char *path, bool create, struct jfr_error *error)
 	return err ?: walk.fd;
 }
 
-int directory_check_private(int fd, struct jfr_error *error)
+int directory_check_private(int fd, struct error *error)
 {
 	struct stat status;
 
 	if (fstat(fd, &status))
-		jfr_refuse(error, "%s", strerror(errno));
+		refuse(error, "%s", strerror(errno));
 	else if (status.st_uid != geteuid())
-		jfr_refuse(error, "it belongs to another user (uid %u)", status.st_uid);
+		refuse(error, "it belongs to another user (uid %u)", status.st_uid);
 	else if (status.st_mode & (S_IWGRP | S_IWOTH))
-		jfr_refuse(error, "other users can write to it");
+		refuse(error, "other users can write to it");
 	else
 		return 0;
 	return -EPERM;

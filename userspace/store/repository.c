@@ -41,9 +41,9 @@ struct repository {
 
 #define warn(repository, ...)                                                            \
 	do {                                                                             \
-		struct jfr_error warning;                                                \
+		struct error warning;                                                    \
                                                                                          \
-		jfr_refuse(&warning, __VA_ARGS__);                                       \
+		refuse(&warning, __VA_ARGS__);                                           \
 		(repository)->options.warn((repository)->options.context, warning.text); \
 	} while (0)
 
@@ -57,7 +57,7 @@ static void make_private_if_dedicated(const struct repository *repository)
 		fchmod(repository->directory, 0700);
 }
 
-static int lock_and_index(struct repository *repository, struct jfr_error *cause)
+static int lock_and_index(struct repository *repository, struct error *cause)
 {
 	int err;
 
@@ -66,8 +66,8 @@ static int lock_and_index(struct repository *repository, struct jfr_error *cause
 	else
 		err = chunk_index_read(&repository->finished, repository->directory);
 	if (err) {
-		jfr_refuse(cause, "%s",
-			   err == -EWOULDBLOCK ? "another recorder is using it" : strerror(-err));
+		refuse(cause, "%s",
+		       err == -EWOULDBLOCK ? "another recorder is using it" : strerror(-err));
 		return err;
 	}
 	make_private_if_dedicated(repository);
@@ -82,7 +82,7 @@ static void close_directory(struct repository *repository)
 	chunk_index_free(&repository->finished);
 }
 
-static int open_directory(struct repository *repository, struct jfr_error *cause)
+static int open_directory(struct repository *repository, struct error *cause)
 {
 	const struct chunk_index *index = &repository->finished;
 	int fd = directory_open(repository->options.path, true, cause), err;
@@ -259,7 +259,7 @@ static void restore_directory(struct repository *repository)
 {
 	const char *path = repository->options.path;
 	bool is_news = !repository->misplaced;
-	struct jfr_error cause;
+	struct error cause;
 
 	repository->misplaced = true;
 	close_directory(repository);
@@ -364,7 +364,7 @@ static void derive_limits(struct repository *repository)
 		MAX((options->max_size ?: JFR_FOREVER) / CHUNKS_PER_SIZE, MIN_CHUNK_BYTES);
 }
 
-static int open_first_file(struct repository *repository, struct jfr_error *cause)
+static int open_first_file(struct repository *repository, struct error *cause)
 {
 	int err = open_directory(repository, cause);
 
@@ -373,15 +373,15 @@ static int open_first_file(struct repository *repository, struct jfr_error *caus
 	repository->fd = create_file(repository, ++repository->number);
 	if (repository->fd >= 0)
 		return 0;
-	jfr_refuse(cause, "%s", strerror(-repository->fd));
+	refuse(cause, "%s", strerror(-repository->fd));
 	return repository->fd;
 }
 
 int repository_open(struct repository **result, const struct repository_options *options,
-		    struct repository_start *start, struct jfr_error *error)
+		    struct repository_start *start, struct error *error)
 {
 	struct repository *repository = mem_alloc(MEM_OUTPUT, sizeof(*repository));
-	struct jfr_error cause = { "out of memory" };
+	struct error cause = { "out of memory" };
 	const struct chunk_file *newest;
 	int err = -ENOMEM;
 
@@ -391,9 +391,9 @@ int repository_open(struct repository **result, const struct repository_options 
 		err = open_first_file(repository, &cause);
 	}
 	if (err) {
-		jfr_refuse(error,
-			   "cannot use %s as the repository: %s; choose another with --repository",
-			   options->path, cause.text);
+		refuse(error,
+		       "cannot use %s as the repository: %s; choose another with --repository",
+		       options->path, cause.text);
 		repository_close(repository);
 		return err;
 	}

@@ -29,7 +29,7 @@ struct repository_start {
 
 /* Creates the directory if need be, and locks it. Returns 0, or -errno with @error set. */
 int repository_open(struct repository **repository, const struct repository_options *options,
-		    struct repository_start *start, struct jfr_error *error);
+		    struct repository_start *start, struct error *error);
 
 /*
  * Flushes @writer, freeing old chunks if the disk is full and making the directory again if it

@@ -22,7 +22,7 @@ struct refusal {
 	const char *cause;
 };
 
-static void assert_says(const struct jfr_error *error, const char *words)
+static void assert_says(const struct error *error, const char *words)
 {
 	if (!strstr(error->text, words))
 		fail_msg("\"%s\" lacks \"%s\"", error->text, words);
@@ -44,7 +44,7 @@ static void durations_are_read_exactly(void **state)
 		{ "0", 0 },
 		{ "106751d", 106751 * 86400000ULL * MS },
 	};
-	struct jfr_error error;
+	struct error error;
 	uint64_t ns;
 
 	(void)state;
@@ -83,7 +83,7 @@ static void a_bad_pace_is_refused_by_name_and_changes_nothing(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++) {
 		struct jfr_pace pace = { JFR_PACE_PERIOD, 1, 7 };
-		struct jfr_error error;
+		struct error error;
 
 		assert_int_equal(jfr_parse_pace(refusals[i].text, &pace, &error), -EINVAL);
 		assert_int_equal(pace.ns, 7);
@@ -100,7 +100,7 @@ static void sizes_are_powers_of_1024(void **state)
 		{ "250 MB", 250 << 20 },
 		{ "1.5GiB", 3ULL << 29 },
 	};
-	struct jfr_error error;
+	struct error error;
 	uint64_t bytes;
 
 	(void)state;
@@ -116,7 +116,7 @@ static void sizes_are_powers_of_1024(void **state)
 static void a_percentage_needs_its_sign_and_range(void **state)
 {
 	static const char *const refused[] = { "1", "0%", "100.1%", "-1%", "1%%" };
-	struct jfr_error error;
+	struct error error;
 	double fraction;
 
 	(void)state;
@@ -131,7 +131,7 @@ static void a_pace_prints_as_it_reads(void **state)
 	static const char *const texts[] = { "off",   "1500 us", "90 s",    "2 h",  "0 ns",
 					     "500/s", "2.5/s",	 "0.001/d", "60/m", "0/s" };
 	char text[JFR_VALUE_TEXT_SIZE];
-	struct jfr_error error;
+	struct error error;
 	struct jfr_pace pace;
 
 	(void)state;
@@ -154,7 +154,7 @@ static void a_rate_is_shared_among_the_cpus(void **state)
 		{ "0ms", 1, 0 },
 	};
 	struct jfr_settings settings;
-	struct jfr_error error;
+	struct error error;
 
 	(void)state;
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(rows); i++) {
@@ -188,7 +188,7 @@ static void every_preset_in_the_table_is_valid_and_canonical(void **state)
 static void alloc_off_stops_sampling_while_throttle_off_lifts_the_limit(void **state)
 {
 	struct jfr_settings settings;
-	struct jfr_error error;
+	struct error error;
 
 	(void)state;
 	jfr_settings_init(&settings, JFR_PRESET_PROFILE);
@@ -224,7 +224,7 @@ static void a_bad_assignment_names_the_nearest_word(void **state)
 		{ "\033[2J#a=b", "'?[2J'" },
 	};
 	struct jfr_settings settings;
-	struct jfr_error error;
+	struct error error;
 
 	(void)state;
 	jfr_settings_init(&settings, JFR_PRESET_DEFAULT);
@@ -237,7 +237,7 @@ static void a_bad_assignment_names_the_nearest_word(void **state)
 static void an_assignment_past_the_limit_is_refused(void **state)
 {
 	struct jfr_settings settings;
-	struct jfr_error error;
+	struct error error;
 	char text[257];
 
 	jfr_settings_init(&settings, JFR_PRESET_DEFAULT);

@@ -23,7 +23,7 @@ static struct jfr_writer *open_writer(int fd, const char *assignment)
 	struct jfr_settings settings;
 	const struct jfr_writer_options options = { .settings = &settings, .now_epoch_ns = EPOCH };
 	struct jfr_writer *writer;
-	struct jfr_error error;
+	struct error error;
 
 	jfr_settings_init(&settings, JFR_PRESET_DEFAULT);
 	assert_int_equal(jfr_settings_assign(&settings, assignment, &error), 0);

@@ -6,12 +6,12 @@
 #include "recorder/recorder.h"
 
 /* jdk.OSInformation, jdk.CPUInformation and jdk.PhysicalMemory. */
-int machine_context_install(struct recorder *recorder, struct jfr_error *error);
+int machine_context_install(struct recorder *recorder, struct error *error);
 
 /* jdk.CPULoad, jdk.ResidentSetSize and jfrprof.ProcessLoad. */
-int process_context_install(struct recorder *recorder, struct jfr_error *error);
+int process_context_install(struct recorder *recorder, struct error *error);
 
 /* jdk.ThreadCPULoad. */
-int thread_context_install(struct recorder *recorder, struct jfr_error *error);
+int thread_context_install(struct recorder *recorder, struct error *error);
 
 #endif

@@ -104,19 +104,18 @@ static const struct feature feature = { .chunk_begun = chunk_begun,
 					.tick = tick,
 					.destroy = destroy };
 
-int machine_context_install(struct recorder *recorder, struct jfr_error *error)
+int machine_context_install(struct recorder *recorder, struct error *error)
 {
 	struct machine_context *context = mem_calloc(MEM_RECORDER, 1, sizeof(*context));
 	struct utsname names;
 
 	if (!context)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	context->recorder = recorder;
 	if (!uname(&names))
 		snprintf(context->os, sizeof(context->os), "%s %s %s %s", names.sysname,
 			 names.release, names.version, names.machine);
 	read_processors(context);
-	return recorder_add_feature(recorder, &feature, context) ?
-		       jfr_refuse(error, "out of memory") :
-		       0;
+	return recorder_add_feature(recorder, &feature, context) ? refuse(error, "out of memory") :
+								   0;
 }

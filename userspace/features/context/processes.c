@@ -179,7 +179,7 @@ static void take_first_readings(struct process_context *context)
 		visit_process(context, context->target->pids[i]);
 }
 
-int process_context_install(struct recorder *recorder, struct jfr_error *error)
+int process_context_install(struct recorder *recorder, struct error *error)
 {
 	const struct recorder_options *options = recorder_options(recorder);
 	struct process_context *context;
@@ -190,12 +190,11 @@ int process_context_install(struct recorder *recorder, struct jfr_error *error)
 		return 0;
 	context = mem_calloc(MEM_RECORDER, 1, sizeof(*context));
 	if (!context)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	context->recorder = recorder;
 	context->target = &options->target;
 	task_meter_init(&context->meter);
 	take_first_readings(context);
-	return recorder_add_feature(recorder, &feature, context) ?
-		       jfr_refuse(error, "out of memory") :
-		       0;
+	return recorder_add_feature(recorder, &feature, context) ? refuse(error, "out of memory") :
+								   0;
 }

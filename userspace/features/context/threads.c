@@ -51,7 +51,7 @@ static void destroy(void *state)
 
 static const struct feature feature = { .tick = tick, .destroy = destroy };
 
-int thread_context_install(struct recorder *recorder, struct jfr_error *error)
+int thread_context_install(struct recorder *recorder, struct error *error)
 {
 	struct thread_context *context;
 
@@ -59,10 +59,9 @@ int thread_context_install(struct recorder *recorder, struct jfr_error *error)
 		return 0;
 	context = mem_calloc(MEM_RECORDER, 1, sizeof(*context));
 	if (!context)
-		return jfr_refuse(error, "out of memory");
+		return refuse(error, "out of memory");
 	context->recorder = recorder;
 	task_meter_init(&context->meter);
-	return recorder_add_feature(recorder, &feature, context) ?
-		       jfr_refuse(error, "out of memory") :
-		       0;
+	return recorder_add_feature(recorder, &feature, context) ? refuse(error, "out of memory") :
+								   0;
 }

@@ -124,7 +124,7 @@ static void destroy(void *state)
 	mem_free(MEM_ALLOCATIONS, allocations);
 }
 
-int allocations_install(struct recorder *recorder, struct jfr_error *error)
+int allocations_install(struct recorder *recorder, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_ALLOC] = handle_alloc,
@@ -148,6 +148,6 @@ int allocations_install(struct recorder *recorder, struct jfr_error *error)
 				      (uintptr_t)allocations);
 	}
 	if (!allocations || recorder_add_feature(recorder, &feature, allocations))
-		return jfr_refuse(error, "cannot sample allocations: out of memory");
+		return refuse(error, "cannot sample allocations: out of memory");
 	return 0;
 }

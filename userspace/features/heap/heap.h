@@ -7,11 +7,11 @@
 
 #define MALLOC_LIBRARY "libjfrprof-malloc.so"
 
-int allocations_install(struct recorder *recorder, struct jfr_error *error);
-int leaks_install(struct recorder *recorder, struct jfr_error *error);
-int missing_library_install(struct recorder *recorder, struct jfr_error *error);
-int preload_install(struct recorder *recorder, struct jfr_error *error);
-int scopes_install(struct recorder *recorder, struct jfr_error *error);
+int allocations_install(struct recorder *recorder, struct error *error);
+int leaks_install(struct recorder *recorder, struct error *error);
+int missing_library_install(struct recorder *recorder, struct error *error);
+int preload_install(struct recorder *recorder, struct error *error);
+int scopes_install(struct recorder *recorder, struct error *error);
 
 static inline bool samples_heap(const struct recorder *recorder)
 {

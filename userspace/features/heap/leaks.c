@@ -243,7 +243,7 @@ static void destroy(void *state)
 	mem_free(MEM_LEAKS, leaks);
 }
 
-int leaks_install(struct recorder *recorder, struct jfr_error *error)
+int leaks_install(struct recorder *recorder, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_ALLOC] = handle_alloc,
@@ -274,6 +274,6 @@ int leaks_install(struct recorder *recorder, struct jfr_error *error)
 		live_table_init(&leaks->table, &config);
 	}
 	if (!leaks || recorder_add_feature(recorder, &feature, leaks))
-		return jfr_refuse(error, "cannot track leaks: out of memory");
+		return refuse(error, "cannot track leaks: out of memory");
 	return 0;
 }

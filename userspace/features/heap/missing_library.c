@@ -215,7 +215,7 @@ static void destroy(void *state)
 	mem_free(MEM_ALLOCATIONS, watch);
 }
 
-int missing_library_install(struct recorder *recorder, struct jfr_error *error)
+int missing_library_install(struct recorder *recorder, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_THREAD] = handle_thread,
@@ -241,6 +241,6 @@ int missing_library_install(struct recorder *recorder, struct jfr_error *error)
 			.settled_names = MAP_INIT(MEM_ALLOCATIONS),
 		};
 	if (!watch || recorder_add_feature(recorder, &feature, watch))
-		return jfr_refuse(error, "cannot record allocations: out of memory");
+		return refuse(error, "cannot record allocations: out of memory");
 	return 0;
 }

@@ -67,25 +67,24 @@ static int set_variables(struct recorder *recorder, const char *path)
 	return err ?: prepend(recorder, "LD_PRELOAD", path, ": ", MALLOC_LIBRARY);
 }
 
-static int preload_into_command(struct recorder *recorder, const char *path,
-				struct jfr_error *error)
+static int preload_into_command(struct recorder *recorder, const char *path, struct error *error)
 {
 	if (!path)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"cannot record allocations: " MALLOC_LIBRARY
 			" is not in ../lib beside this program; build it with 'make libs' or install the package that has it");
 	if (strchr(path, ':'))
-		return jfr_refuse(
+		return refuse(
 			error,
 			"cannot preload %s: the loader takes no path with a colon; install jfrprof elsewhere",
 			path);
 	if (set_variables(recorder, path))
-		return jfr_refuse(error, "cannot preload " MALLOC_LIBRARY ": out of memory");
+		return refuse(error, "cannot preload " MALLOC_LIBRARY ": out of memory");
 	return 0;
 }
 
-int preload_install(struct recorder *recorder, struct jfr_error *error)
+int preload_install(struct recorder *recorder, struct error *error)
 {
 	char *path;
 	int err;

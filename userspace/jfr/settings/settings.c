@@ -43,7 +43,7 @@ int jfr_event_named(const char *name)
 }
 
 /* Adds the nearest of @words to the message about a value that was meant to be a word. */
-static int suggest_word(struct jfr_error *error, const char *text, const char *const *words)
+static int suggest_word(struct error *error, const char *text, const char *const *words)
 {
 	struct jfr_spelling spelling = JFR_SPELLING_INIT(text + strspn(text, " \t\r\n"));
 
@@ -53,11 +53,11 @@ static int suggest_word(struct jfr_error *error, const char *text, const char *c
 		jfr_spelling_consider(&spelling, *words++);
 	if (spelling.distance > 3)
 		return -EINVAL;
-	return jfr_refuse(error, "'%.80s' is not a valid value; did you mean '%s'?", text,
-			  spelling.nearest);
+	return refuse(error, "'%.80s' is not a valid value; did you mean '%s'?", text,
+		      spelling.nearest);
 }
 
-static int parse_switch(const char *text, bool *value, struct jfr_error *error)
+static int parse_switch(const char *text, bool *value, struct error *error)
 {
 	static const char *const words[] = { "true", "false", NULL };
 
@@ -67,7 +67,7 @@ static int parse_switch(const char *text, bool *value, struct jfr_error *error)
 	return strlen(text) > 3 ? suggest_word(error, text, words) : -EINVAL;
 }
 
-static int parse_threshold(const char *text, uint64_t *ns, struct jfr_error *error)
+static int parse_threshold(const char *text, uint64_t *ns, struct error *error)
 {
 	static const char *const words[] = { "infinity", NULL };
 
@@ -78,14 +78,14 @@ static int parse_threshold(const char *text, uint64_t *ns, struct jfr_error *err
 	return jfr_parse_duration(text, ns, error) ? suggest_word(error, text, words) : 0;
 }
 
-static int parse_cpu_pace(const char *text, struct jfr_pace *pace, struct jfr_error *error)
+static int parse_cpu_pace(const char *text, struct jfr_pace *pace, struct error *error)
 {
 	static const char *const words[] = { "off", NULL };
 
 	return jfr_parse_pace(text, pace, error) ? suggest_word(error, text, words) : 0;
 }
 
-static int parse_period(const char *text, struct jfr_pace *pace, struct jfr_error *error)
+static int parse_period(const char *text, struct jfr_pace *pace, struct error *error)
 {
 	/* In the order of enum jfr_pace_kind. */
 	static const char *const words[] = { "beginChunk", "endChunk", "everyChunk", NULL };
@@ -103,31 +103,30 @@ static int parse_period(const char *text, struct jfr_pace *pace, struct jfr_erro
 	return 0;
 }
 
-static int parse_rate_limit(const char *text, struct jfr_pace *pace, struct jfr_error *error)
+static int parse_rate_limit(const char *text, struct jfr_pace *pace, struct error *error)
 {
 	static const char *const words[] = { "off", NULL };
 
 	if (strchr(text, '/') || jfr_is_word(text, "off"))
 		return jfr_parse_pace(text, pace, error);
-	jfr_refuse(error, "'%.80s' is not a rate; write one such as 300/s, or off for no limit",
-		   text);
+	refuse(error, "'%.80s' is not a rate; write one such as 300/s, or off for no limit", text);
 	return suggest_word(error, text, words);
 }
 
-static int parse_interval(const char *text, uint64_t *bytes, struct jfr_error *error)
+static int parse_interval(const char *text, uint64_t *bytes, struct error *error)
 {
 	uint64_t value;
 
 	if (jfr_parse_size(text, &value, error))
 		return -EINVAL;
 	if (!value || value > MAX_INTERVAL_BYTES)
-		return jfr_refuse(error, "'%.80s' is not a size from 1 byte to 1 TiB", text);
+		return refuse(error, "'%.80s' is not a size from 1 byte to 1 TiB", text);
 	*bytes = value;
 	return 0;
 }
 
 static int parse_setting(struct jfr_settings *settings, enum jfr_event event,
-			 enum jfr_setting setting, const char *text, struct jfr_error *error)
+			 enum jfr_setting setting, const char *text, struct error *error)
 {
 	struct jfr_event_settings *values = &settings->event[event];
 
@@ -155,7 +154,7 @@ static int parse_setting(struct jfr_settings *settings, enum jfr_event event,
 
 void jfr_settings_init(struct jfr_settings *settings, enum jfr_preset preset)
 {
-	struct jfr_error unused;
+	struct error unused;
 
 	memset(settings, 0, sizeof(*settings));
 	for (int event = 0; event < JFR_EVENT_COUNT; event++)
@@ -166,7 +165,7 @@ void jfr_settings_init(struct jfr_settings *settings, enum jfr_preset preset)
 					      &unused);
 }
 
-static int refuse_setting_name(enum jfr_event event, const char *name, struct jfr_error *error)
+static int refuse_setting_name(enum jfr_event event, const char *name, struct error *error)
 {
 	struct jfr_spelling spelling = JFR_SPELLING_INIT(name);
 	char known[128], *end = known;
@@ -177,14 +176,14 @@ static int refuse_setting_name(enum jfr_event event, const char *name, struct jf
 		jfr_spelling_consider(&spelling, setting_names[setting]);
 		end = stpcpy(stpcpy(end, end == known ? "" : ", "), setting_names[setting]);
 	}
-	return jfr_refuse(error, "%s has no setting '%.80s'; did you mean '%s'? It has: %s",
-			  jfr_event_table[event].name, name, spelling.nearest, known);
+	return refuse(error, "%s has no setting '%.80s'; did you mean '%s'? It has: %s",
+		      jfr_event_table[event].name, name, spelling.nearest, known);
 }
 
 int jfr_settings_set(struct jfr_settings *settings, enum jfr_event event, const char *name,
-		     const char *value, struct jfr_error *error)
+		     const char *value, struct error *error)
 {
-	struct jfr_error cause;
+	struct error cause;
 	uint64_t unused;
 	int setting, err;
 
@@ -198,13 +197,11 @@ int jfr_settings_set(struct jfr_settings *settings, enum jfr_event event, const 
 	else
 		return refuse_setting_name(event, name, error);
 	if (err)
-		return jfr_refuse(error, "%s#%.80s: %s", jfr_event_table[event].name, name,
-				  cause.text);
+		return refuse(error, "%s#%.80s: %s", jfr_event_table[event].name, name, cause.text);
 	return 0;
 }
 
-int jfr_settings_assign(struct jfr_settings *settings, const char *assignment,
-			struct jfr_error *error)
+int jfr_settings_assign(struct jfr_settings *settings, const char *assignment, struct error *error)
 {
 	char event_name[MAX_ASSIGNMENT], *name, *value;
 	int event;
@@ -212,12 +209,12 @@ int jfr_settings_assign(struct jfr_settings *settings, const char *assignment,
 	/* "jfr configure" marks an event that its input lacks with a plus. */
 	if (snprintf(event_name, sizeof(event_name), "%s", assignment + (*assignment == '+')) >=
 	    MAX_ASSIGNMENT)
-		return jfr_refuse(error, "'%.80s...' is longer than %d characters", assignment,
-				  MAX_ASSIGNMENT - 1);
+		return refuse(error, "'%.80s...' is longer than %d characters", assignment,
+			      MAX_ASSIGNMENT - 1);
 	name = strchr(event_name, '#');
 	value = name ? strchr(name, '=') : NULL;
 	if (!value)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"'%s' is not EVENT#SETTING=VALUE, such as 'jfrprof.Latency#threshold=20 ms'",
 			assignment);
@@ -225,12 +222,12 @@ int jfr_settings_assign(struct jfr_settings *settings, const char *assignment,
 	*value++ = '\0';
 	event = jfr_event_named(event_name);
 	if (event < 0)
-		return jfr_refuse(error, "there is no event '%s'; did you mean '%s'?", event_name,
-				  jfr_nearest_event(event_name).nearest);
+		return refuse(error, "there is no event '%s'; did you mean '%s'?", event_name,
+			      jfr_nearest_event(event_name).nearest);
 	return jfr_settings_set(settings, event, name, value, error);
 }
 
-int jfr_settings_set_cpu(struct jfr_settings *settings, const char *text, struct jfr_error *error)
+int jfr_settings_set_cpu(struct jfr_settings *settings, const char *text, struct error *error)
 {
 	struct jfr_pace pace;
 
@@ -242,7 +239,7 @@ int jfr_settings_set_cpu(struct jfr_settings *settings, const char *text, struct
 	return 0;
 }
 
-int jfr_settings_set_alloc(struct jfr_settings *settings, const char *text, struct jfr_error *error)
+int jfr_settings_set_alloc(struct jfr_settings *settings, const char *text, struct error *error)
 {
 	struct jfr_event_settings *values = &settings->event[JFR_ALLOCATION_SAMPLE];
 
@@ -262,8 +259,7 @@ int jfr_settings_set_alloc(struct jfr_settings *settings, const char *text, stru
 	return 0;
 }
 
-int jfr_settings_set_stalls(struct jfr_settings *settings, const char *text,
-			    struct jfr_error *error)
+int jfr_settings_set_stalls(struct jfr_settings *settings, const char *text, struct error *error)
 {
 	struct jfr_event_settings *values = &settings->event[JFR_STALL];
 	bool off = jfr_is_word(text, "off");

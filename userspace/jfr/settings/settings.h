@@ -27,16 +27,13 @@ struct jfr_settings {
 
 void jfr_settings_init(struct jfr_settings *settings, enum jfr_preset preset);
 /* --settings: "default", "profile", or a .jfc file, which is applied on top of the default. */
-int jfr_settings_load(struct jfr_settings *settings, const char *source, struct jfr_error *error);
+int jfr_settings_load(struct jfr_settings *settings, const char *source, struct error *error);
 /* --set EVENT#SETTING=VALUE */
-int jfr_settings_assign(struct jfr_settings *settings, const char *assignment,
-			struct jfr_error *error);
+int jfr_settings_assign(struct jfr_settings *settings, const char *assignment, struct error *error);
 /* --cpu 10ms|500/s|off, --alloc 512k|300/s|off, --stalls 20ms|off, --leaks */
-int jfr_settings_set_cpu(struct jfr_settings *settings, const char *text, struct jfr_error *error);
-int jfr_settings_set_alloc(struct jfr_settings *settings, const char *text,
-			   struct jfr_error *error);
-int jfr_settings_set_stalls(struct jfr_settings *settings, const char *text,
-			    struct jfr_error *error);
+int jfr_settings_set_cpu(struct jfr_settings *settings, const char *text, struct error *error);
+int jfr_settings_set_alloc(struct jfr_settings *settings, const char *text, struct error *error);
+int jfr_settings_set_stalls(struct jfr_settings *settings, const char *text, struct error *error);
 void jfr_settings_set_leaks(struct jfr_settings *settings);
 
 /* The event that CPU samples become: JFR_CPU_TIME_SAMPLE if enabled, else JFR_EXECUTION_SAMPLE. */
@@ -52,7 +49,7 @@ bool jfr_settings_wants_leaks(const struct jfr_settings *settings);
 int jfr_event_named(const char *name);
 /* Changes one setting of an event. Both @name and @value are as a user wrote them. */
 int jfr_settings_set(struct jfr_settings *settings, enum jfr_event event, const char *name,
-		     const char *value, struct jfr_error *error);
+		     const char *value, struct error *error);
 
 const char *jfr_setting_name(enum jfr_setting setting);
 /* A setting's value as text, or NULL if the event has no such setting. */

@@ -23,7 +23,7 @@ struct reader {
 	XML_Parser parser;
 	const char *path;
 	struct jfr_settings settings;
-	struct jfr_error *error;
+	struct error *error;
 	bool failed;
 	unsigned long skipped_lines;
 
@@ -36,21 +36,21 @@ struct reader {
 	unsigned long setting_line;
 };
 
-static void fail_at(struct reader *reader, unsigned long line, const struct jfr_error *cause)
+static void fail_at(struct reader *reader, unsigned long line, const struct error *cause)
 {
 	if (reader->failed)
 		return;
 	reader->failed = true;
-	jfr_refuse(reader->error, "%s:%lu: %s", reader->path, reader->skipped_lines + line,
-		   cause->text);
+	refuse(reader->error, "%s:%lu: %s", reader->path, reader->skipped_lines + line,
+	       cause->text);
 	XML_StopParser(reader->parser, XML_FALSE);
 }
 
 #define fail(reader, ...)                                                            \
 	do {                                                                         \
-		struct jfr_error cause;                                              \
+		struct error cause;                                                  \
                                                                                      \
-		jfr_refuse(&cause, __VA_ARGS__);                                     \
+		refuse(&cause, __VA_ARGS__);                                         \
 		fail_at(reader, XML_GetCurrentLineNumber((reader)->parser), &cause); \
 	} while (0)
 
@@ -167,7 +167,7 @@ static void on_text(void *context, const char *text, int length)
 
 static void end_setting(struct reader *reader)
 {
-	struct jfr_error cause;
+	struct error cause;
 
 	if (reader->value_length && reader->value[reader->value_length - 1] == ' ')
 		reader->value_length--;
@@ -231,7 +231,7 @@ static int parse_as(const char *encoding, struct reader *reader, const char *doc
 
 	reader->parser = XML_ParserCreate(encoding);
 	if (!reader->parser) {
-		jfr_refuse(reader->error, "%s: %s", reader->path, strerror(ENOMEM));
+		refuse(reader->error, "%s: %s", reader->path, strerror(ENOMEM));
 		return -ENOMEM;
 	}
 	XML_SetUserData(reader->parser, reader);
@@ -249,7 +249,7 @@ static int parse_as(const char *encoding, struct reader *reader, const char *doc
 }
 
 int jfr_settings_parse(struct jfr_settings *settings, const char *path, const char *document,
-		       size_t size, struct jfr_error *error)
+		       size_t size, struct error *error)
 {
 	const struct reader fresh = { .path = path, .settings = *settings, .error = error };
 	const char *encoding = evident_encoding(document, size);
@@ -258,8 +258,7 @@ int jfr_settings_parse(struct jfr_settings *settings, const char *path, const ch
 	int err;
 
 	if (size > JFR_SETTINGS_MAX_BYTES)
-		return jfr_refuse(error, "%s: too large for a settings file; the limit is 1 MiB",
-				  path);
+		return refuse(error, "%s: too large for a settings file; the limit is 1 MiB", path);
 	err = parse_as(encoding, &reader, document, size, &xml_error);
 	/* What is not UTF-8, and has no byte order mark to claim it, is some Windows code page. */
 	if (xml_error == XML_ERROR_INVALID_TOKEN && !strcmp(encoding, "UTF-8") &&
@@ -291,7 +290,7 @@ static int read_document(const char *path, struct buffer *document)
 	return err;
 }
 
-int jfr_settings_load(struct jfr_settings *settings, const char *source, struct jfr_error *error)
+int jfr_settings_load(struct jfr_settings *settings, const char *source, struct error *error)
 {
 	struct buffer document = BUFFER_INIT(MEM_SETTINGS);
 	bool profile = jfr_is_word(source, "profile");
@@ -302,10 +301,9 @@ int jfr_settings_load(struct jfr_settings *settings, const char *source, struct 
 		return 0;
 	err = read_document(source, &document);
 	if (err)
-		jfr_refuse(
-			error,
-			"cannot read the settings file %s: %s; give 'default', 'profile' or a .jfc file",
-			source, strerror(-err));
+		refuse(error,
+		       "cannot read the settings file %s: %s; give 'default', 'profile' or a .jfc file",
+		       source, strerror(-err));
 	else
 		err = jfr_settings_parse(settings, source,
 					 document.size ? (char *)document.data : "", document.size,

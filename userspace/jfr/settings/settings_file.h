@@ -11,6 +11,6 @@
 
 /* Applies a whole document, or nothing of it. @path is for messages. Returns 0 or -errno. */
 int jfr_settings_parse(struct jfr_settings *settings, const char *path, const char *document,
-		       size_t size, struct jfr_error *error);
+		       size_t size, struct error *error);
 
 #endif

@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -61,19 +60,6 @@ static const char *const fault_texts[] = {
 	[INEXACT] = "has too fine a fraction",
 };
 
-int jfr_refuse(struct jfr_error *error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(error->text, sizeof(error->text), format, arguments);
-	va_end(arguments);
-	for (char *c = error->text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
-	return -EINVAL;
-}
-
 /* The unit that @text's was probably meant to be, or NULL. */
 static const char *nearest_unit(const char *text, const struct unit *units)
 {
@@ -87,15 +73,15 @@ static const char *nearest_unit(const char *text, const struct unit *units)
 	return length > 2 && spelling.distance <= 1 + length / 6 ? spelling.nearest : NULL;
 }
 
-static int refuse_value(struct jfr_error *error, const char *text, enum fault fault,
+static int refuse_value(struct error *error, const char *text, enum fault fault,
 			const struct unit *units, const char *advice)
 {
 	const char *unit = fault == BAD_UNIT ? nearest_unit(text, units) : NULL;
 
 	if (unit)
-		return jfr_refuse(error, "'%.80s' %s; did you mean '%s'?", text, fault_texts[fault],
-				  unit);
-	return jfr_refuse(error, "'%.80s' %s; write %s", text, fault_texts[fault], advice);
+		return refuse(error, "'%.80s' %s; did you mean '%s'?", text, fault_texts[fault],
+			      unit);
+	return refuse(error, "'%.80s' %s; write %s", text, fault_texts[fault], advice);
 }
 
 /* Text pasted from a web page or a word processor often has no-break spaces. */
@@ -194,7 +180,7 @@ static enum fault read_quantity(const char *text, const struct unit *units, uint
 	return FINE;
 }
 
-int jfr_parse_duration(const char *text, uint64_t *ns, struct jfr_error *error)
+int jfr_parse_duration(const char *text, uint64_t *ns, struct error *error)
 {
 	enum fault fault = read_quantity(text, time_units, ns);
 
@@ -203,7 +189,7 @@ int jfr_parse_duration(const char *text, uint64_t *ns, struct jfr_error *error)
 		       0;
 }
 
-int jfr_parse_size(const char *text, uint64_t *bytes, struct jfr_error *error)
+int jfr_parse_size(const char *text, uint64_t *bytes, struct error *error)
 {
 	enum fault fault = read_quantity(text, size_units, bytes);
 
@@ -213,20 +199,19 @@ int jfr_parse_size(const char *text, uint64_t *bytes, struct jfr_error *error)
 }
 
 int jfr_parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count,
-		    struct jfr_error *error)
+		    struct error *error)
 {
 	uint64_t value;
 
 	if (read_quantity(text, no_units, &value) || strchr(text, '.') || value < min ||
 	    value > max)
-		return jfr_refuse(error,
-				  "'%.80s' is not a whole number from %" PRIu64 " to %" PRIu64,
-				  text, min, max);
+		return refuse(error, "'%.80s' is not a whole number from %" PRIu64 " to %" PRIu64,
+			      text, min, max);
 	*count = value;
 	return 0;
 }
 
-int jfr_parse_percentage(const char *text, double *fraction, struct jfr_error *error)
+int jfr_parse_percentage(const char *text, double *fraction, struct error *error)
 {
 	uint64_t value;
 	enum fault fault = read_quantity(text, percent_units, &value);
@@ -234,15 +219,15 @@ int jfr_parse_percentage(const char *text, double *fraction, struct jfr_error *e
 	if (fault)
 		return refuse_value(error, text, fault, percent_units, "a percentage such as 1%");
 	if (!value || value > 100 * PERCENT_SCALE)
-		return jfr_refuse(error, "'%.80s' is not above 0%% and at most 100%%", text);
+		return refuse(error, "'%.80s' is not above 0%% and at most 100%%", text);
 	*fraction = (double)value / (100 * PERCENT_SCALE);
 	return 0;
 }
 
-int jfr_parse_bool(const char *text, bool *value, struct jfr_error *error)
+int jfr_parse_bool(const char *text, bool *value, struct error *error)
 {
 	if (!jfr_is_word(text, "true") && !jfr_is_word(text, "false"))
-		return jfr_refuse(error, "'%.80s' is neither 'true' nor 'false'", text);
+		return refuse(error, "'%.80s' is neither 'true' nor 'false'", text);
 	*value = jfr_is_word(text, "true");
 	return 0;
 }
@@ -273,7 +258,7 @@ static enum fault read_rate(const char *text, struct jfr_pace *pace)
 	return FINE;
 }
 
-int jfr_parse_pace(const char *text, struct jfr_pace *pace, struct jfr_error *error)
+int jfr_parse_pace(const char *text, struct jfr_pace *pace, struct error *error)
 {
 	struct jfr_pace value = { .kind = JFR_PACE_OFF };
 	enum fault fault = FINE;

@@ -13,12 +13,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 #define JFR_FOREVER ((uint64_t)INT64_MAX)
 #define JFR_VALUE_TEXT_SIZE 32
-
-struct jfr_error {
-	char text[1024];
-};
 
 /* How often something happens. */
 struct jfr_pace {
@@ -35,17 +33,17 @@ struct jfr_pace {
 };
 
 /* "20ms", "1.5 s", "1h". Units: ns us ms s m h d, or spelt out. Only 0 needs none. */
-int jfr_parse_duration(const char *text, uint64_t *ns, struct jfr_error *error);
+int jfr_parse_duration(const char *text, uint64_t *ns, struct error *error);
 /* "4096", "512k", "250 MB", "1GiB". All multiples are powers of 1024, as in the JDK. */
-int jfr_parse_size(const char *text, uint64_t *bytes, struct jfr_error *error);
+int jfr_parse_size(const char *text, uint64_t *bytes, struct error *error);
 /* A whole number from @min to @max. */
 int jfr_parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count,
-		    struct jfr_error *error);
+		    struct error *error);
 /* "1%", "0.25 %": above 0 and at most 100. The result for "1%" is 0.01. */
-int jfr_parse_percentage(const char *text, double *fraction, struct jfr_error *error);
-int jfr_parse_bool(const char *text, bool *value, struct jfr_error *error);
+int jfr_parse_percentage(const char *text, double *fraction, struct error *error);
+int jfr_parse_bool(const char *text, bool *value, struct error *error);
 /* "off", a period or a rate. */
-int jfr_parse_pace(const char *text, struct jfr_pace *pace, struct jfr_error *error);
+int jfr_parse_pace(const char *text, struct jfr_pace *pace, struct error *error);
 
 /* Whether @text is @word, in any letter case and with any blanks around it. */
 bool jfr_is_word(const char *text, const char *word);
@@ -54,9 +52,5 @@ bool jfr_is_word(const char *text, const char *word);
 char *jfr_format_duration(uint64_t ns, char text[JFR_VALUE_TEXT_SIZE]);
 char *jfr_format_size(uint64_t bytes, char text[JFR_VALUE_TEXT_SIZE]);
 char *jfr_format_pace(const struct jfr_pace *pace, char text[JFR_VALUE_TEXT_SIZE]);
-
-/* Sets the message, with control characters made harmless, and returns -EINVAL. */
-int jfr_refuse(struct jfr_error *error, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
 
 #endif

@@ -9,12 +9,13 @@
 #include <time.h>
 
 #include "base/macros.h"
+#include "jfr/settings/value.h"
 
 #define SECOND ((int64_t)NSEC_PER_SEC)
 /* Keeps sums of times within 64 bits; it is the year 2116. */
 #define LATEST_NS (INT64_C(1) << 62)
 
-int filter_add_pids(struct filter *filter, const char *list, struct jfr_error *error)
+int filter_add_pids(struct filter *filter, const char *list, struct error *error)
 {
 	do {
 		int length = strcspn(list, ",");
@@ -129,7 +130,7 @@ static bool parse_wall_time(const char *text, struct moment *moment)
 	return true;
 }
 
-int moment_parse(const char *text, struct moment *moment, struct jfr_error *error)
+int moment_parse(const char *text, struct moment *moment, struct error *error)
 {
 	const char *start = text + strspn(text, " \t");
 	bool from_end = *start == '-';
@@ -138,7 +139,7 @@ int moment_parse(const char *text, struct moment *moment, struct jfr_error *erro
 	if (parse_wall_time(start, moment))
 		return 0;
 	if (jfr_parse_duration(start + from_end, &ns, error) || ns >= LATEST_NS)
-		return jfr_refuse(
+		return refuse(
 			error,
 			"'%s' is not a time; use 90s (after the start), -5m (before the end), 14:03:20 or '2026-01-31 14:03:20'",
 			text);

@@ -3,7 +3,7 @@
 #ifndef JFRPROF_REPORT_LOAD_FILTER_H
 #define JFRPROF_REPORT_LOAD_FILTER_H
 
-#include "jfr/settings/value.h"
+#include "base/error.h"
 #include "report/model/catalog.h"
 
 struct moment {
@@ -25,10 +25,10 @@ struct filter {
 };
 
 /* These return 0, -ENOMEM, or -EINVAL with a sentence in @error. */
-int filter_add_pids(struct filter *filter, const char *list, struct jfr_error *error);
+int filter_add_pids(struct filter *filter, const char *list, struct error *error);
 int filter_add_thread(struct filter *filter, const char *pattern);
 /* "90s" after the start, "-5m" before the end, "14:03:20" or "2026-01-31 14:03:20.5". */
-int moment_parse(const char *text, struct moment *moment, struct jfr_error *error);
+int moment_parse(const char *text, struct moment *moment, struct error *error);
 
 void filter_free(struct filter *filter);
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,22 +12,22 @@
 #define SIGNATURE "FLR"
 #define GZIP_SIGNATURE "\x1f\x8b"
 
-int input_check_signature(const struct input *input, struct jfr_error *error)
+int input_check_signature(const struct input *input, struct error *error)
 {
 	char start[sizeof(SIGNATURE)] = { 0 };
 	ssize_t size = pread(input->fd, start, sizeof(start), 0);
 
 	if (size < 0)
-		return jfr_refuse(error, "cannot read %s: %s", input->name, strerror(errno));
+		return refuse(error, "cannot read %s: %s", input->name, strerror(errno));
 	if (size == sizeof(start) && !memcmp(start, SIGNATURE, sizeof(start)))
 		return 0;
 	if (!memcmp(start, GZIP_SIGNATURE, strlen(GZIP_SIGNATURE)))
-		return jfr_refuse(
+		return refuse(
 			error,
 			"%s is not a JFR recording: it is compressed; try zcat FILE | jfrprof report -",
 			input->name);
-	return jfr_refuse(error, "%s is not a JFR recording%s", input->name,
-			  size ? "" : ": it is empty");
+	return refuse(error, "%s is not a JFR recording%s", input->name,
+		      size ? "" : ": it is empty");
 }
 
 /* Stops early at what is no recording, which may be as endless as /dev/zero. */
@@ -43,7 +44,7 @@ static int copy_stream(FILE *from, FILE *to)
 }
 
 /* Replaces @input->fd by a seekable copy of all that it delivers. */
-static int spool(struct input *input, struct jfr_error *error)
+static int spool(struct input *input, struct error *error)
 {
 	FILE *from = fdopen(input->fd, "r");
 	FILE *to = from ? tmpfile() : NULL;
@@ -61,13 +62,13 @@ static int spool(struct input *input, struct jfr_error *error)
 	if (to)
 		fclose(to);
 	if (err)
-		return jfr_refuse(
-			error, "cannot copy %s to a temporary file: %s; save it and name the file",
-			input->name, strerror(-err));
+		return refuse(error,
+			      "cannot copy %s to a temporary file: %s; save it and name the file",
+			      input->name, strerror(-err));
 	return 0;
 }
 
-int input_open(struct input *input, const char *path, struct jfr_error *error)
+int input_open(struct input *input, const char *path, struct error *error)
 {
 	bool is_stdin = !strcmp(path, "-");
 	struct stat status = { 0 };
@@ -75,7 +76,7 @@ int input_open(struct input *input, const char *path, struct jfr_error *error)
 	*input = (struct input){ .name = is_stdin ? "standard input" : path };
 	input->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (input->fd < 0)
-		return jfr_refuse(
+		return refuse(
 			error, "cannot open %s: %s%s", input->name, strerror(errno),
 			errno == EACCES ?
 				"; recordings are private to their owner, so use sudo or chown" :
@@ -87,7 +88,7 @@ int input_open(struct input *input, const char *path, struct jfr_error *error)
 	if (!S_ISDIR(status.st_mode))
 		return spool(input, error);
 	close(input->fd);
-	return jfr_refuse(
+	return refuse(
 		error,
 		"%s is a directory; if it is a repository, run 'jfrprof dump %s/ -o FILE' first",
 		path, path);

@@ -3,7 +3,9 @@
 #ifndef JFRPROF_REPORT_LOAD_INPUT_H
 #define JFRPROF_REPORT_LOAD_INPUT_H
 
-#include "jfr/settings/value.h"
+#include <stdint.h>
+
+#include "base/error.h"
 
 struct input {
 	const char *name;
@@ -15,9 +17,9 @@ struct input {
  * Opens @path, which must outlive @input; "-" is standard input. A pipe is first copied to a
  * temporary file. Returns 0, or -errno with a whole message in @error. The caller closes the fd.
  */
-int input_open(struct input *input, const char *path, struct jfr_error *error);
+int input_open(struct input *input, const char *path, struct error *error);
 
 /* Tells a recording, however damaged, from a file that is something else. Returns as above. */
-int input_check_signature(const struct input *input, struct jfr_error *error);
+int input_check_signature(const struct input *input, struct error *error);
 
 #endif

@@ -14,7 +14,7 @@
 struct load {
 	struct loader loader;
 	const struct load_options *options;
-	struct jfr_error *error;
+	struct error *error;
 	struct map chunk_starts; /* as a set */
 	uint64_t total_bytes;
 	uint64_t bytes_before_input;
@@ -24,12 +24,12 @@ struct load {
 static int refuse_input(struct load *load, const struct input *input, int err)
 {
 	if (err == -E2BIG)
-		jfr_refuse(load->error,
-			   "cannot read %s: the chunk at offset %" PRIu64
-			   " refers to its constants far more than a real one does",
-			   input->name, load->loader.chunk.offset);
+		refuse(load->error,
+		       "cannot read %s: the chunk at offset %" PRIu64
+		       " refers to its constants far more than a real one does",
+		       input->name, load->loader.chunk.offset);
 	else if (err)
-		jfr_refuse(load->error, "cannot read %s: %s", input->name, strerror(-err));
+		refuse(load->error, "cannot read %s: %s", input->name, strerror(-err));
 	return err;
 }
 
@@ -72,7 +72,7 @@ static int resolve_range(struct load *load)
 	if (filter->to.kind)
 		loader->to_ns = moment_resolve(filter->to, facts->start_ns, facts->end_ns);
 	if (filter->from.kind && loader->from_ns >= loader->to_ns)
-		return jfr_refuse(load->error, "--from must be earlier than --to");
+		return refuse(load->error, "--from must be earlier than --to");
 	facts->from_ns = MIN(MAX(loader->from_ns, facts->start_ns), facts->end_ns);
 	facts->to_ns = MAX(MIN(loader->to_ns, facts->end_ns), facts->from_ns);
 	if (load->options->keep_timeline)
@@ -150,13 +150,13 @@ static int load_inputs(struct load *load, const struct input *inputs, size_t cou
 	for (size_t i = 0; i < count && !err; i++)
 		err = load_input(load, &inputs[i]);
 	if (!err && !facts->chunks)
-		return jfr_refuse(load->error, "nothing to report: %s has no whole chunk",
-				  count == 1 ? inputs->name : "the input");
+		return refuse(load->error, "nothing to report: %s has no whole chunk",
+			      count == 1 ? inputs->name : "the input");
 	return err;
 }
 
 int profile_load(struct profile *profile, const struct input *inputs, size_t count,
-		 const struct load_options *options, struct jfr_error *error)
+		 const struct load_options *options, struct error *error)
 {
 	struct load load = {
 		.loader = {

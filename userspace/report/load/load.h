@@ -25,6 +25,6 @@ struct load_options {
  * message in @error. Damage fails the load only if no input has a good chunk.
  */
 int profile_load(struct profile *profile, const struct input *inputs, size_t count,
-		 const struct load_options *options, struct jfr_error *error);
+		 const struct load_options *options, struct error *error);
 
 #endif

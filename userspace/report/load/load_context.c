@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "jfr/settings/value.h"
 #include "report/load/loader.h"
 
 static void begin_recording(struct loader *loader, uint64_t key)
@@ -116,7 +117,7 @@ static int load_setting(void *context, const struct jfr_item *event)
 	const char *type = jfr_parser_type_name(loader->parser, jfr_item_integer(event, "id"));
 	enum view view = view_filled_by(type);
 	char name[SHORT_TEXT], value[SHORT_TEXT];
-	struct jfr_error ignored;
+	struct error ignored;
 	struct jfr_pace pace;
 
 	if (view == VIEW_COUNT)
