@@ -3,7 +3,7 @@
 /* Run with: -max_len=65536 build/tests/elf-seeds */
 #include <assert.h>
 
-#include "symbols/unwind/unwind_table.h"
+#include "symbols/unwind/table_compiler.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -17,7 +17,7 @@
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/rooted_path.h"
 #include "symbols/names/symbol_table.h"
-#include "symbols/unwind/unwind_table.h"
+#include "symbols/unwind/table_compiler.h"
 
 static double cpu_ms(void)
 {

@@ -17,6 +17,7 @@
 
 #include "symbols/names/symbol_table.h"
 #include "symbols/unwind/stack_walk.h"
+#include "symbols/unwind/table_compiler.h"
 
 #define MAX_FRAMES 512
 #define MAX_FILES 1024

@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "source/session.h"
 #include "symbols/elf/debuginfod.h"
+#include "symbols/unwind/table_compiler.h"
 
 /* Each holds two descriptors, and the usual limit is 1,024. */
 #define MAX_LOADS_IN_FLIGHT 256

@@ -12,7 +12,7 @@
 
 #include "symbols/elf/elf_contents.h"
 #include "symbols/names/symbol_table.h"
-#include "symbols/unwind/unwind_table.h"
+#include "symbols/unwind/table_compiler.h"
 
 #define LIBRARY(name) "/lib/x86_64-linux-gnu/" name
 

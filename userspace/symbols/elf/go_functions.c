@@ -2,11 +2,10 @@
 #include "symbols/elf/go_functions.h"
 
 #include "base/macros.h"
+#include "symbols/x86_64/abi.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
-/* After the magic: two zeros, the shortest instruction's size, a pointer's size. */
-#define X86_64_SIZES 0x08010000
 #define FLAG_TOP_FRAME 0x1
 #define FLAG_SP_WRITE 0x2
 
@@ -18,7 +17,7 @@ static bool read_header(struct go_table *table, size_t start)
 	uint64_t count, names, pc_values, functions;
 
 	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) ||
-	    cursor_u32(&header) != X86_64_SIZES)
+	    cursor_u32(&header) != ABI_GO_TABLE_SIZES)
 		return false;
 	count = cursor_unsigned(&header, 8);
 	cursor_skip(&header, 8); /* the number of source files */

@@ -8,10 +8,10 @@
 #include "symbols/elf/elf_symbols.h"
 #include "symbols/elf/go_functions.h"
 #include "symbols/unwind/cfi.h"
+#include "symbols/x86_64/abi.h"
 #include "symbols/x86_64/instruction.h"
 #include "symbols/x86_64/plt_names.h"
 
-#define RESTORE_RT_SIZE 10
 #define MAX_MEASURED_FUNCTIONS 256
 #define MAX_MEASURED_BYTES 2048
 
@@ -119,7 +119,8 @@ static void add_frame_ranges(struct symbol_table *table, struct cfi_section sect
 	struct cfi_entry entry = { 0 };
 
 	for (size_t offset = 0; cfi_next_entry(&section, &offset, &entry);) {
-		bool is_trampoline = entry.common.is_signal_frame && entry.size == RESTORE_RT_SIZE;
+		bool is_trampoline =
+			entry.common.is_signal_frame && entry.size == ABI_SIGNAL_RETURN_BYTES;
 		const char *name = is_trampoline ? "__restore_rt" : "";
 
 		if (entry.size)

@@ -13,11 +13,11 @@
 
 #include "base/macros.h"
 #include "symbols/unwind/code_marks.h"
+#include "symbols/x86_64/abi.h"
 
 /* About two seconds' work. What has not been reached by then has no rule. */
 #define MAX_INSTRUCTIONS (4u << 20)
 #define MAX_STRETCHES_IN_PROOF 256
-#define CALL_ALIGNMENT 16
 
 enum lead {
 	LEAD_NONE,
@@ -129,7 +129,7 @@ static bool enters_other_function(struct flow *flow, const struct path *path)
 static void follow_call(struct flow *flow, struct path next, const struct instruction *instruction,
 			uint32_t target)
 {
-	if (next.shape.height % CALL_ALIGNMENT && !(next.shape.flags & SHAPE_HAS_FRAME_POINTER))
+	if (next.shape.height % ABI_CALL_ALIGNMENT && !(next.shape.flags & SHAPE_HAS_FRAME_POINTER))
 		flow->found.has_misaligned_call = true;
 	else
 		flow->found.has_aligned_call = true;
@@ -236,7 +236,8 @@ static bool needs_no_proof(const struct flow *flow, const struct path *start)
 		/* Entry code can prove nothing, having no caller. */
 		return (start->shape.flags & SHAPE_OUTERMOST) ||
 		       (map_find(&flow->returning_functions, start->callee) &&
-			(!flow->found.has_misaligned_call || start->shape.height % CALL_ALIGNMENT));
+			(!flow->found.has_misaligned_call ||
+			 start->shape.height % ABI_CALL_ALIGNMENT));
 	default:
 		return false;
 	}
@@ -347,7 +348,7 @@ static void sweep_gap(struct flow *flow, struct code_range range)
 			offset++;
 		} else if (!decode(flow, &place, &instruction)) {
 			/* Data. Whatever code follows it will be aligned. */
-			offset += 16 - offset % 16;
+			offset += ABI_FUNCTION_ALIGNMENT - offset % ABI_FUNCTION_ALIGNMENT;
 			may_start = true;
 		} else if (instruction.kind == INSTRUCTION_PADDING) {
 			offset += instruction.length;

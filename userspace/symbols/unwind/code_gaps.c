@@ -5,9 +5,9 @@
 
 #include "base/macros.h"
 #include "symbols/elf/elf_symbols.h"
+#include "symbols/x86_64/abi.h"
 #include "symbols/x86_64/stubs.h"
 
-#define FUNCTION_ALIGNMENT 16
 #define MAX_GAPS 65536
 #define MAX_NAME_BYTES 512
 /* Nearly every file has up to this much, and needs no symbols to have it followed. */
@@ -65,7 +65,7 @@ static bool looks_like_padding(const struct code_gaps *gaps, struct code_range r
 {
 	uint32_t size = range.end - range.start, alignment = range.end & -range.end;
 
-	return size < MIN(alignment, FUNCTION_ALIGNMENT) &&
+	return size < MIN(alignment, ABI_FUNCTION_ALIGNMENT) &&
 	       table_builder_rule_at(gaps->builder, range.end).kind != JFRPROF_RULE_END;
 }
 

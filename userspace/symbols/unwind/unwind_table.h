@@ -3,9 +3,9 @@
 #ifndef JFRPROF_SYMBOLS_UNWIND_UNWIND_TABLE_H
 #define JFRPROF_SYMBOLS_UNWIND_UNWIND_TABLE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
-#include "symbols/elf/debug_file.h"
 #include "uapi/jfrprof_unwind.h"
 
 #define UNWIND_MAX_ROWS (16u << 20)
@@ -18,13 +18,6 @@ struct unwind_table {
 	uint16_t *rule_of_row;
 	struct jfrprof_unwind_rule *rules;
 };
-
-/*
- * Every file gets a table: what is damaged or past a limit has no rule, and a file that is not
- * ELF is walked by frame pointer. @origin may be NULL. Returns 0 or -ENOMEM.
- */
-int unwind_table_compile(struct elf_file *file, const struct file_origin *origin,
-			 struct unwind_table **table);
 
 /* Accepts NULL. */
 void unwind_table_free(struct unwind_table *table);
