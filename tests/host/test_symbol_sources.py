@@ -118,9 +118,21 @@ def test_gnu_debugdata_adds_to_the_exported_names(library):
     assert [library.name("hidden"), library.name("exported")] == ["hidden", "exported"]
 
 
-def test_the_debuginfod_cache_is_read(library):
-    library.install_debug_file(library.cache / library.build_id / "debuginfo")
-    assert library.name("hidden") == "hidden"
+def test_a_download_is_used_without_a_home(library):
+    """As in a systemd unit. libdebuginfod then keeps its cache in /, so that is a new one here."""
+    library.install_debug_file(library.root / f"server/buildid/{library.build_id}/debuginfo")
+    shutil.copy(built("tests/tools/symbolize"), library.root)
+    script = """
+        for shared in /usr /proc /lib64 /lib/x86_64-linux-gnu; do
+            mkdir ".$shared"
+            mount --rbind "$shared" ".$shared"
+        done
+        /usr/sbin/chroot . /symbolize --fetch /lib/x.so "$0"
+    """
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script]
+    environment = {"DEBUGINFOD_URLS": "file:///server"}
+    output = run(*command, f"{library.address['hidden']:x}", cwd=library.root, env=environment)
+    assert output.split()[-1] == "hidden"
 
 
 def test_debuginfod_is_asked_only_on_request(library):
@@ -140,6 +152,7 @@ def test_debuginfod_is_asked_only_on_request(library):
         assert library.name("hidden", DEBUGINFOD_URLS=url).startswith("x.so+") and not requests
         assert library.name("hidden", "--fetch", DEBUGINFOD_URLS=url) == "hidden"
         server.shutdown()
+    assert library.name("hidden", "--fetch", DEBUGINFOD_URLS=url) == "hidden", "from the cache"
     assert requests == [f"/buildid/{library.build_id}/debuginfo"]
 
 

@@ -14,7 +14,6 @@
 #include <time.h>
 
 #include "base/memory.h"
-#include "symbols/elf/debuginfod.h"
 #include "symbols/elf/rooted_path.h"
 #include "symbols/names/symbol_table.h"
 #include "symbols/unwind/table_compiler.h"
@@ -61,22 +60,19 @@ int main(int argc, char **argv)
 	struct file_origin origin = { .root_fd = AT_FDCWD };
 	atomic_bool cancel = false;
 	struct elf_file *file;
-	bool fetch = false;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", options, NULL)) == 'r' || option == 'f') {
 		if (option == 'r')
 			origin.root_fd = open(optarg, O_PATH | O_DIRECTORY);
 		else
-			fetch = true;
+			origin.cancel_download = &cancel;
 	}
 	if (option != -1 || optind == argc)
 		errx(2, "usage: symbolize [--root DIR] [--fetch] FILE [OFFSET...]");
 	origin.path = argv[optind];
 	if (elf_file_open(rooted_path_open(origin.root_fd, origin.path), &file))
 		errx(1, "cannot open %s", origin.path);
-	if (fetch && debuginfod_fetch(elf_file_build_id(file), &cancel))
-		warnx("nothing was fetched");
 	describe(file, &origin, argv + optind + 1);
 	elf_file_close(file);
 	return 0;

@@ -194,6 +194,8 @@ bool files_take_load(struct files *files, struct load *load)
 
 	if (load->steps == LOAD_DOWNLOAD) {
 		file->downloading = false;
+		/* Downloaded names that are evicted come back by the same way, from the cache. */
+		file->download_tried = load->error;
 		if (!load->error)
 			take_symbols(file, load);
 		return !load->error;

@@ -12,7 +12,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "source/session.h"
-#include "symbols/elf/debuginfod.h"
 #include "symbols/unwind/table_compiler.h"
 
 /* Each holds two descriptors, and the usual limit is 1,024. */
@@ -127,7 +126,7 @@ static int read_elf(struct load *load, struct elf_file *file)
 
 	snprintf(load->build_id, sizeof(load->build_id), "%s", elf_file_build_id(file));
 	if (load->steps & LOAD_DOWNLOAD)
-		err = debuginfod_fetch(load->build_id, &load->loader->cancelled);
+		origin.cancel_download = &load->loader->cancelled;
 	if (load->steps & LOAD_TABLE)
 		err = unwind_table_compile(file, &origin, &load->table);
 	/* Before the symbols: until the kernel has the table, each sample copies its stack. */
@@ -135,6 +134,8 @@ static int read_elf(struct load *load, struct elf_file *file)
 		upload(load);
 	if (!err && (load->steps & (LOAD_SYMBOLS | LOAD_DOWNLOAD)))
 		err = symbol_table_load(file, &origin, &load->symbols);
+	if (!err && (load->steps & LOAD_DOWNLOAD) && symbol_table_is_stripped(load->symbols))
+		return -ENOENT;
 	return err;
 }
 

@@ -6,11 +6,11 @@
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/macros.h"
+#include "symbols/elf/debuginfod.h"
 #include "symbols/elf/elf_contents.h"
 #include "symbols/elf/rooted_path.h"
 
@@ -54,20 +54,11 @@ static bool is_wanted(const struct search *search, const struct elf_file *candid
 	return has_checksum(candidate, search->link_checksum);
 }
 
-static __attribute__((format(printf, 2, 3))) void try_path(struct search *search,
-							   const char *format, ...)
+/* Takes @fd over. It is negative if there is no file. */
+static void try_descriptor(struct search *search, int fd)
 {
 	struct elf_file *candidate;
-	char path[PATH_MAX];
-	va_list arguments;
-	int length, fd;
 
-	if (search->found)
-		return;
-	va_start(arguments, format);
-	length = vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
-	fd = length < PATH_MAX ? rooted_path_open(search->root_fd, path) : -1;
 	if (fd < 0)
 		return;
 	if (elf_file_open(fd, &candidate)) {
@@ -79,6 +70,22 @@ static __attribute__((format(printf, 2, 3))) void try_path(struct search *search
 		search->found = candidate;
 	else
 		elf_file_close(candidate);
+}
+
+static __attribute__((format(printf, 2, 3))) void try_path(struct search *search,
+							   const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+	int length;
+
+	if (search->found)
+		return;
+	va_start(arguments, format);
+	length = vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	if (length < PATH_MAX)
+		try_descriptor(search, rooted_path_open(search->root_fd, path));
 }
 
 static void read_link(const struct elf_file *file, struct search *search)
@@ -111,28 +118,6 @@ static void search_root(struct search *search, int root_fd, const char *path)
 	}
 }
 
-/* The places that libdebuginfod uses. */
-static void search_debuginfod_cache(struct search *search)
-{
-	static const struct {
-		const char *variable, *directory;
-	} caches[] = {
-		{ "DEBUGINFOD_CACHE_PATH", "" },
-		{ "XDG_CACHE_HOME", "/debuginfod_client" },
-		{ "HOME", "/.cache/debuginfod_client" },
-		{ "HOME", "/.debuginfod_client_cache" },
-	};
-
-	search->root_fd = AT_FDCWD;
-	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
-		const char *base = secure_getenv(caches[i].variable);
-
-		if (base && base[0])
-			try_path(search, "%s%s/%s/debuginfo", base, caches[i].directory,
-				 search->build_id);
-	}
-}
-
 struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin *origin)
 {
 	struct search search = { .build_id = file->build_id };
@@ -142,8 +127,8 @@ struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin
 	if (origin && origin->root_fd >= 0)
 		search_root(&search, origin->root_fd, path);
 	search_root(&search, AT_FDCWD, path);
-	if (search.build_id[0])
-		search_debuginfod_cache(&search);
+	if (!search.found && origin && origin->cancel_download)
+		try_descriptor(&search, debuginfod_fetch(file->build_id, origin->cancel_download));
 	return search.found;
 }
 

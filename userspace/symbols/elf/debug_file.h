@@ -3,16 +3,20 @@
 #ifndef JFRPROF_SYMBOLS_ELF_DEBUG_FILE_H
 #define JFRPROF_SYMBOLS_ELF_DEBUG_FILE_H
 
+#include <stdatomic.h>
+
 #include "symbols/elf/elf_file.h"
 
-/* Where a file came from. Our own root and debuginfod cache are searched in any case. */
+/* Where a file came from. Our own root is searched in any case. */
 struct file_origin {
 	int root_fd;	  /* the target's root directory (O_PATH will do), or -1 */
 	const char *path; /* of the file, or NULL; debug links are looked for beside it */
+	/* Unless NULL, debuginfod is the last resort, and is waited for until this flag is set. */
+	const atomic_bool *cancel_download;
 };
 
 /*
- * Tries the build id, the debug link and the debuginfod cache, and accepts only a file whose
+ * Tries the build id, the debug link and debuginfod, and accepts only a file whose
  * build id or checksum matches. @origin may be NULL. Returns NULL if there is none.
  */
 struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin *origin);

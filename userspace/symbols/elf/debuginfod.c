@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 struct debuginfod_client;
 
@@ -79,8 +78,5 @@ int debuginfod_fetch(const char *build_id, const atomic_bool *cancel)
 	/* A size of 0 says that the id is in hex. */
 	fd = library.find(client, build_id, 0, NULL);
 	library.end(client);
-	if (fd < 0)
-		return fd;
-	close(fd);
-	return 0;
+	return fd;
 }

@@ -9,8 +9,8 @@
 int debuginfod_check(void);
 
 /*
- * Fetches a debug file into the local cache, where symbol_table_load() then finds it. Returns 0
- * or -errno. Waits for the network, so it needs a thread of its own; it gives up within about a
+ * Returns a descriptor of the debug file, from a server or from libdebuginfod's own cache, or
+ * -errno. Waits for the network, so it needs a thread of its own; it gives up within about a
  * second of @cancel being set.
  */
 int debuginfod_fetch(const char *build_id, const atomic_bool *cancel);

@@ -38,7 +38,7 @@ void symbol_table_free(struct symbol_table *table);
 
 size_t symbol_table_bytes(const struct symbol_table *table);
 
-/* Whether no full symbol table was found, so that debuginfod_fetch() could add names. */
+/* Whether no full symbol table was found, so that a download could add names. */
 bool symbol_table_is_stripped(const struct symbol_table *table);
 
 /*
