@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "features/install.h"
 #include "recorder/file_output.h"
 #include "source/session.h"
 #include "uapi/jfrprof_unwind.h"
@@ -140,6 +141,8 @@ static int run(struct synthetic *session, struct file_output *file, struct error
 {
 	int err = recorder_create(&session->recorder, &session->options, error);
 
+	if (!err)
+		err = features_install(session->recorder, error);
 	if (!err && session->probe)
 		err = recorder_add_feature(session->recorder, session->probe, session->context);
 	if (!err)

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
+#include "features/install.h"
 #include "recorder/feature.h"
 #include "recorder/file_output.h"
 
@@ -63,7 +64,7 @@ int record_main(int argc, char **argv)
 
 	if (status != OPTIONS_PARSED)
 		return status;
-	if (recorder_create(&recorder, &options, &error)) {
+	if (recorder_create(&recorder, &options, &error) || features_install(recorder, &error)) {
 		message("%s", error.text);
 		status = EXIT_FAILURE;
 	} else {

@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
+#include "features/install.h"
 #include "service/always_on.h"
 #include "service/control.h"
 
@@ -182,6 +183,7 @@ static int run(const struct start_options *options, int ready)
 	int status = EXIT_FAILURE;
 
 	if (recorder_create(&recorder, &options->recorder, &error) ||
+	    features_install(recorder, &error) ||
 	    always_on_open(&service, recorder, &options->service, &error) ||
 	    recorder_start(recorder, always_on_output(service), &error)) {
 		message("%s", error.text);

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "features/overhead.h"
-#include "recorder/core.h"
+#include "recorder/targets.h"
 
 #define MAX_STRETCHED_PERIOD_NS NSEC_PER_SEC
 /* More copies of one sample than this would only fill the file; the rest counts as lost. */
@@ -11,6 +11,7 @@
 
 struct cpu_sampler {
 	struct recorder *recorder;
+	struct jfr_writer *writer;
 	bool follows_cpu_count;
 	bool has_stacks;
 	uint64_t wanted_period_ns;
@@ -25,7 +26,8 @@ struct cpu_sampler {
 	uint64_t periods_at_reading;
 };
 
-uint64_t cpu_period_ns(const struct recorder_options *options)
+/* The period that the settings ask for on the CPUs that are usable now; 0 if it is off. */
+static uint64_t cpu_period_ns(const struct recorder_options *options)
 {
 	return jfr_settings_cpu_period(&options->settings, targets_usable_cpus(&options->target));
 }
@@ -35,8 +37,8 @@ static void write_lost(struct cpu_sampler *sampler, const struct event *event, u
 	count = MIN(count, INT32_MAX);
 	if (!count)
 		return;
-	sampler->recorder->losses.totals.samples_lost += count;
-	jfr_write(sampler->recorder->writer, cpu_time_samples_lost, .time = event->record->time_ns,
+	recorder_count_samples(sampler->recorder, 0, count);
+	jfr_write(sampler->writer, cpu_time_samples_lost, .time = event->record->time_ns,
 		  .count = count, .thread = event->thread ? event->thread->constant : NULL);
 }
 
@@ -62,10 +64,10 @@ static void write_execution_samples(void *state, const struct event *event)
 		write_lost(sampler, event, copies - MAX_COPIES);
 		copies = MAX_COPIES;
 	}
-	sampler->recorder->samples_written += copies;
+	recorder_count_samples(sampler->recorder, copies, 0);
 	while (copies--)
-		jfr_write_sample(sampler->recorder->writer, sample->header.time_ns,
-				 event->thread->constant, event->stack);
+		jfr_write_sample(sampler->writer, sample->header.time_ns, event->thread->constant,
+				 event->stack);
 }
 
 static void write_lost_execution_samples(void *state, const struct event *event)
@@ -81,8 +83,8 @@ static void write_cpu_time_sample(void *state, const struct event *event)
 	const struct jfrprof_cpu_sample_record *sample = (const void *)event->record;
 	struct cpu_sampler *sampler = state;
 
-	sampler->recorder->samples_written++;
-	jfr_write(sampler->recorder->writer, cpu_time_sample, .time = sample->header.time_ns,
+	recorder_count_samples(sampler->recorder, 1, 0);
+	jfr_write(sampler->writer, cpu_time_sample, .time = sample->header.time_ns,
 		  .stack = event->stack, .thread = event->thread->constant,
 		  .failed = sampler->has_stacks && !event->stack,
 		  .period = sample->period_ns * sample->periods);
@@ -102,10 +104,18 @@ static void configure(void *state, struct jfrprof_config *config)
 	config->cpu_period_ns = sampler->period_ns;
 }
 
+static void chunk_begun(void *state, struct jfr_writer *writer, uint64_t now)
+{
+	struct cpu_sampler *sampler = state;
+
+	(void)now;
+	sampler->writer = writer;
+}
+
 /* Loading files is left out: it happens once, and no period would make it cheaper. */
 static double measure_overhead(struct cpu_sampler *sampler)
 {
-	const __u64 *counters = sampler->recorder->status.out_counters;
+	const __u64 *counters = recorder_status(sampler->recorder)->out_counters;
 	uint64_t periods = counters[JFRPROF_COUNT_PERIODS] - sampler->periods_at_reading;
 	struct overhead_reading earlier = sampler->reading;
 
@@ -126,15 +136,16 @@ static void retune(struct cpu_sampler *sampler, uint64_t wanted_ns, unsigned int
 	const char *reason = stretch > sampler->stretch ? "over the overhead budget" :
 			     stretch < sampler->stretch ? "within the overhead budget" :
 							  "the number of usable CPUs changed";
+	struct error ignored;
 
 	sampler->period_ns = wanted_ns * stretch;
-	if (sampler->period_ns == previous_ns || recorder_reconfigure(recorder)) {
+	if (sampler->period_ns == previous_ns || recorder_reconfigure(recorder, &ignored)) {
 		sampler->period_ns = previous_ns;
 		return;
 	}
 	sampler->wanted_period_ns = wanted_ns;
 	sampler->stretch = stretch;
-	jfr_write(recorder->writer, period_change, .time = recorder_now(recorder),
+	jfr_write(sampler->writer, period_change, .time = recorder_now(recorder),
 		  .period = sampler->period_ns, .previous_period = previous_ns, .reason = reason,
 		  .overhead = overhead);
 }
@@ -142,7 +153,7 @@ static void retune(struct cpu_sampler *sampler, uint64_t wanted_ns, unsigned int
 static void tick(void *state)
 {
 	struct cpu_sampler *sampler = state;
-	const struct recorder_options *options = &sampler->recorder->options;
+	const struct recorder_options *options = recorder_options(sampler->recorder);
 	uint64_t wanted_ns =
 		sampler->follows_cpu_count ? cpu_period_ns(options) : sampler->wanted_period_ns;
 	double overhead = measure_overhead(sampler);
@@ -165,6 +176,7 @@ static const struct feature execution_samples = {
 	.handle[JFRPROF_RECORD_CPU_SAMPLE] = write_execution_samples,
 	.handle[JFRPROF_RECORD_CPU_LOST] = write_lost_execution_samples,
 	.configure = configure,
+	.chunk_begun = chunk_begun,
 	.tick = tick,
 	.destroy = destroy,
 };
@@ -173,15 +185,16 @@ static const struct feature cpu_time_samples = {
 	.handle[JFRPROF_RECORD_CPU_SAMPLE] = write_cpu_time_sample,
 	.handle[JFRPROF_RECORD_CPU_LOST] = write_lost_cpu_time_samples,
 	.configure = configure,
+	.chunk_begun = chunk_begun,
 	.tick = tick,
 	.destroy = destroy,
 };
 
 int cpu_install(struct recorder *recorder, struct error *error)
 {
-	const struct jfr_settings *settings = &recorder->options.settings;
+	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
 	enum jfr_event event = jfr_settings_cpu_event(settings);
-	uint64_t period_ns = cpu_period_ns(&recorder->options);
+	uint64_t period_ns = cpu_period_ns(recorder_options(recorder));
 	bool weighted = event == JFR_CPU_TIME_SAMPLE;
 	struct cpu_sampler *sampler;
 
@@ -203,7 +216,7 @@ int cpu_install(struct recorder *recorder, struct error *error)
 	measure_overhead(sampler);
 	/* The event has no weight, so readers need the period itself, even if a rate was given. */
 	if (!weighted)
-		recorder->recorded_settings.event[event].period =
+		recorder_recorded_settings(recorder)->event[event].period =
 			(struct jfr_pace){ .kind = JFR_PACE_PERIOD, .ns = period_ns };
 	if (recorder_add_feature(recorder, weighted ? &cpu_time_samples : &execution_samples,
 				 sampler))

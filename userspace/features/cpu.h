@@ -5,9 +5,6 @@
 
 #include "recorder/feature.h"
 
-/* The period that the settings ask for on the CPUs that are usable now; 0 if it is off. */
-uint64_t cpu_period_ns(const struct recorder_options *options);
-
 int cpu_install(struct recorder *recorder, struct error *error);
 
 #endif

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "features/install.h"
+
 #include "base/macros.h"
 #include "features/context/context.h"
 #include "features/cpu.h"
@@ -6,6 +8,7 @@
 #include "features/heap/heap.h"
 #include "features/own_memory.h"
 #include "features/provenance.h"
+#include "features/scopes.h"
 #include "features/stalls.h"
 #include "recorder/feature.h"
 

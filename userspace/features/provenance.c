@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
-#include "recorder/core.h"
+#include "recorder/targets.h"
 
 struct provenance {
 	struct recorder *recorder;
@@ -17,7 +17,8 @@ static void chunk_begun(void *state, struct jfr_writer *writer, uint64_t now)
 {
 	struct provenance *provenance = state;
 	const struct recorder *recorder = provenance->recorder;
-	const struct recorder_output *output = recorder->output;
+	const struct recorder_output *output = recorder_output(recorder);
+	const struct recorder_options *options = recorder_options(recorder);
 	struct utsname machine;
 
 	if (!provenance->start_ns)
@@ -27,11 +28,11 @@ static void chunk_begun(void *state, struct jfr_writer *writer, uint64_t now)
 		  .kernel = machine.release,
 		  .command_line = (const char *)provenance->command_line.data,
 		  .target = (const char *)provenance->target.data, .version = JFRPROF_VERSION);
-	jfr_write(writer, active_recording, .time = now, .id = recorder->session_id,
-		  .name = recorder->options.name ? recorder->options.name : "jfrprof",
+	jfr_write(writer, active_recording, .time = now, .id = recorder_session_id(recorder),
+		  .name = options->name ? options->name : "jfrprof",
 		  .destination = output->destination, .disk = true, .max_age = output->max_age_ns,
 		  .flush_interval = TICK_NS, .max_size = output->max_size,
-		  .start = provenance->start_ns, .duration = recorder->options.duration_ns);
+		  .start = provenance->start_ns, .duration = options->duration_ns);
 }
 
 static void destroy(void *state)
@@ -47,6 +48,7 @@ static const struct feature feature = { .chunk_begun = chunk_begun, .destroy = d
 
 int provenance_install(struct recorder *recorder, struct error *error)
 {
+	const struct recorder_options *options = recorder_options(recorder);
 	struct provenance *provenance = mem_calloc(MEM_RECORDER, 1, sizeof(*provenance));
 
 	if (!provenance)
@@ -54,9 +56,9 @@ int provenance_install(struct recorder *recorder, struct error *error)
 	provenance->recorder = recorder;
 	provenance->command_line = provenance->target = BUFFER_INIT(MEM_RECORDER);
 	buffer_printf(&provenance->command_line, "%s", program_invocation_name);
-	if (recorder->options.arguments)
-		describe_arguments(recorder->options.arguments, &provenance->command_line);
-	targets_describe(&recorder->options.target, &provenance->target);
+	if (options->arguments)
+		describe_arguments(options->arguments, &provenance->command_line);
+	targets_describe(&options->target, &provenance->target);
 	if (recorder_add_feature(recorder, &feature, provenance))
 		return refuse(error, "out of memory");
 	return 0;

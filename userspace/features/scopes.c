@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Latency scopes. The libraries and the kernel have applied the threshold already. */
-#include <string.h>
+#include "features/scopes.h"
 
-#include "features/heap/heap.h"
+#include <string.h>
 
 static void configure(void *recorder, struct jfrprof_config *config)
 {

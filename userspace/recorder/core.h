@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The recorder's state, shared by its set-up (recorder.c), its loop and the feature calls. */
+/* The recorder's state. recorder.c sets it up, loop.c runs it, and feature.c is the features' way in. */
 #ifndef JFRPROF_RECORDER_CORE_H
 #define JFRPROF_RECORDER_CORE_H
 
 #include "base/watches.h"
 #include "recorder/command.h"
+#include "recorder/feature.h"
 #include "recorder/losses.h"
 #include "recorder/targets.h"
 #include "resolve/dispatch.h"
-#include "source/rings.h"
-
-#define TICK_NS NSEC_PER_SEC
 
 struct installed_feature {
 	const struct feature *feature;
@@ -24,14 +22,10 @@ struct recorder {
 	struct jfr_writer *writer;
 	ARRAY(struct installed_feature) features;
 
-	int session_fd; /* -1 once the recording has ended */
-	uint32_t session_id;
-	struct jfrprof_status status;
+	struct source *source;	  /* NULL once the recording has ended */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to that of the records */
-	struct rings rings;
 	struct dispatcher dispatcher;
 	struct losses losses;
-	uint64_t samples_written;
 
 	struct targets targets;
 	struct command command;
@@ -55,16 +49,12 @@ struct recorder {
 			each_->feature->hook(each_->state, ##__VA_ARGS__);               \
 	}
 
-/* Refreshes the status, and with it recorder_now(). */
-int recorder_read_status(struct recorder *recorder);
-
 /* Ends the recording at @time_ns, unless it is to end earlier. */
-void recorder_stop_at(struct recorder *recorder, uint64_t time_ns, const char *reason);
-
-/* Watches the session, the loader and the signals. */
-int recorder_watch_own_descriptors(struct recorder *recorder);
-
-/* Destroys the features and frees all that the session needed. It may be repeated. */
-void recorder_close_session(struct recorder *recorder);
+static inline void recorder_stop_at(struct recorder *recorder, uint64_t time_ns, const char *reason)
+{
+	recorder->stop_at_ns = MIN(recorder->stop_at_ns, time_ns);
+	if (!recorder->stop_reason)
+		recorder->stop_reason = reason;
+}
 
 #endif

@@ -10,7 +10,7 @@ int recorder_add_feature(struct recorder *recorder, const struct feature *featur
 {
 	struct installed_feature *installed = array_push(&recorder->features, MEM_RECORDER);
 
-	if (installed && !dispatcher_add_feature(&recorder->dispatcher, feature, state)) {
+	if (installed && !dispatcher_add_handlers(&recorder->dispatcher, feature->handle, state)) {
 		*installed = (struct installed_feature){ feature, state };
 		return 0;
 	}
@@ -30,6 +30,16 @@ const struct recorder_options *recorder_options(const struct recorder *recorder)
 	return &recorder->options;
 }
 
+struct jfr_settings *recorder_recorded_settings(struct recorder *recorder)
+{
+	return &recorder->recorded_settings;
+}
+
+const struct recorder_output *recorder_output(const struct recorder *recorder)
+{
+	return recorder->output;
+}
+
 struct jfr_writer *recorder_writer(const struct recorder *recorder)
 {
 	return recorder->writer;
@@ -37,17 +47,17 @@ struct jfr_writer *recorder_writer(const struct recorder *recorder)
 
 const struct jfrprof_status *recorder_status(const struct recorder *recorder)
 {
-	return &recorder->status;
+	return &recorder->source->status;
 }
 
 uint64_t recorder_now(const struct recorder *recorder)
 {
-	return recorder->status.out_now_ns;
+	return recorder->source->status.out_now_ns;
 }
 
 uint32_t recorder_session_id(const struct recorder *recorder)
 {
-	return recorder->session_id;
+	return recorder->source->session_id;
 }
 
 pid_t recorder_command_pid(const struct recorder *recorder)
@@ -105,7 +115,7 @@ static __u32 stackless_types(const struct jfr_settings *settings)
 	return unwanted & ~wanted;
 }
 
-int recorder_reconfigure(struct recorder *recorder)
+int recorder_reconfigure(struct recorder *recorder, struct error *error)
 {
 	struct jfrprof_config config = {
 		.size = sizeof(config),
@@ -114,7 +124,7 @@ int recorder_reconfigure(struct recorder *recorder)
 	};
 
 	call_features(recorder, configure, &config);
-	return session_call(recorder->session_fd, JFRPROF_IOC_CONFIGURE, &config);
+	return source_configure(recorder->source, &config, error);
 }
 
 int recorder_watch(struct recorder *recorder, int fd, short events,
@@ -151,4 +161,10 @@ void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const 
 			 uint64_t count)
 {
 	losses_add(&recorder->losses, jfr_event_table[event].name, reason, count);
+}
+
+void recorder_count_samples(struct recorder *recorder, uint64_t written, uint64_t lost)
+{
+	recorder->losses.totals.samples += written;
+	recorder->losses.totals.samples_lost += lost;
 }

@@ -9,35 +9,18 @@
 #ifndef JFRPROF_RECORDER_FEATURE_H
 #define JFRPROF_RECORDER_FEATURE_H
 
+#include "base/macros.h"
 #include "jfr/write/writer.h"
 #include "recorder/recorder.h"
+#include "resolve/event.h"
 #include "uapi/jfrprof.h"
 
-/* A thread under one name, in one address space. Valid during the call that passes it. */
-struct thread {
-	uint64_t id;
-	uint64_t space_id; /* 0 for a kernel thread */
-	uint32_t pid;
-	uint32_t tid;
-	char name[JFRPROF_COMM_SIZE];
-	char process_name[JFRPROF_COMM_SIZE];
-	struct jfr_thread *constant; /* jfr_hold() it to keep it */
-	uint64_t last_event_ns;
-};
-
-/* Valid during the handler. Keep state by thread id or space id until THREAD_END or SPACE_END. */
-struct event {
-	/* Checked: cast it to its type's struct. Its variable part may be gone. */
-	const struct jfrprof_record *record;
-	const struct thread *thread; /* NULL if the record names none */
-	uint64_t space_id;
-	struct jfr_stack *stack; /* NULL if it has no frames; jfr_hold() it to keep it */
-};
+#define TICK_NS NSEC_PER_SEC
 
 /* Every member is optional. @state is what was given to recorder_add_feature(). */
 struct feature {
 	/* By record type: any but PAD, FILE, FILE_END and MAPPINGS. */
-	void (*handle[JFRPROF_NR_RECORD_TYPES])(void *state, const struct event *event);
+	event_handler *handle[JFRPROF_NR_RECORD_TYPES];
 	/* Adds to the kernel's configuration: before the start, and at recorder_reconfigure(). */
 	void (*configure)(void *state, struct jfrprof_config *config);
 	/* Writes the events that every chunk needs. */
@@ -57,13 +40,16 @@ struct feature {
 /* Between recorder_create() and recorder_start(). On -errno it has called destroy(). */
 int recorder_add_feature(struct recorder *recorder, const struct feature *feature, void *state);
 
-/* Adds the features that the options ask for; see features.c. */
-int features_install(struct recorder *recorder, struct error *error);
-
 /* Sets a variable for the command only. Before recorder_start(). Returns 0 or -ENOMEM. */
 int recorder_set_command_variable(struct recorder *recorder, const char *name, const char *value);
 
 const struct recorder_options *recorder_options(const struct recorder *recorder);
+
+/* What jdk.ActiveSetting says, for a feature that settles a value. Before recorder_start(). */
+struct jfr_settings *recorder_recorded_settings(struct recorder *recorder);
+
+/* Exists when recorder_writer() does. */
+const struct recorder_output *recorder_output(const struct recorder *recorder);
 
 /* Exists from recorder_start() on, so in every hook but configure() and destroy(). */
 struct jfr_writer *recorder_writer(const struct recorder *recorder);
@@ -90,8 +76,8 @@ void recorder_for_each_thread(struct recorder *recorder,
 			      void (*visit)(void *context, const struct thread *thread),
 			      void *context);
 
-/* Asks every configure() again and retunes the session. Returns 0 or -errno. */
-int recorder_reconfigure(struct recorder *recorder);
+/* Asks every configure() again and retunes the source. */
+int recorder_reconfigure(struct recorder *recorder, struct error *error);
 
 /*
  * Calls @ready whenever poll() reports on @fd. Watching it again replaces @events. Any hook may
@@ -121,5 +107,8 @@ void recorder_warn(struct recorder *recorder, const char *format, ...)
  */
 void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const char *reason,
 			 uint64_t count);
+
+/* Counts CPU samples for the closing line. */
+void recorder_count_samples(struct recorder *recorder, uint64_t written, uint64_t lost);
 
 #endif

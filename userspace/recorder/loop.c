@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "recorder/loop.h"
+
 #include <errno.h>
 #include <sys/prctl.h>
 
 #include "base/clock.h"
 #include "base/message.h"
-#include "recorder/core.h"
 #include "recorder/privileges.h"
 
 /* After a signal, the command gets this long to end, so that its last moments are recorded. */
@@ -17,25 +18,12 @@
 #define MAX_ROUNDS 1000
 #define TICKS_BEFORE_LINGER_NOTE 2
 
-int recorder_read_status(struct recorder *recorder)
-{
-	recorder->status.size = sizeof(recorder->status);
-	return session_call(recorder->session_fd, JFRPROF_IOC_STATUS, &recorder->status);
-}
-
-void recorder_stop_at(struct recorder *recorder, uint64_t time_ns, const char *reason)
-{
-	recorder->stop_at_ns = MIN(recorder->stop_at_ns, time_ns);
-	if (!recorder->stop_reason)
-		recorder->stop_reason = reason;
-}
-
 static uint64_t current_time(const struct recorder *recorder)
 {
 	return clock_ns(CLOCK_MONOTONIC) + recorder->clock_offset_ns;
 }
 
-static void session_ready(void *recorder, int fd, short revents)
+static void source_ready(void *recorder, int fd, short revents)
 {
 	(void)fd;
 	if (revents & ~POLLIN)
@@ -63,61 +51,58 @@ static void signals_ready(void *context, int fd, short revents)
 	}
 }
 
-int recorder_watch_own_descriptors(struct recorder *recorder)
+int loop_prepare(struct recorder *recorder)
 {
 	/* An empty cgroup may fill again, so that is looked at only once a second. */
 	short gone = recorder->options.target.kind == TARGET_CGROUP ? 0 : POLLRDHUP;
 	int done_fd = loader_done_fd(recorder->dispatcher.files.loader);
 
 	if (recorder_watch(recorder, recorder->signals.fd, POLLIN, signals_ready, recorder) ||
-	    recorder_watch(recorder, recorder->session_fd, POLLIN | gone, session_ready, recorder))
+	    recorder_watch(recorder, recorder->source->fd, POLLIN | gone, source_ready, recorder))
 		return -ENOMEM;
 	return recorder_watch(recorder, done_fd, POLLIN, NULL, NULL);
 }
 
 static void drain(struct recorder *recorder)
 {
-	int err = recorder_read_status(recorder);
+	int err = source_call(recorder->source, drain, dispatcher_take, &recorder->dispatcher);
 
-	if (!err && recorder->status.out_nr_rings > recorder->rings.nr_mapped)
-		err = rings_map_new(&recorder->rings, recorder->session_fd);
 	if (err && recorder->stop_at_ns) {
 		recorder_warn(recorder, "cannot read the session any more: %s", strerror(-err));
 		recorder_request_stop(recorder, "The session failed");
 	}
-	rings_drain(&recorder->rings, recorder_now(recorder), dispatcher_take,
-		    &recorder->dispatcher);
 	dispatcher_resume(&recorder->dispatcher, 0);
 }
 
 /* Makes a call that writes records, as often as the rings are too small for all of them. */
-static void collect(struct recorder *recorder, unsigned long request, __u32 flags_to_continue)
+static void collect(struct recorder *recorder,
+		    int (*report)(struct source *source, bool continuing))
 {
 	int err = -ENOSPC;
 
 	for (int round = 0; err == -ENOSPC && round < MAX_ROUNDS; round++) {
-		err = session_command(recorder->session_fd, request, round ? flags_to_continue : 0);
+		err = report(recorder->source, round > 0);
 		drain(recorder);
 	}
 }
 
 static void collect_losses(struct recorder *recorder)
 {
-	if (losses_need_flush(&recorder->losses, &recorder->status))
-		collect(recorder, JFRPROF_IOC_FLUSH, 0);
+	if (losses_need_flush(&recorder->losses, recorder_status(recorder)))
+		collect(recorder, recorder->source->operations->report_losses);
 }
 
 static void collect_blocked_threads(struct recorder *recorder)
 {
 	if (jfr_settings_wants(&recorder->options.settings, JFR_STALL))
-		collect(recorder, JFRPROF_IOC_REPORT_BLOCKED, JFRPROF_BLOCKED_CONTINUE);
+		collect(recorder, recorder->source->operations->report_blocked);
 }
 
 /* Keeps draining until the records up to @until_ns have their stacks, or @patience_ns is over. */
 static void wait_for_parked(struct recorder *recorder, uint64_t until_ns, uint64_t patience_ns)
 {
 	struct pollfd news[] = {
-		{ .fd = recorder->session_fd, .events = POLLIN },
+		{ .fd = recorder->source->fd, .events = POLLIN },
 		{ .fd = loader_done_fd(recorder->dispatcher.files.loader), .events = POLLIN },
 	};
 	uint64_t give_up_ns = current_time(recorder) + patience_ns;
@@ -143,8 +128,7 @@ static void settle(struct recorder *recorder, uint64_t patience_ns)
 
 static void write_losses(struct recorder *recorder)
 {
-	losses_write(&recorder->losses, recorder->writer, &recorder->status, &recorder->dispatcher,
-		     &recorder->rings);
+	losses_write(&recorder->losses, recorder->writer, recorder->source, &recorder->dispatcher);
 }
 
 void recorder_prepare_dump(struct recorder *recorder)
@@ -188,9 +172,9 @@ static void tick_features(struct recorder *recorder, bool last)
 
 static void check_targets(struct recorder *recorder)
 {
-	const char *reason = targets_check_cgroup(&recorder->targets, recorder->session_fd,
-						  recorder_now(recorder),
-						  recorder->dispatcher.processes.threads_seen);
+	const char *reason =
+		targets_check_cgroup(&recorder->targets, recorder->source, recorder_now(recorder),
+				     recorder->dispatcher.processes.threads_seen);
 
 	if (reason)
 		recorder_request_stop(recorder, reason);
@@ -220,8 +204,8 @@ static void tick(struct recorder *recorder)
 static int finish(struct recorder *recorder)
 {
 	collect_blocked_threads(recorder);
-	session_command(recorder->session_fd, JFRPROF_IOC_STOP, 0);
-	collect(recorder, JFRPROF_IOC_FLUSH, 0);
+	source_call(recorder->source, stop);
+	collect(recorder, recorder->source->operations->report_losses);
 	settle(recorder, FILE_PATIENCE_NS);
 	tick_features(recorder, true);
 	call_features(recorder, before_dump, true);
@@ -253,10 +237,9 @@ static void drop_privileges(struct recorder *recorder)
 			      strerror(-err));
 }
 
-int recorder_run(struct recorder *recorder)
+int loop_run(struct recorder *recorder)
 {
 	uint64_t now_ns = current_time(recorder);
-	int err;
 
 	if (recorder->options.duration_ns)
 		recorder_stop_at(recorder, now_ns + recorder->options.duration_ns, NULL);
@@ -278,7 +261,5 @@ int recorder_run(struct recorder *recorder)
 		if (now_ns >= recorder->next_tick_ns && now_ns < recorder->stop_at_ns)
 			tick(recorder);
 	}
-	err = finish(recorder);
-	recorder_close_session(recorder);
-	return err;
+	return finish(recorder);
 }

@@ -2,22 +2,9 @@
 #include "recorder/losses.h"
 
 #include "base/macros.h"
+#include "source/loss_counters.h"
 
-#define RING_FULL "the ring was full"
 #define ANY_EVENT "any"
-
-static const struct {
-	const char *event;
-	const char *reason;
-} kernel_losses[JFRPROF_NR_COUNTERS] = {
-	[JFRPROF_COUNT_ALLOCS_LOST] = { "jdk.ObjectAllocationSample", RING_FULL },
-	[JFRPROF_COUNT_FREES_LOST] = { "free", RING_FULL },
-	[JFRPROF_COUNT_SCOPES_LOST] = { "jfrprof.Latency", RING_FULL },
-	[JFRPROF_COUNT_STALLS_LOST] = { "jfrprof.Stall", RING_FULL },
-	[JFRPROF_COUNT_STALLS_LIMITED] = { "jfrprof.Stall", "over the rate limit" },
-	[JFRPROF_COUNT_EXITS_LOST] = { "jfrprof.ProcessExit", RING_FULL },
-	[JFRPROF_COUNT_THREADS_MISSED] = { "thread", "the kernel was out of memory" },
-};
 
 static const char *const stack_end_reasons[NR_STACK_ENDS] = {
 	[JFRPROF_STACK_COMPLETE] = JFR_STACK_COMPLETE,
@@ -63,8 +50,11 @@ bool losses_need_flush(struct losses *losses, const struct jfrprof_status *statu
 {
 	uint64_t before = losses->lost_at_last_flush;
 
-	losses->lost_at_last_flush = status->out_counters[JFRPROF_COUNT_PERIODS_LOST] +
-				     status->out_counters[JFRPROF_COUNT_FREES_LOST];
+	losses->lost_at_last_flush = 0;
+	for (size_t i = 0; i < nr_loss_counters; i++)
+		if (loss_counters[i].owes_records)
+			losses->lost_at_last_flush +=
+				status->out_counters[loss_counters[i].counter];
 	return losses->lost_at_last_flush != before;
 }
 
@@ -76,13 +66,16 @@ static uint64_t take(uint64_t *count)
 	return taken;
 }
 
-static void add_kernel_losses(struct losses *losses, const struct jfrprof_status *status)
+static void add_source_losses(struct losses *losses, const struct jfrprof_status *status)
 {
-	for (size_t i = 0; i < JFRPROF_NR_COUNTERS; i++) {
-		if (kernel_losses[i].event)
-			losses_add(losses, kernel_losses[i].event, kernel_losses[i].reason,
-				   status->out_counters[i] - losses->counters_written[i]);
-		losses->counters_written[i] = status->out_counters[i];
+	for (size_t i = 0; i < nr_loss_counters; i++) {
+		const struct loss_counter *loss = &loss_counters[i];
+		uint64_t count = status->out_counters[loss->counter];
+
+		if (loss->event)
+			losses_add(losses, loss->event, loss->reason,
+				   count - losses->counters_written[loss->counter]);
+		losses->counters_written[loss->counter] = count;
 	}
 }
 
@@ -103,14 +96,15 @@ static void write_stack_quality(struct losses *losses, struct jfr_writer *writer
 	}
 }
 
-void losses_write(struct losses *losses, struct jfr_writer *writer,
-		  const struct jfrprof_status *status, struct dispatcher *dispatcher,
-		  struct rings *rings)
+void losses_write(struct losses *losses, struct jfr_writer *writer, struct source *source,
+		  struct dispatcher *dispatcher)
 {
-	add_kernel_losses(losses, status);
-	losses->totals.rings_overflowed = rings_have_overflowed(rings);
+	const struct jfrprof_status *status = &source->status;
+
+	add_source_losses(losses, status);
+	losses->totals.rings_overflowed = source->has_overflowed;
 	losses_add(losses, ANY_EVENT, "a malformed record",
-		   take(&dispatcher->nr_malformed) + take(&rings->nr_broken));
+		   take(&dispatcher->nr_malformed) + take(&source->nr_unreadable));
 	losses_add(losses, ANY_EVENT, "the recorder was out of memory",
 		   take(&dispatcher->nr_out_of_memory));
 	for (size_t i = 0; i < losses->unwritten.count; i++) {

@@ -1,87 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "features/cpu.h"
-#include "recorder/core.h"
+#include "recorder/loop.h"
+#include "source/module.h"
 #include "symbols/elf/debuginfod.h"
 
-#define PARAMETERS "/sys/module/jfrprof/parameters/"
-#define STACK_COPY_BYTES (128 * 1024)
 #define MMAP_THRESHOLD_BYTES (64 * 1024)
 
-static int refuse_rights(struct error *error)
+static int open_source(struct recorder *recorder, struct error *error)
 {
-	return refuse(error, "no permission to record: it takes CAP_PERFMON and CAP_SYS_PTRACE "
-			     "outside any user namespace; run it with sudo");
-}
-
-static int refuse_device(int err, struct error *error)
-{
-	if (err == -EACCES || err == -EPERM)
-		return refuse(error,
-			      "cannot open " JFRPROF_DEVICE ": %s; run it with sudo, and in a "
-			      "container add '--device " JFRPROF_DEVICE "'",
-			      strerror(-err));
-	return refuse(error,
-		      "cannot open " JFRPROF_DEVICE ": %s; load the module with 'sudo modprobe "
-		      "jfrprof' or 'sudo insmod jfrprof.ko', or see 'jfrprof doctor'",
-		      strerror(-err));
-}
-
-static int create_session(struct recorder *recorder, struct jfrprof_create *create,
-			  struct error *error)
-{
-	int err;
-
-	recorder->session_fd = session_open();
-	if (recorder->session_fd < 0)
-		return refuse_device(recorder->session_fd, error);
-	if (recorder->options.name)
-		snprintf(create->name, sizeof(create->name), "%s", recorder->options.name);
-	err = session_call(recorder->session_fd, JFRPROF_IOC_CREATE, create);
-	if (err == -EPERM)
-		return refuse_rights(error);
-	if (err == -EUSERS)
-		return refuse(error, "too many recordings are running; end one of those in "
-				     "'jfrprof status', or raise " PARAMETERS "max_sessions");
-	if (err)
-		return refuse(error, "cannot create a session: %s; see 'jfrprof doctor'",
-			      strerror(-err));
-	if (create->out_unwind_version != JFRPROF_UNWIND_VERSION)
-		return refuse(error,
-			      "the loaded module takes unwind tables of version %u, not %u; "
-			      "load the module that came with jfrprof " JFRPROF_VERSION,
-			      create->out_unwind_version, JFRPROF_UNWIND_VERSION);
-	recorder->session_id = create->out_session_id;
-	return 0;
-}
-
-static int open_session(struct recorder *recorder, struct error *error)
-{
-	struct jfrprof_create create = { .size = sizeof(create),
-					 .stack_copy_bytes = STACK_COPY_BYTES };
-	struct dispatcher_options dispatching = {
-		.may_download = recorder->options.debuginfod,
-		.now_ns = &recorder->status.out_now_ns,
-	};
-	int err = create_session(recorder, &create, error);
+	int err = module_source.open(&recorder->source, recorder->options.name, error);
 
 	if (err)
 		return err;
-	dispatching.session_fd = recorder->session_fd;
-	dispatching.max_depth = create.out_max_depth;
-	err = recorder_read_status(recorder);
-	if (!err)
-		err = dispatcher_init(&recorder->dispatcher, &dispatching);
-	if (!err)
-		err = rings_init(&recorder->rings, create.out_nr_cpus, create.out_ring_bytes);
-	if (!err)
-		err = rings_map_new(&recorder->rings, recorder->session_fd);
-	return err ? refuse(error, "cannot set the session up: %s", strerror(-err)) : 0;
+	err = dispatcher_init(&recorder->dispatcher, recorder->source,
+			      recorder->options.debuginfod);
+	return err ? refuse(error, "cannot set the recorder up: %s", strerror(-err)) : 0;
 }
 
 static int check_debuginfod(struct error *error)
@@ -103,9 +40,7 @@ static int set_up(struct recorder *recorder, struct error *error)
 		err = command_set_user(&recorder->command, target->user, error);
 	if (!err && recorder->options.debuginfod)
 		err = check_debuginfod(error);
-	if (!err)
-		err = open_session(recorder, error);
-	return err ? err : features_install(recorder, error);
+	return err ? err : open_source(recorder, error);
 }
 
 /*
@@ -130,7 +65,7 @@ int recorder_create(struct recorder **result, const struct recorder_options *opt
 	keep_heap_small();
 	recorder->options = *options;
 	recorder->recorded_settings = options->settings;
-	recorder->session_fd = recorder->signals.fd = -1;
+	recorder->signals.fd = -1;
 	recorder->stop_at_ns = UINT64_MAX;
 	command_init(&recorder->command, options->target.command, &recorder->signals);
 	err = set_up(recorder, error);
@@ -159,7 +94,7 @@ static int open_writer(struct recorder *recorder)
 		.chunk_begun = begin_chunk,
 		.context = recorder,
 	};
-	int err = recorder_read_status(recorder);
+	int err = source_call(recorder->source, refresh);
 
 	if (err)
 		return err;
@@ -171,19 +106,6 @@ static int open_writer(struct recorder *recorder)
 	return err;
 }
 
-static int configure(struct recorder *recorder, struct error *error)
-{
-	int err = recorder_reconfigure(recorder);
-	char text[JFR_VALUE_TEXT_SIZE];
-
-	if (err == -ERANGE)
-		return refuse(error,
-			      "a CPU period of %s is out of range; --cpu takes from " PARAMETERS
-			      "min_period_ns (100 us by default) to 1 h",
-			      jfr_format_duration(cpu_period_ns(&recorder->options), text));
-	return err ? refuse(error, "cannot configure the session: %s", strerror(-err)) : 0;
-}
-
 /* The command runs only once nothing else can fail. */
 static int start_targets(struct recorder *recorder, struct error *error)
 {
@@ -191,8 +113,8 @@ static int start_targets(struct recorder *recorder, struct error *error)
 	int err = has_command ? command_fork(&recorder->command, error) : 0;
 
 	if (!err)
-		err = targets_attach(&recorder->targets, recorder->session_fd,
-				     recorder->command.pid, error);
+		err = targets_attach(&recorder->targets, recorder->source, recorder->command.pid,
+				     error);
 	if (!err && has_command)
 		err = command_execute(&recorder->command, error);
 	return err;
@@ -200,19 +122,43 @@ static int start_targets(struct recorder *recorder, struct error *error)
 
 int recorder_start(struct recorder *recorder, struct recorder_output *output, struct error *error)
 {
-	int err = configure(recorder, error);
+	int err = recorder_reconfigure(recorder, error);
 
 	if (err)
 		return err;
 	recorder->output = output;
 	err = signals_take_over(&recorder->signals);
 	if (!err)
-		err = recorder_watch_own_descriptors(recorder);
+		err = loop_prepare(recorder);
 	if (!err)
 		err = open_writer(recorder);
 	if (err)
 		return refuse(error, "cannot start recording: %s", strerror(-err));
 	return start_targets(recorder, error);
+}
+
+/* Destroys the features and frees all that the source needed. It may be repeated. */
+static void close_source(struct recorder *recorder)
+{
+	while (recorder->features.count) {
+		struct installed_feature last =
+			recorder->features.items[--recorder->features.count];
+
+		if (last.feature->destroy)
+			last.feature->destroy(last.state);
+	}
+	if (dispatcher_free(&recorder->dispatcher) && recorder->source)
+		source_call(recorder->source, close);
+	recorder->source = NULL;
+	targets_free(&recorder->targets);
+}
+
+int recorder_run(struct recorder *recorder)
+{
+	int err = loop_run(recorder);
+
+	close_source(recorder);
+	return err;
 }
 
 void recorder_summarize(const struct recorder *recorder, struct recorder_summary *summary)
@@ -221,7 +167,6 @@ void recorder_summarize(const struct recorder *recorder, struct recorder_summary
 
 	jfr_writer_stats(recorder->writer, &stats);
 	*summary = recorder->losses.totals;
-	summary->samples = recorder->samples_written;
 	summary->other_events_lost += stats.events_lost;
 	summary->bytes = stats.bytes;
 }
@@ -234,28 +179,11 @@ int recorder_wait_for_command(struct recorder *recorder)
 	return command_wait(&recorder->command);
 }
 
-void recorder_close_session(struct recorder *recorder)
-{
-	while (recorder->features.count) {
-		struct installed_feature last =
-			recorder->features.items[--recorder->features.count];
-
-		if (last.feature->destroy)
-			last.feature->destroy(last.state);
-	}
-	dispatcher_free(&recorder->dispatcher);
-	rings_free(&recorder->rings);
-	targets_free(&recorder->targets);
-	if (recorder->session_fd >= 0)
-		close(recorder->session_fd);
-	recorder->session_fd = -1;
-}
-
 void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	recorder_close_session(recorder);
+	close_source(recorder);
 	if (recorder->writer)
 		jfr_writer_free(recorder->writer);
 	command_free(&recorder->command);

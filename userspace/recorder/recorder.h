@@ -37,7 +37,7 @@ struct recorder_summary {
 	bool rings_overflowed;
 };
 
-/* Opens the session, and so finds out whether recording is possible. Starts no thread. */
+/* Opens the source, and so finds out whether recording is possible. Add features next. */
 int recorder_create(struct recorder **recorder, const struct recorder_options *options,
 		    struct error *error);
 

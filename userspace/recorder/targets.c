@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "source/session.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* Long enough for a service to be restarted in it. */
@@ -73,27 +72,25 @@ void targets_free(struct targets *targets)
 	targets->cgroup_fd = -1;
 }
 
-static int attach(int session_fd, enum jfrprof_target_kind kind, int id, __u32 flags,
+static int attach(struct source *source, enum jfrprof_target_kind kind, int id, __u32 flags,
 		  struct error *error)
 {
-	struct jfrprof_attach request = {
-		.size = sizeof(request), .flags = flags, .kind = kind, .id = id
-	};
-	int err = session_call(session_fd, JFRPROF_IOC_ATTACH, &request);
+	int err = source_call(source, attach, kind, id, flags);
 
 	if (err == -ESRCH)
 		return refuse_missing(id, error);
 	return err ? refuse(error, "cannot attach to the target: %s", strerror(-err)) : 0;
 }
 
-static bool is_populated(int session_fd)
+static bool is_populated(struct source *source)
 {
-	struct pollfd session = { .fd = session_fd, .events = POLLRDHUP };
+	struct pollfd session = { .fd = source->fd, .events = POLLRDHUP };
 
 	return poll(&session, 1, 0) == 0;
 }
 
-int targets_attach(struct targets *targets, int session_fd, pid_t command_pid, struct error *error)
+int targets_attach(struct targets *targets, struct source *source, pid_t command_pid,
+		   struct error *error)
 {
 	const struct target_options *options = targets->options;
 	__u32 flags = options->no_children ? 0 : JFRPROF_ATTACH_CHILDREN;
@@ -101,23 +98,23 @@ int targets_attach(struct targets *targets, int session_fd, pid_t command_pid, s
 
 	switch (options->kind) {
 	case TARGET_COMMAND:
-		return attach(session_fd, JFRPROF_TARGET_PROCESS, command_pid,
+		return attach(source, JFRPROF_TARGET_PROCESS, command_pid,
 			      flags | JFRPROF_ATTACH_AT_EXEC, error);
 	case TARGET_PROCESSES:
 		for (size_t i = 0; !err && i < options->nr_pids; i++)
-			err = attach(session_fd, JFRPROF_TARGET_PROCESS, options->pids[i], flags,
+			err = attach(source, JFRPROF_TARGET_PROCESS, options->pids[i], flags,
 				     error);
 		return err;
 	case TARGET_CGROUP:
-		err = attach(session_fd, JFRPROF_TARGET_CGROUP, targets->cgroup_fd, 0, error);
-		targets->cgroup_was_populated = !err && is_populated(session_fd);
+		err = attach(source, JFRPROF_TARGET_CGROUP, targets->cgroup_fd, 0, error);
+		targets->cgroup_was_populated = !err && is_populated(source);
 		return err;
 	default:
-		return attach(session_fd, JFRPROF_TARGET_ALL, 0, 0, error);
+		return attach(source, JFRPROF_TARGET_ALL, 0, 0, error);
 	}
 }
 
-const char *targets_check_cgroup(struct targets *targets, int session_fd, uint64_t now_ns,
+const char *targets_check_cgroup(struct targets *targets, struct source *source, uint64_t now_ns,
 				 bool any_thread_seen)
 {
 	bool populated;
@@ -128,7 +125,7 @@ const char *targets_check_cgroup(struct targets *targets, int session_fd, uint64
 		return "The cgroup was removed";
 	if (targets->options->outlive_empty_cgroup)
 		return NULL;
-	populated = is_populated(session_fd);
+	populated = is_populated(source);
 	targets->cgroup_was_populated |= populated || any_thread_seen;
 	if (!targets->cgroup_was_populated)
 		return NULL;

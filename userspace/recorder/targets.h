@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "recorder/options.h"
+#include "source/source.h"
 
 struct targets {
 	const struct target_options *options;
@@ -19,13 +20,14 @@ int targets_init(struct targets *targets, const struct target_options *options,
 void targets_free(struct targets *targets);
 
 /* @command_pid is the held-back child, if the target is a command. */
-int targets_attach(struct targets *targets, int session_fd, pid_t command_pid, struct error *error);
+int targets_attach(struct targets *targets, struct source *source, pid_t command_pid,
+		   struct error *error);
 
 /*
  * Call it every second. Returns why a cgroup's recording should end, or NULL. @any_thread_seen
  * covers processes that came and went between two calls.
  */
-const char *targets_check_cgroup(struct targets *targets, int session_fd, uint64_t now_ns,
+const char *targets_check_cgroup(struct targets *targets, struct source *source, uint64_t now_ns,
 				 bool any_thread_seen);
 
 /* How many CPUs the targets may run on. */

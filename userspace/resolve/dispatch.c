@@ -27,7 +27,7 @@ struct parked {
 	struct jfrprof_record *record; /* once it is ready, without its variable part */
 };
 
-int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options)
+int dispatcher_init(struct dispatcher *dispatcher, struct source *source, bool may_download)
 {
 	struct files *files = &dispatcher->files;
 	int err;
@@ -35,28 +35,28 @@ int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_optio
 	*dispatcher = (struct dispatcher){
 		.processes = PROCESSES_INIT,
 		.files.by_id = MAP_INIT(MEM_SYMBOLS),
-		.files.now_ns = options->now_ns,
-		.files.may_download = options->may_download,
+		.files.now_ns = &source->status.out_now_ns,
+		.files.may_download = may_download,
 	};
 	TAILQ_INIT(&dispatcher->blocked);
-	err = stacks_init(&dispatcher->stacks, files, options->session_fd, options->max_depth);
+	err = stacks_init(&dispatcher->stacks, files, source);
 	if (!err)
 		err = files_add(files, JFRPROF_FILE_VDSO);
-	return err ? err : loader_create(&files->loader, options->session_fd);
+	return err ? err : loader_create(&files->loader, source);
 }
 
-int dispatcher_add_feature(struct dispatcher *dispatcher, const struct feature *feature,
-			   void *state)
+int dispatcher_add_handlers(struct dispatcher *dispatcher, event_handler *const *handlers,
+			    void *state)
 {
 	for (size_t type = 0; type < JFRPROF_NR_RECORD_TYPES; type++) {
 		struct handler *handler;
 
-		if (!feature->handle[type])
+		if (!handlers[type])
 			continue;
 		handler = array_push(&dispatcher->handlers[type], MEM_RECORDER);
 		if (!handler)
 			return -ENOMEM;
-		*handler = (struct handler){ feature->handle[type], state };
+		*handler = (struct handler){ handlers[type], state };
 	}
 	return 0;
 }
@@ -389,7 +389,7 @@ void dispatcher_trim(struct dispatcher *dispatcher)
 		malloc_trim(0);
 }
 
-void dispatcher_free(struct dispatcher *dispatcher)
+bool dispatcher_free(struct dispatcher *dispatcher)
 {
 	bool loader_stopped = loader_destroy(dispatcher->files.loader);
 	struct space *space;
@@ -405,4 +405,5 @@ void dispatcher_free(struct dispatcher *dispatcher)
 	for (size_t type = 0; type < JFRPROF_NR_RECORD_TYPES; type++)
 		array_free(&dispatcher->handlers[type], MEM_RECORDER);
 	*dispatcher = (struct dispatcher){ 0 };
+	return loader_stopped;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Takes the merged records, keeps the tables of threads and files up to date, and hands events to
- * the features. A record whose stack has to wait is parked, with those behind it in its space.
+ * their handlers. A record whose stack has to wait is parked, with those behind it in its space.
  */
 #ifndef JFRPROF_RESOLVE_DISPATCH_H
 #define JFRPROF_RESOLVE_DISPATCH_H
@@ -9,7 +9,7 @@
 #include "resolve/stacks.h"
 
 struct handler {
-	void (*handle)(void *state, const struct event *event);
+	event_handler *handle;
 	void *state;
 };
 
@@ -24,21 +24,16 @@ struct dispatcher {
 	uint64_t nr_out_of_memory;
 };
 
-struct dispatcher_options {
-	int session_fd;
-	size_t max_depth;
-	bool may_download;
-	const __u64 *now_ns; /* the time of the latest drain */
-};
-
 /* After a failure too, call dispatcher_free(). Set files.writer before the first record. */
-int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options);
-void dispatcher_free(struct dispatcher *dispatcher);
+int dispatcher_init(struct dispatcher *dispatcher, struct source *source, bool may_download);
+/* Returns false if a thread had to be abandoned, which may still call the source. */
+bool dispatcher_free(struct dispatcher *dispatcher);
 
-int dispatcher_add_feature(struct dispatcher *dispatcher, const struct feature *feature,
-			   void *state);
+/* @handlers has one for each record type, or NULL. */
+int dispatcher_add_handlers(struct dispatcher *dispatcher, event_handler *const *handlers,
+			    void *state);
 
-/* A rings_reader. */
+/* A record_reader. */
 void dispatcher_take(void *dispatcher, const struct jfrprof_record *record);
 
 /*

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "resolve/frame_names.h"
 
-#include "source/session.h"
-
 #define UNKNOWN "unknown"
 
 static struct jfr_method *method_in(struct jfr_writer *writer, const char *module_name,
@@ -27,12 +25,13 @@ struct jfr_method *file_frame_method(struct jfr_writer *writer, const struct fil
 			      symbol.language == SYMBOL_C ? JFR_FRAME_NATIVE : JFR_FRAME_CPP);
 }
 
-struct jfr_method *kernel_frame_method(struct jfr_writer *writer, int session_fd, uint64_t address)
+struct jfr_method *kernel_frame_method(struct jfr_writer *writer, struct source *source,
+				       uint64_t address)
 {
 	struct jfrprof_kernel_symbol symbol = { .size = sizeof(symbol), .address = address };
 
 	/* Without a name the frame says nothing: its address would give the kernel's layout away. */
-	if (session_call(session_fd, JFRPROF_IOC_KERNEL_SYMBOL, &symbol))
+	if (source_call(source, name_kernel_address, &symbol))
 		return method_in(writer, "kernel", UNKNOWN, JFR_FRAME_KERNEL);
 	return method_in(writer, symbol.out_module[0] ? symbol.out_module : "kernel",
 			 symbol.out_name, JFR_FRAME_KERNEL);

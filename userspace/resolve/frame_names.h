@@ -9,6 +9,7 @@
 struct jfr_method *file_frame_method(struct jfr_writer *writer, const struct file *file,
 				     uint64_t offset);
 
-struct jfr_method *kernel_frame_method(struct jfr_writer *writer, int session_fd, uint64_t address);
+struct jfr_method *kernel_frame_method(struct jfr_writer *writer, struct source *source,
+				       uint64_t address);
 
 #endif

@@ -11,14 +11,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "source/session.h"
 #include "symbols/unwind/table_compiler.h"
 
 /* Each holds two descriptors, and the usual limit is 1,024. */
 #define MAX_LOADS_IN_FLIGHT 256
 
 struct loader {
-	int session_fd; /* a duplicate, which an abandoned thread can go on using */
+	struct source *source;
 	int done_fd;
 	size_t in_flight; /* the draining thread's */
 	atomic_bool cancelled;
@@ -63,19 +62,10 @@ static void open_root(struct load *load)
 static int claim(struct load *load)
 {
 	char path[PATH_MAX] = "";
-	struct jfrprof_claim_file claim = {
-		.size = sizeof(claim),
-		.file_id = load->file_id,
-		.path_size = sizeof(path),
-		.path = (uintptr_t)path,
-	};
-	int err = session_call(load->loader->session_fd, JFRPROF_IOC_CLAIM_FILE, &claim);
 
-	if (err)
-		return err;
+	load->fd = source_call(load->loader->source, claim_file, load->file_id, path);
 	load->path = mem_strdup(MEM_SYMBOLS, path);
-	load->fd = claim.out_fd;
-	return MIN(claim.out_fd, 0);
+	return MIN(load->fd, 0);
 }
 
 static void run_opener(struct job *job)
@@ -115,8 +105,7 @@ static void upload(struct load *load)
 		.rules = (uintptr_t)load->table->rules,
 	};
 
-	load->upload_error =
-		session_call(load->loader->session_fd, JFRPROF_IOC_LOAD_TABLE, &request);
+	load->upload_error = source_call(load->loader->source, load_table, &request);
 }
 
 static int read_elf(struct load *load, struct elf_file *file)
@@ -172,7 +161,7 @@ static void run_reader(struct job *job)
 	finish(load);
 }
 
-int loader_create(struct loader **result, int session_fd)
+int loader_create(struct loader **result, struct source *source)
 {
 	struct loader *loader = mem_calloc(MEM_RECORDER, 1, sizeof(*loader));
 
@@ -183,9 +172,9 @@ int loader_create(struct loader **result, int session_fd)
 	worker_init(&loader->downloader, "jfrprof-fetch", run_reader);
 	pthread_mutex_init(&loader->done_lock, NULL);
 	STAILQ_INIT(&loader->done);
-	loader->session_fd = fcntl(session_fd, F_DUPFD_CLOEXEC, 0);
+	loader->source = source;
 	loader->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (loader->session_fd < 0 || loader->done_fd < 0) {
+	if (loader->done_fd < 0) {
 		loader_destroy(loader);
 		return -EMFILE;
 	}
@@ -206,8 +195,6 @@ bool loader_destroy(struct loader *loader)
 		return false;
 	while ((load = loader_next_done(loader)))
 		load_free(load);
-	if (loader->session_fd >= 0)
-		close(loader->session_fd);
 	if (loader->done_fd >= 0)
 		close(loader->done_fd);
 	mem_free(MEM_RECORDER, loader);

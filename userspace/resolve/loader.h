@@ -10,6 +10,7 @@
 #include <limits.h>
 
 #include "base/worker.h"
+#include "source/source.h"
 #include "symbols/names/perf_map.h"
 #include "symbols/unwind/unwind_table.h"
 
@@ -51,8 +52,8 @@ struct load {
 
 struct loader;
 
-int loader_create(struct loader **loader, int session_fd);
-/* Returns false if a thread had to be abandoned, which may still read a borrowed table. */
+int loader_create(struct loader **loader, struct source *source);
+/* Returns false if a thread had to be abandoned, which may still use the source or a table. */
 bool loader_destroy(struct loader *loader);
 
 /* Readable while a load is done. */

@@ -9,7 +9,7 @@
 #include <sys/queue.h>
 
 #include "base/map.h"
-#include "recorder/feature.h"
+#include "resolve/event.h"
 
 struct mappings {
 	unsigned int references;

@@ -23,14 +23,14 @@ struct resolution {
 	bool cacheable;
 };
 
-int stacks_init(struct stacks *stacks, struct files *files, int session_fd, size_t max_depth)
+int stacks_init(struct stacks *stacks, struct files *files, struct source *source)
 {
-	size_t max_frames = max_depth + JFRPROF_MAX_KERNEL_FRAMES;
+	size_t max_frames = source->max_depth + JFRPROF_MAX_KERNEL_FRAMES;
 
 	*stacks = (struct stacks){
 		.files = files,
-		.session_fd = session_fd,
-		.max_depth = max_depth,
+		.source = source,
+		.max_depth = source->max_depth,
 		.scratch = mem_alloc(MEM_STACKS,
 				     sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
 		.scratch_methods = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_method *)),
@@ -162,7 +162,7 @@ static struct jfr_method *name_frame(struct resolution *resolution, __u64 frame,
 
 	*lasting = in_kernel;
 	if (in_kernel)
-		return kernel_frame_method(files->writer, resolution->stacks->session_fd, frame);
+		return kernel_frame_method(files->writer, resolution->stacks->source, frame);
 	if (frame & JFRPROF_FRAME_ANONYMOUS) {
 		bool should_wait = false;
 		struct jfr_method *method =

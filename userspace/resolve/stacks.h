@@ -16,7 +16,7 @@ enum {
 
 struct stacks {
 	struct files *files;
-	int session_fd;
+	struct source *source;
 	size_t max_depth; /* user frames */
 	struct jfrprof_stack *scratch;
 	struct jfr_method **scratch_methods;
@@ -41,7 +41,7 @@ struct stack_query {
 	uint32_t awaited_file_id; /* when there is no answer yet; 0 for a perf map */
 };
 
-int stacks_init(struct stacks *stacks, struct files *files, int session_fd, size_t max_depth);
+int stacks_init(struct stacks *stacks, struct files *files, struct source *source);
 void stacks_free(struct stacks *stacks);
 
 /* The named stack for a finished walk, if it has been seen before. Valid until the next query. */

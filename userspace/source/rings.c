@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "base/memory.h"
+#include "source/session.h"
 
 struct ring {
 	struct jfrprof_ring_page *page; /* NULL until the CPU has been online */
@@ -56,17 +57,6 @@ int rings_map_new(struct rings *rings, int session_fd)
 		rings->nr_mapped++;
 	}
 	return 0;
-}
-
-bool rings_have_overflowed(const struct rings *rings)
-{
-	for (unsigned int cpu = 0; cpu < rings->nr_cpus; cpu++) {
-		const struct jfrprof_ring_page *page = rings->by_cpu[cpu].page;
-
-		if (page && __atomic_load_n(&page->lost, __ATOMIC_RELAXED))
-			return true;
-	}
-	return false;
 }
 
 /* Done reading before the room is reused. Pairs with the module's acquire of tail. */
@@ -124,6 +114,7 @@ static size_t fill_heap(struct rings *rings, uint64_t horizon_ns)
 			continue;
 		/* Records before head. Pairs with the module's release of head. */
 		ring->head = __atomic_load_n(&ring->page->head, __ATOMIC_ACQUIRE);
+		rings->has_overflowed |= !!__atomic_load_n(&ring->page->lost, __ATOMIC_RELAXED);
 		if (peek(rings, ring, horizon_ns))
 			rings->merge_heap[count++] = ring;
 		publish_tail(ring);
@@ -133,9 +124,10 @@ static size_t fill_heap(struct rings *rings, uint64_t horizon_ns)
 	return count;
 }
 
-void rings_drain(struct rings *rings, uint64_t horizon_ns, rings_reader *read, void *context)
+uint64_t rings_drain(struct rings *rings, uint64_t horizon_ns, record_reader *read, void *context)
 {
 	struct ring **heap = rings->merge_heap;
+	uint64_t broken_before = rings->nr_broken;
 	size_t count = fill_heap(rings, horizon_ns);
 
 	while (count) {
@@ -149,4 +141,5 @@ void rings_drain(struct rings *rings, uint64_t horizon_ns, rings_reader *read, v
 		if (count > 1)
 			sift_down(heap, count, 0);
 	}
+	return rings->nr_broken - broken_before;
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "source/session.h"
+#include "source/source.h"
 
 struct ring;
 
@@ -16,11 +16,9 @@ struct rings {
 	unsigned int nr_cpus;
 	unsigned int nr_mapped;
 	size_t ring_bytes;
-	uint64_t nr_broken; /* times that a record's size made no sense, and a ring was skipped */
+	bool has_overflowed; /* the module has refused a record for lack of room */
+	uint64_t nr_broken;
 };
-
-/* @record's size is checked, the rest is not. It is valid only during the call. */
-typedef void rings_reader(void *context, const struct jfrprof_record *record);
 
 int rings_init(struct rings *rings, unsigned int nr_cpus, size_t ring_bytes);
 void rings_free(struct rings *rings);
@@ -28,10 +26,10 @@ void rings_free(struct rings *rings);
 /* Maps the rings that have appeared since the last call. */
 int rings_map_new(struct rings *rings, int session_fd);
 
-/* Whether the module has ever refused a record for lack of room. */
-bool rings_have_overflowed(const struct rings *rings);
-
-/* Passes every record up to the time @horizon_ns to @read, and gives its room back. */
-void rings_drain(struct rings *rings, uint64_t horizon_ns, rings_reader *read, void *context);
+/*
+ * Passes every record up to the time @horizon_ns to @read, and gives its room back. Returns how
+ * often a record's size made no sense, so that the rest of a ring had to be skipped.
+ */
+uint64_t rings_drain(struct rings *rings, uint64_t horizon_ns, record_reader *read, void *context);
 
 #endif

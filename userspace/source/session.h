@@ -21,11 +21,4 @@ int session_call(int fd, unsigned long request, void *argument);
 struct jfrprof_ring_page *session_map_ring(int fd, unsigned int cpu, size_t ring_bytes);
 void session_unmap_ring(struct jfrprof_ring_page *page, size_t ring_bytes);
 
-static inline int session_command(int fd, unsigned long request, __u32 flags)
-{
-	struct jfrprof_command command = { .size = sizeof(command), .flags = flags };
-
-	return session_call(fd, request, &command);
-}
-
 #endif

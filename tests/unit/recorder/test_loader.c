@@ -34,7 +34,7 @@ static void the_opener_leaves_a_load_alone_once_it_is_passed_on(void **state)
 	struct loader *loader;
 
 	sem_init(&load_was_freed, 0, 0);
-	assert_int_equal(loader_create(&loader, STDERR_FILENO), 0);
+	assert_int_equal(loader_create(&loader, NULL), 0);
 	assert_int_equal(loader_submit(loader, &request), 0);
 	assert_int_equal(poll(&(struct pollfd){ loader_done_fd(loader), POLLIN, 0 }, 1, 60000), 1);
 	done = loader_next_done(loader);

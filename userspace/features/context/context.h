@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a reader of a dump needs beside the stacks. Each is a feature; see features.c. */
+/* What a reader of a dump needs beside the stacks. Each is a feature; see install.c. */
 #ifndef JFRPROF_FEATURES_CONTEXT_CONTEXT_H
 #define JFRPROF_FEATURES_CONTEXT_CONTEXT_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The features that are fed by the libraries in the target. */
+/* The features that are fed by the malloc library in the target. */
 #ifndef JFRPROF_FEATURES_HEAP_HEAP_H
 #define JFRPROF_FEATURES_HEAP_HEAP_H
 
@@ -11,7 +11,6 @@ int allocations_install(struct recorder *recorder, struct error *error);
 int leaks_install(struct recorder *recorder, struct error *error);
 int missing_library_install(struct recorder *recorder, struct error *error);
 int preload_install(struct recorder *recorder, struct error *error);
-int scopes_install(struct recorder *recorder, struct error *error);
 
 static inline bool samples_heap(const struct recorder *recorder)
 {

@@ -16,7 +16,7 @@
 #define MAX_NAMES 4096
 
 /* An address space of the command or of its descendants. */
-struct space {
+struct listened_space {
 	uint64_t seen_at;
 	uint32_t pid;
 	char name[JFRPROF_COMM_SIZE];
@@ -24,11 +24,11 @@ struct space {
 	bool slow;    /* it has the library, and is only judged when it ends */
 };
 
-struct watch {
+struct library_check {
 	struct recorder *recorder;
 	const struct target_options *target;
 	char *path;	   /* NULL if the library was not found */
-	struct map spaces; /* id -> struct space */
+	struct map spaces; /* id -> struct listened_space */
 	/* A child that only forks need not say hello, so each program name is judged once. */
 	struct map settled_names;
 	uint64_t started_at;
@@ -36,9 +36,9 @@ struct watch {
 	bool heard_any;
 };
 
-static const char *library_path(const struct watch *watch)
+static const char *library_path(const struct library_check *check)
 {
-	return watch->path ?: MALLOC_LIBRARY;
+	return check->path ?: MALLOC_LIBRARY;
 }
 
 /* Also true when the maps cannot be read: there is then nothing certain to warn about. */
@@ -62,54 +62,54 @@ static bool maps_library(pid_t pid)
 }
 
 /* An idle process says hello only when it next allocates, so look for the library instead. */
-static void check_attached(struct watch *watch, pid_t pid)
+static void check_attached(struct library_check *check, pid_t pid)
 {
 	char device[64];
 
 	snprintf(device, sizeof(device), "/proc/%d/root" JFRPROF_DEVICE, pid);
 	if (!maps_library(pid))
 		recorder_warn(
-			watch->recorder,
+			check->recorder,
 			"process %d runs without libjfrprof-malloc, so its allocations and leaks are not recorded; start it with LD_PRELOAD=%s",
-			pid, library_path(watch));
+			pid, library_path(check));
 	else if (access(device, F_OK) && errno == ENOENT)
 		recorder_warn(
-			watch->recorder,
+			check->recorder,
 			"process %d has no " JFRPROF_DEVICE
 			" in its root, so its allocations and leaks may not be recorded; give its container that device",
 			pid);
 }
 
 /* Returns whether the name is new. */
-static bool settle(struct watch *watch, struct space *space)
+static bool settle(struct library_check *check, struct listened_space *space)
 {
 	uint64_t key = hash_bytes(space->name, strlen(space->name));
 
 	space->settled = true;
-	if (map_find(&watch->settled_names, key) || watch->settled_names.count == MAX_NAMES)
+	if (map_find(&check->settled_names, key) || check->settled_names.count == MAX_NAMES)
 		return false;
-	return map_insert(&watch->settled_names, key);
+	return map_insert(&check->settled_names, key);
 }
 
-static void check_silent(struct watch *watch, struct space *space)
+static void check_silent(struct library_check *check, struct listened_space *space)
 {
-	if (!space->settled && settle(watch, space) && watch->warnings++ < MAX_WARNINGS)
+	if (!space->settled && settle(check, space) && check->warnings++ < MAX_WARNINGS)
 		recorder_warn(
-			watch->recorder,
+			check->recorder,
 			"%s (pid %u) did not load libjfrprof-malloc or cannot open " JFRPROF_DEVICE
 			", so its allocations and leaks are not recorded; static, setuid and 32-bit programs ignore LD_PRELOAD=%s",
-			space->name, space->pid, library_path(watch));
+			space->name, space->pid, library_path(check));
 }
 
 static void handle_thread(void *state, const struct event *event)
 {
-	struct watch *watch = state;
-	struct space *space = map_get(&watch->spaces, event->space_id);
+	struct library_check *check = state;
+	struct listened_space *space = map_get(&check->spaces, event->space_id);
 
-	if (space || !event->space_id || watch->target->kind != TARGET_COMMAND)
+	if (space || !event->space_id || check->target->kind != TARGET_COMMAND)
 		return;
 	space = mem_calloc(MEM_ALLOCATIONS, 1, sizeof(*space));
-	if (!space || map_put(&watch->spaces, event->space_id, space)) {
+	if (!space || map_put(&check->spaces, event->space_id, space)) {
 		mem_free(MEM_ALLOCATIONS, space);
 		return;
 	}
@@ -121,98 +121,98 @@ static void handle_thread(void *state, const struct event *event)
 static void handle_hello(void *state, const struct event *event)
 {
 	const struct jfrprof_hello_record *hello = (const void *)event->record;
-	struct watch *watch = state;
-	struct space *space = map_get(&watch->spaces, event->space_id);
+	struct library_check *check = state;
+	struct listened_space *space = map_get(&check->spaces, event->space_id);
 
 	if (!(hello->libraries & JFRPROF_LIBRARY_MALLOC))
 		return;
-	watch->heard_any = true;
+	check->heard_any = true;
 	if (space)
-		settle(watch, space);
+		settle(check, space);
 }
 
 static void handle_space_end(void *state, const struct event *event)
 {
 	const struct jfrprof_space_end_record *end = (const void *)event->record;
-	struct watch *watch = state;
-	struct space *space = map_get(&watch->spaces, end->space_id);
+	struct library_check *check = state;
+	struct listened_space *space = map_get(&check->spaces, end->space_id);
 
 	if (!space)
 		return;
 	if (!(end->flags & JFRPROF_SPACE_ENDED_BY_EXEC))
-		check_silent(watch, space);
-	map_remove(&watch->spaces, end->space_id);
+		check_silent(check, space);
+	map_remove(&check->spaces, end->space_id);
 	mem_free(MEM_ALLOCATIONS, space);
 }
 
 /* Most processes of a cgroup or a machine are not expected to have the library. */
-static void check_any_heard(struct watch *watch)
+static void check_any_heard(struct library_check *check)
 {
-	if (watch->target->kind != TARGET_CGROUP && watch->target->kind != TARGET_ALL)
+	if (check->target->kind != TARGET_CGROUP && check->target->kind != TARGET_ALL)
 		return;
-	if (!watch->heard_any && !watch->warnings++)
+	if (!check->heard_any && !check->warnings++)
 		recorder_warn(
-			watch->recorder,
+			check->recorder,
 			"no target has reported an allocation yet; only programs started with LD_PRELOAD=%s do",
-			library_path(watch));
+			library_path(check));
 }
 
 static void drained(void *state)
 {
-	struct watch *watch = state;
+	struct library_check *check = state;
 
-	if (watch->started_at)
+	if (check->started_at)
 		return;
-	watch->started_at = recorder_now(watch->recorder);
-	for (size_t i = 0; i < watch->target->nr_pids; i++)
-		check_attached(watch, watch->target->pids[i]);
+	check->started_at = recorder_now(check->recorder);
+	for (size_t i = 0; i < check->target->nr_pids; i++)
+		check_attached(check, check->target->pids[i]);
 }
 
 static void tick(void *state)
 {
-	struct watch *watch = state;
-	uint64_t now = recorder_now(watch->recorder);
+	struct library_check *check = state;
+	uint64_t now = recorder_now(check->recorder);
 
-	map_for_each(slot, &watch->spaces)
+	map_for_each(slot, &check->spaces)
 	{
-		struct space *space = slot->pointer;
+		struct listened_space *space = slot->pointer;
 
 		if (space->settled || space->slow || now < space->seen_at + HELLO_PATIENCE_NS)
 			continue;
 		space->slow = maps_library(space->pid);
 		if (!space->slow)
-			check_silent(watch, space);
+			check_silent(check, space);
 	}
-	if (watch->started_at && now > watch->started_at + HELLO_PATIENCE_NS)
-		check_any_heard(watch);
+	if (check->started_at && now > check->started_at + HELLO_PATIENCE_NS)
+		check_any_heard(check);
 }
 
 static void before_dump(void *state, bool last)
 {
-	struct watch *watch = state;
+	struct library_check *check = state;
 
 	if (!last)
 		return;
-	map_for_each(slot, &watch->spaces)
+	map_for_each(slot, &check->spaces)
 	{
-		struct space *space = slot->pointer;
+		struct listened_space *space = slot->pointer;
 
 		/* A younger one may still be loading. */
-		if (recorder_now(watch->recorder) > space->seen_at + HELLO_PATIENCE_NS)
-			check_silent(watch, space);
+		if (recorder_now(check->recorder) > space->seen_at + HELLO_PATIENCE_NS)
+			check_silent(check, space);
 	}
-	check_any_heard(watch);
+	check_any_heard(check);
 }
 
 static void destroy(void *state)
 {
-	struct watch *watch = state;
+	struct library_check *check = state;
 
-	map_for_each(slot, &watch->spaces) mem_free(MEM_ALLOCATIONS, slot->pointer);
-	map_free(&watch->spaces);
-	map_free(&watch->settled_names);
-	mem_free(MEM_ALLOCATIONS, watch->path);
-	mem_free(MEM_ALLOCATIONS, watch);
+	map_for_each(slot, &check->spaces) mem_free(MEM_ALLOCATIONS, slot->pointer);
+	map_free(&check->spaces);
+	map_free(&check->settled_names);
+	mem_free(MEM_ALLOCATIONS, check->path);
+	mem_free(MEM_ALLOCATIONS, check);
 }
 
 int missing_library_install(struct recorder *recorder, struct error *error)
@@ -227,20 +227,20 @@ int missing_library_install(struct recorder *recorder, struct error *error)
 		.destroy = destroy,
 	};
 	const struct recorder_options *options = recorder_options(recorder);
-	struct watch *watch;
+	struct library_check *check;
 
 	if (!samples_heap(recorder))
 		return 0;
-	watch = mem_alloc(MEM_ALLOCATIONS, sizeof(*watch));
-	if (watch)
-		*watch = (struct watch){
+	check = mem_alloc(MEM_ALLOCATIONS, sizeof(*check));
+	if (check)
+		*check = (struct library_check){
 			.recorder = recorder,
 			.target = &options->target,
 			.path = preload_find_library(),
 			.spaces = MAP_INIT(MEM_ALLOCATIONS),
 			.settled_names = MAP_INIT(MEM_ALLOCATIONS),
 		};
-	if (!watch || recorder_add_feature(recorder, &feature, watch))
+	if (!check || recorder_add_feature(recorder, &feature, check))
 		return refuse(error, "cannot record allocations: out of memory");
 	return 0;
 }

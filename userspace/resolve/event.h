@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What resolving makes of a record: who it is about, and its named stack. */
+#ifndef JFRPROF_RESOLVE_EVENT_H
+#define JFRPROF_RESOLVE_EVENT_H
+
+#include "jfr/write/writer.h"
+#include "uapi/jfrprof_ring.h"
+
+/* A thread under one name, in one address space. Valid during the call that passes it. */
+struct thread {
+	uint64_t id;
+	uint64_t space_id; /* 0 for a kernel thread */
+	uint32_t pid;
+	uint32_t tid;
+	char name[JFRPROF_COMM_SIZE];
+	char process_name[JFRPROF_COMM_SIZE];
+	struct jfr_thread *constant; /* jfr_hold() it to keep it */
+	uint64_t last_event_ns;
+};
+
+/* Valid during the handler. Keep state by thread id or space id until THREAD_END or SPACE_END. */
+struct event {
+	/* Checked: cast it to its type's struct. Its variable part may be gone. */
+	const struct jfrprof_record *record;
+	const struct thread *thread; /* NULL if the record names none */
+	uint64_t space_id;
+	struct jfr_stack *stack; /* NULL if it has no frames; jfr_hold() it to keep it */
+};
+
+typedef void event_handler(void *state, const struct event *event);
+
+#endif

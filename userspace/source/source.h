@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Where records come from. A source speaks in the records and structs of uapi/, whatever stands
+ * behind it, and nothing above this folder knows which one it is.
+ */
+#ifndef JFRPROF_SOURCE_SOURCE_H
+#define JFRPROF_SOURCE_SOURCE_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "uapi/jfrprof.h"
+
+enum source_ability {
+	SOURCE_CPU_SAMPLES = 1 << 0,
+	SOURCE_STALLS = 1 << 1,
+	SOURCE_ALLOCATIONS = 1 << 2,
+	SOURCE_SCOPES = 1 << 3,
+	SOURCE_EXITS = 1 << 4,
+};
+
+struct source {
+	const struct source_operations *operations;
+	int fd; /* to poll: POLLIN asks for a drain, POLLRDHUP says that the targets are gone */
+	uint32_t session_id;
+	size_t max_depth; /* user frames */
+
+	/* The time and the counters, as of the latest refresh() or drain(). */
+	struct jfrprof_status status;
+	bool has_overflowed;
+	uint64_t nr_unreadable; /* times that records were skipped because a size made no sense */
+};
+
+/* @record's size is checked, the rest is not. It is valid only during the call. */
+typedef void record_reader(void *context, const struct jfrprof_record *record);
+
+/* Each returns 0 or -errno. Only those under "Any thread" may be called off the draining thread. */
+struct source_operations {
+	const char *name;
+	unsigned int abilities; /* enum source_ability */
+
+	/* @session_name is for listings, and may be NULL. Starts no thread. */
+	int (*open)(struct source **source, const char *session_name, struct error *error);
+	void (*close)(struct source *source);
+
+	int (*configure)(struct source *source, const struct jfrprof_config *config,
+			 struct error *error);
+	/* The arguments are those of struct jfrprof_attach. */
+	int (*attach)(struct source *source, enum jfrprof_target_kind kind, int id, uint32_t flags);
+	/* No event follows, but those before it can still be drained. */
+	int (*stop)(struct source *source);
+
+	int (*refresh)(struct source *source);
+	/* Refreshes, and then passes every record up to that moment to @read, in time order. */
+	int (*drain)(struct source *source, record_reader *read, void *context);
+
+	/* These two queue records. After -ENOSPC, drain and call again with @continuing set. */
+	int (*report_losses)(struct source *source, bool continuing);
+	int (*report_blocked)(struct source *source, bool continuing);
+
+	/* Any thread. */
+
+	/* Returns a descriptor of the file, or -errno. @path may be filled in even then. */
+	int (*claim_file)(struct source *source, uint32_t file_id, char path[PATH_MAX]);
+	int (*load_table)(struct source *source, const struct jfrprof_load_table *table);
+	int (*name_kernel_address)(struct source *source, struct jfrprof_kernel_symbol *symbol);
+};
+
+#define source_call(source, operation, ...) (source)->operations->operation(source, ##__VA_ARGS__)
+
+/* Applies @config, or refuses by name what this source cannot record. */
+int source_configure(struct source *source, const struct jfrprof_config *config,
+		     struct error *error);
+
+#endif
