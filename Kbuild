@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
 obj-m += jfrprof.o
-jfrprof-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kmod/*.c)))
+jfrprof-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard \
+	$(src)/kmod/*.c $(src)/kmod/*/*.c $(src)/kmod/arch/x86_64/*.c)))
 
-ccflags-y += -DJFRPROF_VERSION='"$(strip $(file <$(src)/VERSION))"' \
+ccflags-y += -I$(src)/kmod -I$(src) -DJFRPROF_VERSION='"$(strip $(file <$(src)/VERSION))"' \
 	-D'pr_fmt(format)=KBUILD_MODNAME ": " format'
 
 ifdef JFRPROF_KUNIT

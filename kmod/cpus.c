@@ -4,10 +4,11 @@
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 
+#include "core/cpu_buffers.h"
+#include "core/request.h"
 #include "cpus.h"
-#include "sampler.h"
-#include "stall.h"
-#include "worker.h"
+#include "events/sampler.h"
+#include "events/stall.h"
 
 static enum cpuhp_state hotplug_state;
 

@@ -3,16 +3,7 @@
 #ifndef JFRPROF_KMOD_CPUS_H
 #define JFRPROF_KMOD_CPUS_H
 
-#include "ring.h"
-#include "session.h"
-#include "walk.h"
-
-/* The large part of a CPU's state, which one that is never online does not get. */
-struct jfrprof_buffers {
-	struct jfrprof_walk_cache cache;
-	struct jfrprof_ring ring;
-	u64 frames[]; /* of the walk in progress */
-};
+#include "core/state.h"
 
 int jfrprof_cpus_init(void);
 void jfrprof_cpus_exit(void);

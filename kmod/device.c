@@ -5,19 +5,20 @@
 #include <linux/module.h>
 #include <linux/poll.h>
 
-#include "../uapi/jfrprof_emit.h"
-#include "argument.h"
-#include "blocked.h"
-#include "claim.h"
+#include "core/argument.h"
+#include "core/request.h"
+#include "core/settings_page.h"
 #include "cpus.h"
 #include "device.h"
-#include "emit.h"
-#include "kernel_symbol.h"
-#include "settings_page.h"
+#include "events/blocked.h"
+#include "events/library_calls.h"
+#include "session.h"
+#include "stack/kernel_symbol.h"
 #include "stats.h"
-#include "table.h"
 #include "target.h"
-#include "worker.h"
+#include "track/claim.h"
+#include "track/table.h"
+#include "uapi/jfrprof_emit.h"
 
 #define CONFIG_FLAGS                                                                   \
 	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES | \

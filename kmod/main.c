@@ -2,11 +2,11 @@
 /* The module's start and end. Every open file holds the module, so no session outlives it. */
 #include <linux/module.h>
 
+#include "core/settings_page.h"
 #include "cpus.h"
 #include "device.h"
 #include "netlink.h"
 #include "probes.h"
-#include "settings_page.h"
 #include "stats.h"
 #include "worker.h"
 

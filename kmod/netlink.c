@@ -2,10 +2,9 @@
 #include <linux/module.h>
 #include <net/genetlink.h>
 
-#include "compat.h"
+#include "core/compat.h"
 #include "netlink.h"
 #include "stats.h"
-#include "target.h"
 
 #define CGROUP_PATH_SIZE 1024
 

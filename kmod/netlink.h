@@ -3,7 +3,7 @@
 #ifndef JFRPROF_KMOD_NETLINK_H
 #define JFRPROF_KMOD_NETLINK_H
 
-#include "session.h"
+#include "core/state.h"
 
 int jfrprof_netlink_init(void);
 void jfrprof_netlink_exit(void);

@@ -6,10 +6,10 @@
 #include <trace/events/signal.h>
 #include <trace/events/task.h>
 
-#include "exit.h"
+#include "events/exit.h"
+#include "events/sampler.h"
+#include "events/stall.h"
 #include "probes.h"
-#include "sampler.h"
-#include "stall.h"
 #include "target.h"
 
 /* The switch comes first and goes last: without it, dead threads would stay in the table. */

@@ -3,7 +3,7 @@
 #ifndef JFRPROF_KMOD_PROBES_H
 #define JFRPROF_KMOD_PROBES_H
 
-#include "session.h"
+#include "core/state.h"
 
 int jfrprof_probes_init(void);
 /* Registers those that @config and @kind need, and no others. Context: control_mutex. */

@@ -1,28 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A session's life: create, configure, attach, stop, destroy. */
 #include <linux/cred.h>
 #include <linux/pid_namespace.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 
+#include "core/settings_page.h"
+#include "core/tunables.h"
 #include "cpus.h"
-#include "file.h"
+#include "events/sampler.h"
 #include "netlink.h"
 #include "probes.h"
-#include "sampler.h"
 #include "session.h"
-#include "settings_page.h"
-#include "snapshot.h"
-#include "space.h"
 #include "stats.h"
 #include "target.h"
-#include "thread.h"
-#include "tunables.h"
+#include "track/file.h"
+#include "track/snapshot.h"
+#include "track/space.h"
+#include "track/thread.h"
 #include "worker.h"
 
-DEFINE_MUTEX(jfrprof_sessions_mutex);
-LIST_HEAD(jfrprof_sessions);
-unsigned int jfrprof_nr_sessions;
 static u32 last_session_id;
 
 static void init_fields(struct jfrprof_session *session, const struct jfrprof_create *create,

@@ -5,7 +5,7 @@
 
 #include <linux/sysfs.h>
 
-#include "session.h"
+#include "core/state.h"
 
 extern const struct attribute_group *jfrprof_stats_groups[];
 

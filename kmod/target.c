@@ -4,13 +4,13 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
+#include "core/request.h"
+#include "core/settings_page.h"
+#include "events/sampler.h"
 #include "probes.h"
-#include "sampler.h"
-#include "settings_page.h"
-#include "space.h"
 #include "target.h"
-#include "thread.h"
-#include "worker.h"
+#include "track/space.h"
+#include "track/thread.h"
 
 /* Tasks that one pass over the task list picks up. */
 #define BATCH_SIZE 4096

@@ -5,25 +5,13 @@
 
 #include <linux/binfmts.h>
 
-#include "compat.h"
-#include "session.h"
+#include "core/compat.h"
+#include "core/state.h"
 
 /* Context: holds control_mutex; may sleep. */
 int jfrprof_target_attach(struct jfrprof_session *session, const struct jfrprof_attach *attach);
 /* Catches up with moves between cgroups. Context: may sleep. */
 void jfrprof_target_rescan(struct jfrprof_session *session);
-
-static inline enum jfrprof_target_kind jfrprof_target_kind(const struct jfrprof_session *session)
-{
-	/* Before the cgroup. Pairs with the release in begin_recording(). */
-	return smp_load_acquire(&session->target_kind);
-}
-
-/* The table learns of a move out of the cgroup a moment late. Context: interrupts off. */
-static inline bool jfrprof_target_still_covers_current(const struct jfrprof_session *session)
-{
-	return likely(!session->cgroup) || task_under_cgroup_hierarchy(current, session->cgroup);
-}
 
 /* Context: probes, which may not sleep. */
 void jfrprof_on_new_task(void *session, struct task_struct *task, jfrprof_clone_flags_t flags);

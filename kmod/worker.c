@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/poll.h>
 
-#include "file.h"
+#include "core/request.h"
 #include "netlink.h"
-#include "snapshot.h"
-#include "space.h"
 #include "target.h"
-#include "thread.h"
+#include "track/file.h"
+#include "track/snapshot.h"
+#include "track/space.h"
+#include "track/thread.h"
 #include "worker.h"
 
 /* Lets the exits of a burst share one grace period. */

@@ -6,8 +6,8 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 GUEST_KERNELS := 6.1 6.12 debug newest
-MODULE_SOURCES := Kbuild VERSION \
-	$(wildcard kmod/*.[ch] uapi/*.h tests/kunit/*.[ch])
+MODULE_FOLDERS := $(shell find kmod uapi -type d)
+MODULE_SOURCES := Kbuild VERSION $(wildcard $(MODULE_FOLDERS:%=%/*.[ch]) tests/kunit/*.[ch])
 
 # $(call kbuild,TREE,KERNEL_DIRECTORY,ARGUMENTS). A tree last built for another kernel starts afresh.
 kbuild = set -e; tree=$(BUILD)/kmod/$1; kernel=$2; \
@@ -32,9 +32,9 @@ endif
 
 $(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/jfrprof.ko
 
-# The directory is a prerequisite so that a deleted source leaves the module. BTF would need pahole.
-$(BUILD)/kmod/%/jfrprof.ko: $(MODULE_SOURCES) kmod $$(wildcard $(BUILD)/kmod/$$*/kernel/Makefile) \
-		$$(shell tests/vm/kernel $$*)/release
+# The folders are prerequisites so that a deleted source leaves the module. BTF would need pahole.
+$(BUILD)/kmod/%/jfrprof.ko: $(MODULE_SOURCES) $(MODULE_FOLDERS) \
+		$$(wildcard $(BUILD)/kmod/$$*/kernel/Makefile) $$(shell tests/vm/kernel $$*)/release
 	+$(call step,KBUILD) $(call kbuild,$*,$(dir $(lastword $^))build,\
 		CONFIG_DEBUG_INFO_BTF_MODULES= $(if $(filter debug,$*),JFRPROF_KUNIT=1)); touch $@
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <kunit/test.h>
 
-#include "../../kmod/cpu_clock.h"
+#include "track/cpu_clock.h"
 
 #define PERIOD 1000000ULL
 #define SEED 0x9e3779b97f4a7c15ULL

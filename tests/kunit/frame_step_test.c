@@ -5,7 +5,7 @@
 #include <asm/sigcontext.h>
 #include <asm/ucontext.h>
 
-#include "../../uapi/jfrprof_unwind.h"
+#include "uapi/jfrprof_unwind.h"
 
 #define BASE 0x7000ULL
 #define WORD(n) (BASE + 8 * (n))

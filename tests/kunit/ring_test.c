@@ -2,7 +2,7 @@
 #include <kunit/test.h>
 
 /* Built in again, since the module exports nothing. */
-#include "../../kmod/ring.c"
+#include "core/ring.c"
 
 #define RING_SIZE PAGE_SIZE
 

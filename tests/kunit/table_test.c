@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <kunit/test.h>
 
-#include "../../kmod/table.h"
+#include "track/table.h"
 
 struct sample_table {
 	struct jfrprof_unwind_rule rules[2];

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/mm.h>
+#include <linux/pgtable.h>
+#include <linux/sched/task_stack.h>
+
+#include <asm/unistd.h>
+#include <asm/unwind.h>
+
+#include "arch/x86_64/machine.h"
+#include "core/compat.h"
+
+/* A function may keep data, and an epilogue's rules may point, this far below sp. */
+#define RED_ZONE 128
+#define REG_AX 0
+/* An interrupt handler's own frames, at most. */
+#define MAX_HANDLER_FRAMES 32
+
+enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
+					      struct jfrprof_registers *registers)
+{
+	/* Another task may die at any moment. Its pointer is then cleared, but RCU keeps the stack. */
+	void *stack = READ_ONCE(task->stack);
+	struct pt_regs *regs;
+
+	if (!stack)
+		return JFRPROF_USER_NONE;
+	regs = (struct pt_regs *)(stack + THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING) - 1;
+	/* During exec and sigreturn the registers are being replaced, and may not go together. */
+	if (jfrprof_never_in_user_space(task) || task->in_execve || !user_mode(regs))
+		return JFRPROF_USER_NONE;
+	*registers = (struct jfrprof_registers){
+		.gpr = { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp,
+			 regs->sp, regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13,
+			 regs->r14, regs->r15 },
+		.ip = regs->ip,
+		.known = BIT(JFRPROF_NR_REGS) - 1,
+		.flags = JFRPROF_REGS_EXACT_IP,
+	};
+	if (!user_64bit_mode(regs))
+		return JFRPROF_USER_32_BIT;
+	if (regs->orig_ax == __NR_rt_sigreturn)
+		return JFRPROF_USER_NONE;
+	/* In a system call ax holds the result so far, which only in a clone says anything. */
+	if ((long)regs->orig_ax >= 0 && regs->orig_ax != __NR_clone && regs->orig_ax != __NR_clone3)
+		registers->known &= ~BIT(REG_AX);
+	return JFRPROF_USER_64_BIT;
+}
+
+struct jfrprof_stack_extent jfrprof_stack_extent(const struct task_struct *task,
+						 const struct mm_struct *mm, unsigned long sp,
+						 unsigned long limit)
+{
+	/* The first thread's stack ends at its arguments, and another's at its control block. */
+	const unsigned long tops[] = { mm->start_stack, task->thread.fsbase };
+	struct jfrprof_stack_extent extent = { (sp & ~7UL) - RED_ZONE, limit, true };
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(tops); i++) {
+		unsigned long length = ALIGN(tops[i] + sizeof(long) - extent.start, 8);
+
+		if (tops[i] >= sp && length <= extent.length) {
+			extent.length = length;
+			extent.capped = false;
+		}
+	}
+	return extent;
+}
+
+static bool entry_is_plain_memory(unsigned long flags)
+{
+	const unsigned long wanted = _PAGE_PRESENT | _PAGE_USER;
+
+	return (flags & (wanted | _PAGE_SPECIAL | _PAGE_PCD | _PAGE_PWT)) == wanted;
+}
+
+/* With interrupts off page tables are not freed under us, as in the kernel's own fast GUP. */
+bool jfrprof_user_page_readable(unsigned long address)
+{
+	pgd_t *pgdp, pgd;
+	p4d_t *p4dp, p4d;
+	pud_t *pudp, pud;
+	pmd_t pmd;
+
+	if (address >= TASK_SIZE_MAX)
+		return false;
+	pgdp = pgd_offset(current->mm, address);
+	pgd = READ_ONCE(*pgdp);
+	if (pgd_none(pgd))
+		return false;
+	p4dp = p4d_offset_lockless(pgdp, pgd, address);
+	p4d = READ_ONCE(*p4dp);
+	if (!p4d_present(p4d))
+		return false;
+	pudp = pud_offset_lockless(p4dp, p4d, address);
+	pud = READ_ONCE(*pudp);
+	if ((pud_flags(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+		return entry_is_plain_memory(pud_flags(pud));
+	pmd = READ_ONCE(*pmd_offset_lockless(pudp, pud, address));
+	if ((pmd_flags(pmd) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+		return entry_is_plain_memory(pmd_flags(pmd));
+	return entry_is_plain_memory(pte_flags(READ_ONCE(*pte_offset_kernel(&pmd, address))));
+}
+
+static unsigned int collect_frames(struct unwind_state *state, u64 *frames, unsigned int count)
+{
+	for (; count < JFRPROF_MAX_KERNEL_FRAMES && !unwind_done(state); unwind_next_frame(state)) {
+		unsigned long address = unwind_get_return_address(state);
+
+		if (!address)
+			break;
+		frames[count++] = unwind_get_entry_regs(state, NULL) ? address : address - 1;
+	}
+	return count;
+}
+
+unsigned int jfrprof_kernel_frames_from(struct pt_regs *regs, u64 *frames)
+{
+	struct unwind_state state;
+
+	if (!regs || user_mode(regs))
+		return 0;
+	frames[0] = regs->ip;
+	unwind_start(&state, current, regs, NULL);
+	return collect_frames(&state, frames, 1);
+}
+
+unsigned int jfrprof_kernel_frames_interrupted(u64 *frames)
+{
+	struct unwind_state state;
+	int skipped;
+
+	unwind_start(&state, current, NULL, NULL);
+	for (skipped = 0; skipped < MAX_HANDLER_FRAMES && !unwind_done(&state); skipped++) {
+		if (unwind_get_entry_regs(&state, NULL))
+			return collect_frames(&state, frames, 0);
+		unwind_next_frame(&state);
+	}
+	return 0;
+}
+
+unsigned int jfrprof_kernel_frames_of(struct task_struct *task, u64 *frames)
+{
+	struct unwind_state state;
+
+	unwind_start(&state, task, NULL, NULL);
+	return collect_frames(&state, frames, 0);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Size-first ioctl arguments: see the conventions in uapi/jfrprof.h. Context: may sleep. */
+#ifndef JFRPROF_KMOD_CORE_ARGUMENT_H
+#define JFRPROF_KMOD_CORE_ARGUMENT_H
+
+#include <linux/uaccess.h>
+
+#include "uapi/jfrprof.h"
+
+/* When a struct grows, its callers pass the size of its first release as @min_size. */
+static inline int jfrprof_argument_copy_in(void *argument, size_t known_size, size_t min_size,
+					   u32 known_flags, const void __user *from)
+{
+	struct jfrprof_command *head = argument;
+	u32 size;
+	int err;
+
+	if (get_user(size, (const u32 __user *)from))
+		return -EFAULT;
+	if (size < min_size)
+		return -EINVAL;
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	err = copy_struct_from_user(argument, known_size, from, size);
+	if (err)
+		return err;
+	/* The caller's memory may have changed between the two reads. */
+	head->size = min_t(u32, size, known_size);
+	return head->flags & ~known_flags ? -EOPNOTSUPP : 0;
+}
+
+#define jfrprof_argument_read(argument, known_flags, from)                                        \
+	jfrprof_argument_copy_in(argument, sizeof(*(argument)), sizeof(*(argument)), known_flags, \
+				 from)
+
+/* Writes back an argument that jfrprof_argument_read() accepted, but for its size. */
+#define jfrprof_argument_write(argument, to)                                                \
+	(copy_to_user((to) + sizeof(u32), (const char *)(argument) + sizeof(u32),           \
+		      min_t(size_t, (argument)->size, sizeof(*(argument))) - sizeof(u32)) ? \
+		 -EFAULT :                                                                  \
+		 0)
+
+#endif

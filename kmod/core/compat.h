@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Every difference between kernels, and every configuration that is refused.
+ *
+ * These need no shim, but new code must allow for both sides (6.12 and 7.3):
+ * - Probes ran with preemption off, and now run under SRCU alone. Unless its caller holds a
+ *   spinlock, a probe takes rcu_read_lock() or turns interrupts off itself.
+ * - sched_process_exit fired after the task had given up its mm, and now fires before.
+ * - Page tables were freed after an IPI or by RCU, and now by RCU, also while their mapping stays.
+ *   Having interrupts off holds back both.
+ */
+#ifndef JFRPROF_KMOD_CORE_COMPAT_H
+#define JFRPROF_KMOD_CORE_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <linux/sched.h>
+#include <linux/version.h>
+#include <net/genetlink.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
+#error "jfrprof needs Linux 6.1 or later."
+#endif
+#ifndef CONFIG_X86_64
+#error "jfrprof can only walk x86-64 stacks."
+#endif
+#ifdef CONFIG_PREEMPT_RT
+#error "jfrprof cannot run on PREEMPT_RT, where an interrupt may not try the mmap lock."
+#endif
+#if !defined(CONFIG_TRACEPOINTS) || !defined(CONFIG_HIGH_RES_TIMERS) || !defined(CONFIG_KALLSYMS)
+#error "jfrprof needs a kernel with CONFIG_TRACEPOINTS, CONFIG_HIGH_RES_TIMERS and CONFIG_KALLSYMS."
+#endif
+#if !defined(CONFIG_SMP) || !defined(CONFIG_CGROUPS) || !defined(CONFIG_NET)
+#error "jfrprof needs a kernel with CONFIG_SMP, CONFIG_CGROUPS and CONFIG_NET."
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0) /* vm_flags is read-only from 6.3 */
+#define vm_flags_set(vma, flags) ((vma)->vm_flags |= (flags))
+#define vm_flags_clear(vma, flags) ((vma)->vm_flags &= ~(flags))
+#endif
+
+#ifndef __uninitialized /* new in 6.10; without it a large local is zeroed on every call */
+#if __has_attribute(__uninitialized__)
+#define __uninitialized __attribute__((__uninitialized__))
+#else
+#define __uninitialized
+#endif
+#endif
+
+#ifndef PF_USER_WORKER /* new in 6.4 */
+#define PF_USER_WORKER 0
+#endif
+
+/* Kernel threads, and the workers that io_uring and vhost start within a process. */
+static inline bool jfrprof_never_in_user_space(const struct task_struct *task)
+{
+	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
+}
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0) /* 6.5 dropped the vmas argument */
+#define get_user_pages_remote(mm, start, nr, flags, pages, locked) \
+	get_user_pages_remote(mm, start, nr, flags, pages, NULL, locked)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0) /* new in 6.6, and in late 6.1 releases */
+#define inode_get_ctime(inode) ((inode)->i_ctime)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0) /* until 6.7 f_path was the overlay's path */
+#define file_user_path(file) (&(file)->f_path)
+#endif
+
+/* The flag is new in 6.8 and in late stable releases. Before it, CAP_NET_ADMIN is the nearest. */
+#ifndef GENL_MCAST_CAP_SYS_ADMIN
+#define GENL_MCAST_CAP_SYS_ADMIN GENL_UNS_ADMIN_PERM
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0) /* new in 6.13 */
+#define hrtimer_setup(timer, callback, clock, mode) \
+	do {                                        \
+		hrtimer_init(timer, clock, mode);   \
+		(timer)->function = (callback);     \
+	} while (0)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0) /* 6.16 added group_dead to the tracepoint */
+#define JFRPROF_EXIT_PROBE_ARGUMENTS struct task_struct *task
+#else
+#define JFRPROF_EXIT_PROBE_ARGUMENTS struct task_struct *task, bool group_dead
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 18, 0) /* 6.18 widened them */
+typedef unsigned long jfrprof_clone_flags_t;
+#else
+typedef u64 jfrprof_clone_flags_t;
+#endif
+
+/*
+ * Gives a number that changes whenever @mm's mappings may have, or returns false if the kernel
+ * keeps none (it came with per-VMA locks in 6.4). It is an int, or a seqcount that starts with one.
+ * Context: holds the mmap lock for reading.
+ */
+static inline bool jfrprof_mm_version(const struct mm_struct *mm, unsigned int *version)
+{
+#ifdef CONFIG_PER_VMA_LOCK
+	*version = READ_ONCE(*(const unsigned int *)&mm->mm_lock_seq);
+	return true;
+#else
+	*version = 0;
+	return false;
+#endif
+}
+
+#endif

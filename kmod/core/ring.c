@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A ring's memory, and its mapping into the reader. Context: may sleep. */
+#include <linux/mm.h>
+#include <linux/vmalloc.h>
+
+#include "core/compat.h"
+#include "core/ring.h"
+
+/* @size is a power of two, and at least a page. */
+int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size)
+{
+	void *memory = __vmalloc(PAGE_SIZE + size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN |
+							   __GFP_RETRY_MAYFAIL);
+
+	if (!memory)
+		return -ENOMEM;
+	*ring = (struct jfrprof_ring){ .page = memory, .data = memory + PAGE_SIZE, .size = size };
+	return 0;
+}
+
+void jfrprof_ring_destroy(struct jfrprof_ring *ring)
+{
+	vfree(ring->page);
+}
+
+/* The mapping holds the session's file open, so the ring outlives it. */
+int jfrprof_ring_map(const struct jfrprof_ring *ring, struct vm_area_struct *vma)
+{
+	unsigned long length = vma->vm_end - vma->vm_start, at;
+	int err = 0;
+
+	if (length != PAGE_SIZE + ring->size || !(vma->vm_flags & VM_SHARED) ||
+	    (vma->vm_flags & VM_EXEC))
+		return -EINVAL;
+	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	vm_flags_clear(vma, VM_MAYEXEC);
+	for (at = 0; at < length && !err; at += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + at,
+				     vmalloc_to_page((void *)ring->page + at));
+	return err;
+}

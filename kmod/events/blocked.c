@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/delay.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "arch/x86_64/machine.h"
+#include "events/blocked.h"
+#include "events/stall.h"
+#include "stack/event_with_stack.h"
+#include "stack/user_memory.h"
+#include "track/snapshot.h"
+#include "track/snapshot_report.h"
+
+/* A target can hold its mmap lock for ever. Naps between tries: for one use, and for a round. */
+#define MAX_NAPS 4
+#define MAX_NAPS_PER_ROUND 100
+
+/* The record is put together here, since copying the stack may sleep. */
+struct draft {
+	struct jfrprof_stall_record stall;
+	struct jfrprof_stack stack;
+};
+
+static struct jfrprof_pending *pending_of(struct draft *draft)
+{
+	return (void *)(draft->stack.frames + draft->stack.nr_kernel);
+}
+
+static unsigned long switch_count(const struct task_struct *task)
+{
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
+
+/* Whether it has not run since it had made @switches. Context: RCU. */
+static bool still_off_cpu(const struct jfrprof_thread *thread, unsigned long switches)
+{
+	const struct task_struct *task = READ_ONCE(thread->task);
+
+	/* What was read of the task comes first; it counts a switch before it clears on_cpu. */
+	smp_rmb();
+	return task && !smp_load_acquire(&task->on_cpu) && switch_count(task) == switches;
+}
+
+/* Takes what can be had without sleeping. Returns whether it is stalled. Context: RCU. */
+static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			struct jfrprof_space *space, struct draft *draft, unsigned long *switches)
+{
+	struct task_struct *task = READ_ONCE(thread->task);
+	struct jfrprof_stack_extent extent = {};
+	struct jfrprof_pending *pending;
+	enum jfrprof_user_mode mode;
+
+	if (!task || !jfrprof_thread_recorded(thread))
+		return false;
+	*switches = switch_count(task);
+	if (!still_off_cpu(thread, *switches) ||
+	    !jfrprof_stall_describe(session, thread, task, !task_is_running(task), ktime_get_ns(),
+				    &draft->stall))
+		return false;
+	draft->stall.thread_id = thread->identity.thread_id;
+	draft->stall.flags |= JFRPROF_STALL_ONGOING;
+	draft->stack = (struct jfrprof_stack){ .end = JFRPROF_STACK_NOT_TAKEN };
+	if (!jfrprof_wants_stack(session, JFRPROF_RECORD_STALL))
+		return true;
+	if (jfrprof_session_has(session, JFRPROF_CONFIG_KERNEL_FRAMES))
+		draft->stack.nr_kernel = jfrprof_kernel_frames_of(task, draft->stack.frames);
+
+	pending = pending_of(draft);
+	*pending = (struct jfrprof_pending){ .flags = JFRPROF_PENDING_LEAF_ONLY };
+	mode = space && READ_ONCE(task->mm) == space->mm ?
+		       jfrprof_user_registers(task, &pending->registers) :
+		       JFRPROF_USER_NONE;
+	draft->stack.end = mode ? JFRPROF_STACK_NEEDS_TABLE : JFRPROF_STACK_NO_USER;
+	if (mode == JFRPROF_USER_64_BIT) {
+		extent = jfrprof_stack_extent(task, space->mm,
+					      pending->registers.gpr[JFRPROF_REG_SP],
+					      session->stack_copy_bytes);
+		pending->flags = extent.capped ? JFRPROF_PENDING_BYTES_CAPPED : 0;
+	}
+	pending->address = extent.start;
+	pending->nr_bytes = extent.length;
+	return true;
+}
+
+/* Returns whether the lock is worth another try. */
+static bool nap(struct jfrprof_session *session, unsigned int *naps)
+{
+	if (*naps >= MAX_NAPS || session->blocked_naps >= MAX_NAPS_PER_ROUND)
+		return false;
+	++*naps;
+	session->blocked_naps++;
+	usleep_range(1000, 2000);
+	return true;
+}
+
+static bool copy_stack(struct jfrprof_session *session, struct mm_struct *mm,
+		       struct jfrprof_pending *pending)
+{
+	unsigned int naps = 0;
+	bool locked;
+
+	if (!mmget_not_zero(mm))
+		return false;
+	do {
+		locked = mmap_read_trylock(mm);
+	} while (!locked && nap(session, &naps));
+	if (locked) {
+		pending->nr_bytes = jfrprof_copy_from_mm(mm, pending->bytes, pending->address,
+							 pending->nr_bytes);
+		mmap_read_unlock(mm);
+	}
+	mmput_async(mm);
+	return locked;
+}
+
+/* The reader walks with these mappings, which no walk of ours has checked, so they must be new. */
+static bool refresh_once(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	unsigned int naps = 0;
+	int err;
+
+	if (space->blocked_round != session->blocked_round) {
+		do {
+			err = jfrprof_snapshot_rebuild(session, space);
+		} while (err == -EBUSY && nap(session, &naps));
+		space->blocked_round = session->blocked_round;
+		space->refreshed_in_round = !err;
+	}
+	return space->refreshed_in_round;
+}
+
+/* Context: interrupts off. */
+static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *thread,
+		       struct jfrprof_space *space, struct draft *draft)
+{
+	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	struct jfrprof_pending *pending = pending_of(draft);
+	u32 size = (void *)pending - (void *)draft;
+	void *room;
+
+	if (!cpu->buffers)
+		return -ENOMEM;
+	if (!jfrprof_thread_announce_slow(session, thread, READ_ONCE(thread->task),
+					  JFRPROF_FILL_DEFINITIONS))
+		return -ENOSPC;
+	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
+		if (!jfrprof_snapshot_report(session, space, JFRPROF_FILL_DEFINITIONS))
+			return -ENOSPC;
+		size += sizeof(*pending) + pending->nr_bytes;
+	}
+	/* These can wait for a drain, and live events cannot. */
+	room = jfrprof_record_reserve(cpu, size, JFRPROF_FILL_STACK_BYTES);
+	if (!room)
+		return -ENOSPC;
+	memcpy(room, draft, size);
+	jfrprof_record_commit(cpu, JFRPROF_RECORD_STALL, sizeof(draft->stall), size);
+	return 0;
+}
+
+static int report_thread(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			 struct draft *draft)
+{
+	/* reclaim_mutex keeps it. */
+	struct jfrprof_space *space = rcu_dereference_raw(thread->space);
+	unsigned long switches;
+	bool stalled;
+	int err = 0;
+
+	rcu_read_lock();
+	stalled = begin_draft(session, thread, space, draft, &switches);
+	rcu_read_unlock();
+	if (!stalled)
+		return 0;
+	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE &&
+	    !(refresh_once(session, space) && copy_stack(session, space->mm, pending_of(draft))))
+		draft->stack.end = JFRPROF_STACK_UNREADABLE;
+	local_irq_disable();
+	/* If it has run meanwhile the copy is worthless, and its stall was reported as it ended. */
+	if (still_off_cpu(thread, switches))
+		err = write_draft(session, thread, space, draft);
+	local_irq_enable();
+	return err;
+}
+
+static int report_threads(struct jfrprof_session *session, struct draft *draft)
+{
+	struct jfrprof_thread *thread;
+	int bucket, err;
+
+	hash_for_each_rcu(session->threads, bucket, thread, hash) {
+		if (thread->blocked_round == session->blocked_round)
+			continue;
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		err = report_thread(session, thread, draft);
+		if (err)
+			return err;
+		thread->blocked_round = session->blocked_round;
+		cond_resched();
+	}
+	return 0;
+}
+
+int jfrprof_report_blocked(struct jfrprof_session *session, u32 flags)
+{
+	size_t size = sizeof(struct draft) + JFRPROF_MAX_KERNEL_FRAMES * sizeof(u64) +
+		      sizeof(struct jfrprof_pending) + session->stack_copy_bytes;
+	struct draft *draft =
+		jfrprof_alloc(&session->memory, JFRPROF_MEMORY_SESSION, size, GFP_KERNEL);
+	int err = -ESHUTDOWN;
+
+	if (!draft)
+		return -ENOMEM;
+	/* Once stopped, nothing clears the task pointers of threads that die. */
+	mutex_lock(&session->control_mutex);
+	if (!session->stopped) {
+		if (!(flags & JFRPROF_BLOCKED_CONTINUE)) {
+			session->blocked_round++;
+			session->blocked_naps = 0;
+		}
+		mutex_lock(&session->reclaim_mutex);
+		err = report_threads(session, draft);
+		mutex_unlock(&session->reclaim_mutex);
+	}
+	mutex_unlock(&session->control_mutex);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_SESSION, draft, size);
+	return err;
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/sched/clock.h>
+#include <linux/smp.h>
+#include <linux/tick.h>
+
+#include "core/compat.h"
+#include "events/sampler.h"
+#include "events/stall.h"
+#include "stack/event_with_stack.h"
+
+#define TIMER_MODE HRTIMER_MODE_ABS_PINNED_HARD
+#define TIMER_IDLE U64_MAX
+/* No expiry is earlier, so the probe needs no flag of its own to leave the timer alone. */
+#define TIMER_FORBIDDEN 0
+
+static const struct jfrprof_event_kind sample_kind = {
+	.type = JFRPROF_RECORD_CPU_SAMPLE,
+	.size = sizeof(struct jfrprof_cpu_sample_record),
+	.fill = JFRPROF_FILL_SAMPLES,
+	.kernel_part = JFRPROF_KERNEL_PART_IRQ_REGS,
+	.lost = JFRPROF_COUNT_PERIODS_LOST,
+};
+
+/* When the running thread's next sample is due, on the timer's clock. */
+static u64 next_expiry(const struct jfrprof_cpu *cpu, u64 now)
+{
+	s64 wait = cpu->running->clock.due - (now + cpu->clock_offset);
+
+	return max(now + max_t(s64, wait, 0), cpu->rest_until);
+}
+
+/*
+ * The timer is only ever moved earlier. Cancelling it for every thread that leaves, and arming it
+ * for the next, costs six times as much as letting it fire early now and then.
+ */
+static __always_inline void start_running(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
+					  struct jfrprof_thread *thread, u64 cpu_time, u64 now)
+{
+	u64 period = READ_ONCE(session->config.cpu_period_ns), expiry;
+
+	cpu->running = thread;
+	cpu->clock_offset = cpu_time - now;
+	if (unlikely(thread->clock.period != period))
+		jfrprof_clock_start(&thread->clock, period, cpu_time, &cpu->seed);
+	if (!period)
+		return;
+	expiry = next_expiry(cpu, now);
+	if (unlikely(expiry < cpu->expiry)) {
+		cpu->expiry = expiry;
+		hrtimer_start(&cpu->timer, expiry, TIMER_MODE);
+	}
+}
+
+/* Time that a thread runs without being recorded must not be made up for later. */
+static __always_inline struct jfrprof_thread *if_recorded(const struct jfrprof_session *session,
+							  struct jfrprof_thread *thread)
+{
+	if (!thread || likely(jfrprof_thread_recorded(thread) && !READ_ONCE(session->stopped)))
+		return thread;
+	thread->clock.period = 0;
+	return NULL;
+}
+
+/*
+ * One period owed is the timer's latency, and the reaper writes its sample. More means that samples
+ * were held back, and are lost.
+ */
+static noinline void thread_died(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
+				 struct task_struct *task)
+{
+	struct jfrprof_thread *thread = jfrprof_thread_find(session, task);
+	u64 owed = 0;
+
+	if (!thread)
+		return;
+	if (thread == cpu->running && thread->clock.period)
+		owed = jfrprof_clock_advance(&thread->clock, task->se.sum_exec_runtime, &cpu->seed);
+	thread->owes_sample = owed;
+	if (owed > 1) {
+		cpu->counters[JFRPROF_COUNT_PERIODS] += owed - 1;
+		cpu->counters[JFRPROF_COUNT_PERIODS_LOST] += owed - 1;
+		atomic64_add(owed - 1, &thread->lost_periods);
+	}
+	cpu->running = NULL;
+	jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_DEAD);
+}
+
+static noinline void switch_targets(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
+				    bool preempt, struct task_struct *prev,
+				    struct task_struct *next, struct jfrprof_thread *incoming)
+{
+	u64 threshold = jfrprof_stall_threshold(session), now;
+	struct jfrprof_thread *outgoing = cpu->running;
+
+	/* It was added while it ran. Without this, that time would pass for a stall. */
+	if (threshold && !outgoing && atomic_read(&session->nr_scans))
+		outgoing = jfrprof_thread_find(session, prev);
+	cpu->running = NULL;
+	incoming = if_recorded(session, incoming);
+	if (!incoming && !(outgoing && threshold))
+		return;
+	now = ktime_get_ns();
+	if (threshold) {
+		if (outgoing)
+			jfrprof_stall_begin(outgoing, preempt || task_is_running(prev), now);
+		if (incoming)
+			jfrprof_stall_end(cpu, incoming, next, threshold, now);
+	}
+	/* The scheduler's figure is exact here, and stale by the time a timer fires. */
+	if (incoming)
+		start_running(session, cpu, incoming, next->se.sum_exec_runtime, now);
+}
+
+/* Every switch on the machine pays for this function, so it does nothing but look. */
+void jfrprof_on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
+		       unsigned int prev_state)
+{
+	struct jfrprof_session *session = data;
+	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	struct jfrprof_thread *incoming;
+
+	if (unlikely(prev_state & TASK_DEAD))
+		thread_died(session, cpu, prev);
+	incoming = jfrprof_thread_find(session, next);
+	if (incoming || cpu->running || unlikely(atomic_read(&session->nr_scans)))
+		switch_targets(session, cpu, preempt, prev, next, incoming);
+}
+
+/* The scheduler last added to the total at exec_start, on a clock that stolen time holds back. */
+static u64 estimate_cpu_time(void)
+{
+	s64 since = sched_clock_cpu(smp_processor_id()) - current->se.exec_start;
+	s64 limit = tick_nohz_full_cpu(smp_processor_id()) ? NSEC_PER_SEC : TICK_NSEC;
+
+	return current->se.sum_exec_runtime + clamp_t(s64, since, 0, limit);
+}
+
+void jfrprof_sampler_resync_here(void *data)
+{
+	struct jfrprof_session *session = data;
+	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	struct jfrprof_thread *thread = if_recorded(session, jfrprof_thread_find(session, current));
+	u64 now = ktime_get_ns();
+
+	if (!thread)
+		cpu->running = NULL;
+	else if (thread == cpu->running)
+		start_running(session, cpu, thread, now + cpu->clock_offset, now);
+	else
+		start_running(session, cpu, thread, estimate_cpu_time(), now);
+}
+
+void jfrprof_sampler_resync(struct jfrprof_session *session)
+{
+	on_each_cpu(jfrprof_sampler_resync_here, session, true);
+}
+
+/*
+ * Time on the CPU includes what a hypervisor stole and what interrupts took, which the kernel may
+ * not charge. Its own total is at most a tick old, so stay near it. Returns whether that took time off.
+ */
+static bool follow_scheduler(struct jfrprof_cpu *cpu, u64 now)
+{
+	u64 charged = READ_ONCE(current->se.sum_exec_runtime);
+	s64 ahead = now + cpu->clock_offset - charged;
+
+	if (unlikely(ahead < 0))
+		cpu->clock_offset -= ahead;
+	if (likely(ahead <= 2 * TICK_NSEC) || tick_nohz_full_cpu(smp_processor_id()))
+		return false;
+	cpu->clock_offset -= ahead - 2 * TICK_NSEC;
+	return true;
+}
+
+/* Returns when it was done. */
+static u64 take_sample(struct jfrprof_cpu *cpu, u64 periods, u64 now)
+{
+	struct jfrprof_thread *thread = cpu->running;
+	struct jfrprof_cpu_sample_record record = { .period_ns = thread->clock.period,
+						    .periods = min_t(u64, periods, U32_MAX) };
+	u64 start = now, gap;
+
+	cpu->counters[JFRPROF_COUNT_PERIODS] += record.periods;
+	if (likely(jfrprof_event_write(cpu, &sample_kind, &record, 0, record.periods, &now)))
+		cpu->counters[JFRPROF_COUNT_SAMPLES]++;
+	else
+		atomic64_add(record.periods, &thread->lost_periods);
+	/* The bound is for a virtual CPU that was paused in the middle of a sample. */
+	gap = jfrprof_sample_gap(min_t(u64, now - start, 10 * NSEC_PER_MSEC),
+				 READ_ONCE(jfrprof_nr_sessions));
+	cpu->counters[JFRPROF_COUNT_BACKOFFS] += gap >= record.period_ns;
+	cpu->rest_until = now + gap;
+	return now;
+}
+
+/* Context: a hard interrupt on the timer's own CPU. */
+static enum hrtimer_restart on_timer(struct hrtimer *timer)
+{
+	struct jfrprof_cpu *cpu = container_of(timer, struct jfrprof_cpu, timer);
+	struct jfrprof_thread *thread = cpu->running;
+	u64 now, periods, least_wait = JFRPROF_MIN_SAMPLE_GAP_NS / 4;
+
+	cpu->expiry = TIMER_IDLE;
+	if (!thread || !thread->clock.period)
+		return HRTIMER_NORESTART;
+	now = ktime_get_ns();
+	/* Until the scheduler's total moves, the thread's clock will not either. */
+	if (unlikely(follow_scheduler(cpu, now)))
+		least_wait = min_t(u64, TICK_NSEC, thread->clock.period) / 2;
+	periods = jfrprof_clock_advance(&thread->clock, now + cpu->clock_offset, &cpu->seed);
+	if (periods && jfrprof_target_still_covers_current(cpu->session))
+		now = take_sample(cpu, periods, now);
+	cpu->expiry = max(next_expiry(cpu, now), now + least_wait);
+	hrtimer_set_expires(timer, cpu->expiry);
+	return HRTIMER_RESTART;
+}
+
+void jfrprof_sampler_setup(struct jfrprof_cpu *cpu)
+{
+	hrtimer_setup(&cpu->timer, on_timer, CLOCK_MONOTONIC, TIMER_MODE);
+	cpu->expiry = TIMER_FORBIDDEN;
+}
+
+void jfrprof_sampler_allow(struct jfrprof_cpu *cpu)
+{
+	if (cpu->expiry == TIMER_FORBIDDEN)
+		cpu->expiry = TIMER_IDLE;
+}
+
+void jfrprof_sampler_forbid(struct jfrprof_cpu *cpu)
+{
+	cpu->expiry = TIMER_FORBIDDEN;
+	hrtimer_cancel(&cpu->timer);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Copying a target's memory, of which any page may be missing. */
+#ifndef JFRPROF_KMOD_STACK_USER_MEMORY_H
+#define JFRPROF_KMOD_STACK_USER_MEMORY_H
+
+#include <linux/mm_types.h>
+
+/*
+ * Both give zeros for pages that are not resident, ordinary memory: faulting one in could block,
+ * and would change the target. They return the length without the trailing such pages.
+ */
+
+/* Context: interrupts off. */
+unsigned long jfrprof_copy_from_current(void *to, unsigned long from, unsigned long length);
+/* Context: holds @mm's mmap lock; may sleep. */
+unsigned long jfrprof_copy_from_mm(struct mm_struct *mm, void *to, unsigned long from,
+				   unsigned long length);
+
+#endif

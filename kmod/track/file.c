@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/file.h>
+#include <linux/kdev_t.h>
+#include <linux/random.h>
+
+#include "core/ring_writer.h"
+#include "track/file.h"
+#include "track/table.h"
+
+/* A stuck reader must not keep a file system from being unmounted. */
+#define HOLD_TIME (5 * HZ)
+/* Enough for the tools of a build, and few enough that deleted libraries soon level off. */
+#define MAX_UNUSED_FILES 128
+#define MAX_FILE_ID JFRPROF_FRAME_FILE(~JFRPROF_FRAME_ANONYMOUS)
+
+static struct jfrprof_file *alloc_file(struct jfrprof_session *session)
+{
+	return jfrprof_alloc(&session->memory, JFRPROF_MEMORY_MAPPINGS, sizeof(struct jfrprof_file),
+			     GFP_KERNEL);
+}
+
+/* A target chooses the inodes, and chains are walked with interrupts off, so the hash is keyed. */
+static u64 hash_inode(const struct jfrprof_session *session, const struct inode *inode)
+{
+	struct timespec64 ctime = inode_get_ctime(inode);
+
+	return siphash_4u64(inode->i_ino, (u64)inode->i_sb->s_dev << 32 | inode->i_generation,
+			    i_size_read(inode), ctime.tv_sec ^ (u64)ctime.tv_nsec << 34,
+			    &session->file_hash_key);
+}
+
+static struct jfrprof_file *find_by_inode(struct jfrprof_session *session,
+					  const struct file *mapped)
+{
+	struct jfrprof_file *file;
+
+	hash_for_each_possible(session->files_by_inode, file, by_inode,
+			       hash_inode(session, file_inode(mapped)))
+		if (jfrprof_file_is(file, mapped))
+			return file;
+	return NULL;
+}
+
+/* Returns it with one reference. Context: the session's lock. */
+static struct jfrprof_file *add_file(struct jfrprof_session *session, const struct file *mapped,
+				     struct list_head *spares)
+{
+	const struct inode *inode = file_inode(mapped);
+	struct jfrprof_file *file;
+
+	if (session->last_file_id == MAX_FILE_ID)
+		return ERR_PTR(-EOVERFLOW);
+	file = list_first_entry_or_null(spares ?: &session->spare_files, typeof(*file), link);
+	if (!file)
+		return ERR_PTR(-EAGAIN);
+	list_del(&file->link);
+	if (!spares)
+		session->nr_spare_files--;
+	file->id = ++session->last_file_id;
+	file->device = inode->i_sb->s_dev;
+	file->generation = inode->i_generation;
+	file->inode = inode->i_ino;
+	file->size = i_size_read(inode);
+	file->ctime = inode_get_ctime(inode);
+	file->references = 1;
+	hash_add(session->files_by_inode, &file->by_inode, hash_inode(session, inode));
+	hash_add(session->files_by_id, &file->by_id, file->id);
+	return file;
+}
+
+void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *file,
+		       struct file *mapped)
+{
+	lockdep_assert_held(&session->lock);
+	/* The reaper keeps looking at held_until for as long as the list has entries. */
+	if (list_empty(&session->held_files))
+		jfrprof_request(session, JFRPROF_REQUEST_REAP);
+	if (file->held)
+		list_del(&file->held_link);
+	else
+		file->held = get_file(mapped);
+	WRITE_ONCE(file->held_until, jiffies + HOLD_TIME);
+	list_add_tail(&file->held_link, &session->held_files);
+}
+
+struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
+				      struct list_head *spares)
+{
+	struct jfrprof_file *file;
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&session->lock, flags);
+	file = mapped ? find_by_inode(session, mapped) : session->vdso;
+	if (!file) {
+		file = add_file(session, mapped, spares);
+	} else if (!file->references++) {
+		list_del(&file->link);
+		session->nr_unused_files--;
+	}
+	if (mapped && !IS_ERR(file))
+		jfrprof_file_hold(session, file, mapped);
+	raw_spin_unlock_irqrestore(&session->lock, flags);
+	return file;
+}
+
+void jfrprof_file_put(struct jfrprof_session *session, struct jfrprof_file *file)
+{
+	raw_spin_lock_irq(&session->lock);
+	if (!--file->references) {
+		list_add_tail(&file->link, &session->unused_files);
+		session->nr_unused_files++;
+	}
+	raw_spin_unlock_irq(&session->lock);
+}
+
+bool jfrprof_file_announce(struct jfrprof_session *session, struct jfrprof_file *file,
+			   enum jfrprof_fill fill)
+{
+	lockdep_assert_held(&session->lock);
+	if (!file->announced) {
+		const struct jfrprof_file_record record = {
+			.file_id = file->id,
+			.generation = file->generation,
+			.device = huge_encode_dev(file->device),
+			.inode = file->inode,
+			.size = file->size,
+			.ctime_ns = timespec64_to_ns(&file->ctime),
+		};
+
+		file->announced = jfrprof_record_write(session, JFRPROF_RECORD_FILE, &record, fill);
+	}
+	return file->announced;
+}
+
+struct jfrprof_file *jfrprof_file_by_id(struct jfrprof_session *session, u32 id)
+{
+	struct jfrprof_file *file;
+
+	lockdep_assert_held(&session->reclaim_mutex);
+	raw_spin_lock_irq(&session->lock);
+	hash_for_each_possible(session->files_by_id, file, by_id, id)
+		if (file->id == id)
+			break;
+	raw_spin_unlock_irq(&session->lock);
+	return file;
+}
+
+struct file *jfrprof_file_release(struct jfrprof_session *session, struct jfrprof_file *file)
+{
+	struct file *held;
+
+	raw_spin_lock_irq(&session->lock);
+	held = file->held;
+	file->held = NULL;
+	if (held)
+		list_del(&file->held_link);
+	raw_spin_unlock_irq(&session->lock);
+	return held;
+}
+
+static void drop_hold(struct jfrprof_session *session, struct jfrprof_file *file)
+{
+	struct file *held = jfrprof_file_release(session, file);
+
+	if (held)
+		fput(held);
+}
+
+static void free_file(struct jfrprof_session *session, struct jfrprof_file *file)
+{
+	drop_hold(session, file);
+	jfrprof_table_unload(session, file);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file, sizeof(*file));
+}
+
+int jfrprof_files_alloc_spares(struct jfrprof_session *session, struct list_head *spares,
+			       unsigned int count)
+{
+	while (count--) {
+		struct jfrprof_file *file = alloc_file(session);
+
+		if (!file)
+			return -ENOMEM;
+		list_add(&file->link, spares);
+	}
+	return 0;
+}
+
+void jfrprof_files_free_spares(struct jfrprof_session *session, struct list_head *spares)
+{
+	struct jfrprof_file *file, *next;
+
+	list_for_each_entry_safe(file, next, spares, link)
+		jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file, sizeof(*file));
+}
+
+void jfrprof_files_refill(struct jfrprof_session *session, unsigned int wanted)
+{
+	while (READ_ONCE(session->nr_spare_files) < wanted) {
+		struct jfrprof_file *file = alloc_file(session);
+
+		if (!file)
+			return;
+		raw_spin_lock_irq(&session->lock);
+		list_add(&file->link, &session->spare_files);
+		session->nr_spare_files++;
+		raw_spin_unlock_irq(&session->lock);
+	}
+}
+
+/* Returns false while any file is still held. */
+static bool drop_expired_holds(struct jfrprof_session *session)
+{
+	for (;;) {
+		struct jfrprof_file *oldest;
+
+		raw_spin_lock_irq(&session->lock);
+		oldest = list_first_entry_or_null(&session->held_files, typeof(*oldest), held_link);
+		raw_spin_unlock_irq(&session->lock);
+		if (!oldest || time_before(jiffies, READ_ONCE(oldest->held_until)))
+			return !oldest;
+		drop_hold(session, oldest);
+	}
+}
+
+/*
+ * Takes the oldest unused file out of the tables; NULL if there are not too many. One whose end
+ * finds no room goes to the back (ENOSPC), so that those the reader never heard of can still go.
+ */
+static struct jfrprof_file *forget_oldest(struct jfrprof_session *session)
+{
+	struct jfrprof_file_end_record record = {};
+	struct jfrprof_file *file = NULL;
+
+	raw_spin_lock_irq(&session->lock);
+	if (session->nr_unused_files <= MAX_UNUSED_FILES)
+		goto out_unlock;
+	file = list_first_entry(&session->unused_files, typeof(*file), link);
+	record.file_id = file->id;
+	if (file->announced && !jfrprof_record_write(session, JFRPROF_RECORD_FILE_END, &record,
+						     JFRPROF_FILL_DEFINITIONS)) {
+		list_move_tail(&file->link, &session->unused_files);
+		file = ERR_PTR(-ENOSPC);
+		goto out_unlock;
+	}
+	list_del(&file->link);
+	session->nr_unused_files--;
+	hash_del(&file->by_inode);
+	hash_del(&file->by_id);
+out_unlock:
+	raw_spin_unlock_irq(&session->lock);
+	return file;
+}
+
+bool jfrprof_files_trim(struct jfrprof_session *session)
+{
+	unsigned int tries = READ_ONCE(session->nr_unused_files);
+	struct jfrprof_file *file = NULL;
+
+	lockdep_assert_held(&session->reclaim_mutex);
+	while (tries-- && (file = forget_oldest(session))) {
+		if (!IS_ERR(file))
+			free_file(session, file);
+		cond_resched();
+	}
+	return drop_expired_holds(session) && !file;
+}
+
+int jfrprof_files_init(struct jfrprof_session *session)
+{
+	struct jfrprof_file *vdso = alloc_file(session);
+
+	if (!vdso)
+		return -ENOMEM;
+	get_random_bytes(&session->file_hash_key, sizeof(session->file_hash_key));
+	vdso->id = JFRPROF_FILE_VDSO;
+	vdso->references = 1; /* the session's, so it is never unused */
+	vdso->announced = true;
+	hash_add(session->files_by_id, &vdso->by_id, vdso->id);
+	session->last_file_id = vdso->id;
+	session->vdso = vdso;
+	return 0;
+}
+
+void jfrprof_files_destroy(struct jfrprof_session *session)
+{
+	struct jfrprof_file *file;
+	struct hlist_node *next;
+	int bucket;
+
+	mutex_lock(&session->reclaim_mutex);
+	hash_for_each_safe(session->files_by_id, bucket, next, file, by_id)
+		free_file(session, file);
+	mutex_unlock(&session->reclaim_mutex);
+	jfrprof_files_free_spares(session, &session->spare_files);
+}

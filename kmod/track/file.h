@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The files that a session's targets run code from, each under an id. */
+#ifndef JFRPROF_KMOD_TRACK_FILE_H
+#define JFRPROF_KMOD_TRACK_FILE_H
+
+#include <linux/fs.h>
+
+#include "core/compat.h"
+#include "core/ring.h"
+#include "core/state.h"
+#include "uapi/jfrprof_unwind.h"
+
+/* Counted by snapshots. An unused one is kept, with its table, for the next process to map it. */
+struct jfrprof_file {
+	u32 id;
+	/* Of the real inode, even under an overlay. A change to any makes it another file. */
+	dev_t device;
+	u32 generation;
+	u64 inode;
+	loff_t size;
+	struct timespec64 ctime;
+
+	struct jfrprof_table __rcu *table; /* changed under reclaim_mutex */
+
+	/* Under the session's lock. */
+	unsigned int references;
+	bool announced;
+	struct file *held; /* until the reader claims it, or held_until */
+	unsigned long held_until;
+	struct list_head held_link;
+	struct list_head link; /* in a list of spares, or in unused_files */
+	struct hlist_node by_inode, by_id;
+};
+
+static inline bool jfrprof_file_is(const struct jfrprof_file *file, const struct file *mapped)
+{
+	const struct inode *inode = file_inode(mapped);
+	struct timespec64 ctime = inode_get_ctime(inode);
+
+	return file->inode == inode->i_ino && file->device == inode->i_sb->s_dev &&
+	       file->generation == inode->i_generation && file->size == i_size_read(inode) &&
+	       timespec64_equal(&file->ctime, &ctime);
+}
+
+/*
+ * Returns a reference to @mapped's entry, or to the vDSO's for NULL. A new entry comes from
+ * @spares, or if that is NULL from the session's; fails with EAGAIN when there is none.
+ * Context: any, holding the mmap lock that keeps @mapped open.
+ */
+struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
+				      struct list_head *spares);
+/* Keeps it open for a claim that may come after the target has gone. Context: the session's lock. */
+void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *file,
+		       struct file *mapped);
+/* Context: the session's lock. Returns false if there is no room. */
+bool jfrprof_file_announce(struct jfrprof_session *session, struct jfrprof_file *file,
+			   enum jfrprof_fill fill);
+
+/* Context: the rest may sleep. */
+void jfrprof_file_put(struct jfrprof_session *session, struct jfrprof_file *file);
+/* The result is valid while reclaim_mutex stays held. */
+struct jfrprof_file *jfrprof_file_by_id(struct jfrprof_session *session, u32 id);
+/* Hands over the module's reference to the open file, if it still has one. */
+struct file *jfrprof_file_release(struct jfrprof_session *session, struct jfrprof_file *file);
+
+int jfrprof_files_alloc_spares(struct jfrprof_session *session, struct list_head *spares,
+			       unsigned int count);
+void jfrprof_files_free_spares(struct jfrprof_session *session, struct list_head *spares);
+void jfrprof_files_refill(struct jfrprof_session *session, unsigned int wanted);
+/* Lets go of what was never claimed or is long unused. Returns false if it must look again. */
+bool jfrprof_files_trim(struct jfrprof_session *session);
+int jfrprof_files_init(struct jfrprof_session *session);
+void jfrprof_files_destroy(struct jfrprof_session *session);
+
+#endif

@@ -1,0 +1,362 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+
+#include "core/compat.h"
+#include "core/request.h"
+#include "track/snapshot.h"
+
+/* An interrupt builds a snapshot only within these bounds; they cover what a shell script runs. */
+#define ATOMIC_MAX_VMAS 256
+#define ATOMIC_MAX_REGIONS 48
+#define NR_SPARE_SNAPSHOTS 8
+
+#define MAX_REGIONS 4096
+/* Targets decide how much of this there is, but it is charged to the recorder. */
+#define MAX_MAPPING_BYTES SZ_64M
+
+enum code_kind {
+	CODE_NONE,
+	CODE_ANONYMOUS,
+	CODE_VDSO,
+	CODE_FILE
+};
+
+static enum code_kind code_kind(const struct vm_area_struct *vma)
+{
+	const struct mm_struct *mm = vma->vm_mm;
+	const struct file *file = vma->vm_file;
+
+	if (!(vma->vm_flags & VM_EXEC))
+		return CODE_NONE;
+	if (!file) {
+		bool is_64_bit = mm->task_size > U32_MAX;
+
+		return is_64_bit && vma->vm_start == (unsigned long)mm->context.vdso ?
+			       CODE_VDSO :
+			       CODE_ANONYMOUS;
+	}
+	/* A JIT that maps a file twice writes its code there: it is no object file. */
+	if (!S_ISREG(file_inode(file)->i_mode) || (vma->vm_flags & VM_SHARED))
+		return CODE_ANONYMOUS;
+	return CODE_FILE;
+}
+
+static u64 file_offset(const struct vm_area_struct *vma)
+{
+	return vma->vm_file ? (u64)vma->vm_pgoff << PAGE_SHIFT : 0;
+}
+
+const struct jfrprof_region *jfrprof_snapshot_find(const struct jfrprof_snapshot *snapshot,
+						   unsigned long address)
+{
+	unsigned int low = 0, high = snapshot->nr_regions;
+
+	while (low < high) {
+		unsigned int middle = (low + high) / 2;
+		const struct jfrprof_region *region = &snapshot->regions[middle];
+
+		if (address < region->start)
+			high = middle;
+		else if (address >= region->end)
+			low = middle + 1;
+		else
+			return region;
+	}
+	return NULL;
+}
+
+bool jfrprof_region_matches(const struct jfrprof_session *session,
+			    const struct jfrprof_region *region, const struct vm_area_struct *vma)
+{
+	switch (code_kind(vma)) {
+	case CODE_ANONYMOUS:
+		return !region->file;
+	case CODE_VDSO:
+		return region->file == session->vdso && region->start == vma->vm_start;
+	case CODE_FILE:
+		return region->file && jfrprof_file_is(region->file, vma->vm_file) &&
+		       region->start - region->offset == vma->vm_start - file_offset(vma);
+	default:
+		return false;
+	}
+}
+
+bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
+				 const struct jfrprof_snapshot *snapshot, bool locked)
+{
+	unsigned int i;
+
+	if (READ_ONCE(current->mm->exec_vm) != snapshot->exec_pages)
+		return false;
+	if (!locked || snapshot->nr_regions > ATOMIC_MAX_REGIONS)
+		return true;
+	for (i = 0; i < snapshot->nr_regions; i++) {
+		const struct jfrprof_region *region = &snapshot->regions[i];
+		const struct vm_area_struct *vma = vma_lookup(current->mm, region->start);
+
+		if (!vma || !jfrprof_region_matches(session, region, vma))
+			return false;
+	}
+	return true;
+}
+
+static size_t snapshot_size(unsigned int capacity)
+{
+	return sizeof(struct jfrprof_snapshot) + capacity * sizeof(struct jfrprof_region);
+}
+
+static struct jfrprof_snapshot *alloc_snapshot(struct jfrprof_session *session,
+					       unsigned int capacity)
+{
+	struct jfrprof_memory *memory = &session->memory;
+	struct jfrprof_snapshot *snapshot;
+
+	/* Files come only with snapshots, so this bounds them too. */
+	if (atomic_long_read(&memory->usage.bytes[JFRPROF_MEMORY_MAPPINGS]) > MAX_MAPPING_BYTES)
+		return NULL;
+	snapshot =
+		jfrprof_alloc(memory, JFRPROF_MEMORY_MAPPINGS, snapshot_size(capacity), GFP_KERNEL);
+	if (snapshot)
+		snapshot->capacity = capacity;
+	return snapshot;
+}
+
+static void free_snapshot(struct jfrprof_session *session, struct jfrprof_snapshot *snapshot)
+{
+	unsigned int i;
+
+	for (i = 0; i < snapshot->nr_regions; i++)
+		if (snapshot->regions[i].file)
+			jfrprof_file_put(session, snapshot->regions[i].file);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, snapshot,
+		     snapshot_size(snapshot->capacity));
+}
+
+static void retire_snapshot(struct jfrprof_session *session, struct jfrprof_snapshot *snapshot)
+{
+	llist_add(&snapshot->dead, &session->dead_snapshots);
+	/* The last close frees the list itself, and must leave no irq_work behind. */
+	if (!READ_ONCE(session->closing))
+		jfrprof_request(session, JFRPROF_REQUEST_REAP);
+}
+
+void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_space *space,
+			      struct jfrprof_snapshot *snapshot)
+{
+	struct jfrprof_snapshot *old = jfrprof_snapshot_of(space);
+
+	lockdep_assert_held(&session->lock);
+	if (snapshot && !snapshot->references++)
+		snapshot->serial = ++session->last_snapshot_serial;
+	rcu_assign_pointer(space->snapshot, snapshot);
+	if (old && !--old->references)
+		retire_snapshot(session, old);
+}
+
+/* A MAPPINGS record is written whole, so it must be small beside a ring. */
+static unsigned int max_regions(const struct jfrprof_session *session)
+{
+	return min_t(u32, MAX_REGIONS, session->ring_bytes / 4 / sizeof(struct jfrprof_mapping));
+}
+
+struct code_count {
+	unsigned int files, anonymous;
+};
+
+static struct code_count count_code(struct mm_struct *mm)
+{
+	struct code_count count = {};
+	struct vm_area_struct *vma;
+	VMA_ITERATOR(iterator, mm, 0);
+
+	for_each_vma(iterator, vma) {
+		enum code_kind kind = code_kind(vma);
+
+		count.anonymous += kind == CODE_ANONYMOUS;
+		count.files += kind == CODE_FILE || kind == CODE_VDSO;
+	}
+	return count;
+}
+
+static bool fits_in_a_frame(struct vm_area_struct *vma)
+{
+	const unsigned long max_pages = 1UL << (JFRPROF_FRAME_OFFSET_BITS - PAGE_SHIFT);
+
+	return vma->vm_pgoff < max_pages && vma_pages(vma) <= max_pages - vma->vm_pgoff;
+}
+
+/*
+ * Takes up to @anonymous_room mappings without a file, so that a JIT's cannot crowd out the
+ * libraries. Fails with EAGAIN when the spare files run out. Context: holds the mmap lock.
+ */
+static int fill_snapshot(struct jfrprof_session *session, struct jfrprof_snapshot *snapshot,
+			 struct mm_struct *mm, unsigned int anonymous_room,
+			 struct list_head *spares)
+{
+	struct vm_area_struct *vma;
+	VMA_ITERATOR(iterator, mm, 0);
+
+	snapshot->exec_pages = mm->exec_vm;
+	for_each_vma(iterator, vma) {
+		enum code_kind kind = code_kind(vma);
+		struct jfrprof_file *file = NULL;
+
+		if (kind == CODE_NONE)
+			continue;
+		if (snapshot->nr_regions == snapshot->capacity ||
+		    (kind == CODE_ANONYMOUS && !anonymous_room) ||
+		    (kind == CODE_FILE && !fits_in_a_frame(vma))) {
+			snapshot->partial = true;
+			continue;
+		}
+		if (kind == CODE_ANONYMOUS)
+			anonymous_room--;
+		else
+			file = jfrprof_file_get(session, vma->vm_file, spares);
+		if (IS_ERR(file))
+			return PTR_ERR(file);
+		snapshot->regions[snapshot->nr_regions++] =
+			(struct jfrprof_region){ vma->vm_start, vma->vm_end,
+						 file ? file_offset(vma) : 0, file };
+	}
+	return 0;
+}
+
+/* Under the mmap lock still, so that snapshots are installed in the order of what they show. */
+static void install_or_retire(struct jfrprof_session *session, struct jfrprof_space *space,
+			      struct jfrprof_snapshot *snapshot, int err)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&session->lock, flags);
+	if (err)
+		retire_snapshot(session, snapshot);
+	else
+		jfrprof_snapshot_install(session, space, snapshot);
+	raw_spin_unlock_irqrestore(&session->lock, flags);
+	if (!err)
+		jfrprof_count(session, SNAPSHOTS, 1);
+}
+
+static struct jfrprof_snapshot *take_spare(struct jfrprof_session *session)
+{
+	struct jfrprof_snapshot *snapshot;
+
+	raw_spin_lock(&session->lock);
+	snapshot = list_first_entry_or_null(&session->spare_snapshots, typeof(*snapshot), spare);
+	if (snapshot) {
+		list_del(&snapshot->spare);
+		session->nr_spare_snapshots--;
+	}
+	raw_spin_unlock(&session->lock);
+	jfrprof_request(session, JFRPROF_REQUEST_REFRESH);
+	return snapshot;
+}
+
+bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	struct jfrprof_snapshot *snapshot;
+	struct code_count count;
+	int err;
+
+	if (space->mm->map_count > ATOMIC_MAX_VMAS)
+		return false;
+	count = count_code(space->mm);
+	if (count.files + count.anonymous > ATOMIC_MAX_REGIONS)
+		return false;
+	snapshot = take_spare(session);
+	if (!snapshot)
+		return false;
+	err = fill_snapshot(session, snapshot, space->mm, count.anonymous, NULL);
+	install_or_retire(session, space, snapshot, err);
+	return !err;
+}
+
+/*
+ * The mmap lock is only tried, since a target can hold it for ever, and is not held while
+ * allocating, which could keep the target waiting on reclaim.
+ */
+static int rebuild_live(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	const unsigned int limit = max_regions(session);
+	struct jfrprof_snapshot *snapshot;
+	struct mm_struct *mm = space->mm;
+	struct code_count count;
+	unsigned int capacity;
+	LIST_HEAD(spares);
+	int err;
+
+	if (!mmap_read_trylock(mm))
+		return -EBUSY;
+	count = count_code(mm);
+	mmap_read_unlock(mm);
+
+	/* With some slack for what is mapped meanwhile. */
+	capacity = min(count.files + count.anonymous + 8, limit);
+	snapshot = alloc_snapshot(session, capacity);
+	if (!snapshot)
+		return -ENOMEM;
+	err = jfrprof_files_alloc_spares(session, &spares, min(count.files + 8, limit));
+	if (!err && !mmap_read_trylock(mm))
+		err = -EBUSY;
+	if (err) {
+		free_snapshot(session, snapshot);
+		goto out_free_spares;
+	}
+	err = fill_snapshot(session, snapshot, mm, capacity - min(count.files, capacity), &spares);
+	/* Outgrowing the slack is no reason to go without. */
+	if (err == -EAGAIN || (!err && snapshot->nr_regions == capacity && capacity < limit))
+		err = -EBUSY;
+	install_or_retire(session, space, snapshot, err);
+	mmap_read_unlock(mm);
+out_free_spares:
+	jfrprof_files_free_spares(session, &spares);
+	return err;
+}
+
+int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	int err;
+
+	if (!mmget_not_zero(space->mm))
+		return -ESRCH;
+	err = rebuild_live(session, space);
+	/* If the process has exited meanwhile, tearing it down is not our worker's job. */
+	mmput_async(space->mm);
+	return err;
+}
+
+void jfrprof_spares_refill(struct jfrprof_session *session)
+{
+	while (READ_ONCE(session->nr_spare_snapshots) < NR_SPARE_SNAPSHOTS) {
+		struct jfrprof_snapshot *snapshot = alloc_snapshot(session, ATOMIC_MAX_REGIONS);
+
+		if (!snapshot)
+			break;
+		raw_spin_lock_irq(&session->lock);
+		list_add(&snapshot->spare, &session->spare_snapshots);
+		session->nr_spare_snapshots++;
+		raw_spin_unlock_irq(&session->lock);
+	}
+	jfrprof_files_refill(session, 2 * ATOMIC_MAX_REGIONS);
+}
+
+void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *dead)
+{
+	struct jfrprof_snapshot *snapshot, *next;
+
+	llist_for_each_entry_safe(snapshot, next, dead, dead) {
+		free_snapshot(session, snapshot);
+		cond_resched();
+	}
+}
+
+void jfrprof_snapshots_destroy(struct jfrprof_session *session)
+{
+	struct jfrprof_snapshot *snapshot, *next;
+
+	jfrprof_snapshots_free(session, llist_del_all(&session->dead_snapshots));
+	list_for_each_entry_safe(snapshot, next, &session->spare_snapshots, spare)
+		free_snapshot(session, snapshot);
+}

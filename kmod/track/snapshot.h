@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An immutable copy of an address space's executable mappings. */
+#ifndef JFRPROF_KMOD_TRACK_SNAPSHOT_H
+#define JFRPROF_KMOD_TRACK_SNAPSHOT_H
+
+#include <linux/mm_types.h>
+
+#include "track/file.h"
+#include "track/space.h"
+
+struct jfrprof_region {
+	unsigned long start, end;
+	u64 offset;
+	struct jfrprof_file *file; /* holds a reference; NULL for code without a file */
+};
+
+/* Shared by a forked child until either changes. Freed a grace period after its last space. */
+struct jfrprof_snapshot {
+	u64 serial; /* not 0, and never reused */
+	unsigned int nr_regions, capacity;
+	unsigned long exec_pages; /* the mm's count when this was built */
+	bool partial;		  /* some mappings are left out */
+	unsigned int references;  /* under the session's lock */
+	struct llist_node dead;
+	struct list_head spare;
+	struct jfrprof_region regions[]; /* by rising address */
+};
+
+/* Context: interrupts off. */
+static inline struct jfrprof_snapshot *jfrprof_snapshot_of(const struct jfrprof_space *space)
+{
+	return rcu_dereference_sched(space->snapshot);
+}
+
+const struct jfrprof_region *jfrprof_snapshot_find(const struct jfrprof_snapshot *snapshot,
+						   unsigned long address);
+/* Whether @vma is still what @region was made from. Context: holds the mmap lock. */
+bool jfrprof_region_matches(const struct jfrprof_session *session,
+			    const struct jfrprof_region *region, const struct vm_area_struct *vma);
+
+/*
+ * Whether @snapshot still shows all of the current task's mappings, as far as can be told in bounded
+ * time. @locked says that the mmap lock is held. Context: interrupts off.
+ */
+bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
+				 const struct jfrprof_snapshot *snapshot, bool locked);
+
+/* Replaces the space's snapshot with @snapshot, or with none. Context: the session's lock. */
+void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_space *space,
+			      struct jfrprof_snapshot *snapshot);
+
+/*
+ * Builds and installs a snapshot from the spares, if they and the bound on the time allow.
+ * Context: interrupts off, holding the space's mmap lock.
+ */
+bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct jfrprof_space *space);
+/* Fails with EBUSY (the mmap lock), ESRCH or ENOMEM. Context: may sleep. */
+int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct jfrprof_space *space);
+
+/* Context: these may sleep. */
+void jfrprof_spares_refill(struct jfrprof_session *session);
+void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *dead);
+void jfrprof_snapshots_destroy(struct jfrprof_session *session);
+
+#endif

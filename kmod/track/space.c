@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/sched/mm.h>
+
+#include "core/ring_writer.h"
+#include "track/snapshot.h"
+#include "track/snapshot_report.h"
+#include "track/space.h"
+
+/* Keeps the worker's hold on a target's mmap lock to a twentieth of the time. */
+#define REFRESH_REST_FACTOR 20
+
+struct jfrprof_space *jfrprof_space_alloc(struct jfrprof_session *session, gfp_t gfp)
+{
+	return jfrprof_alloc(&session->memory, JFRPROF_MEMORY_MAPPINGS,
+			     sizeof(struct jfrprof_space), gfp);
+}
+
+void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space *spare)
+{
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, spare, sizeof(*spare));
+}
+
+struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
+					 const struct mm_struct *mm)
+{
+	struct jfrprof_space *space;
+
+	hash_for_each_possible_rcu(session->spaces, space, hash, (unsigned long)mm)
+		if (space->mm == mm)
+			return space;
+	return NULL;
+}
+
+struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct task_struct *task,
+					struct jfrprof_space **spare, struct jfrprof_space *parent)
+{
+	struct jfrprof_space *space = jfrprof_space_find(session, task->mm);
+
+	if (!space) {
+		space = *spare;
+		if (!space)
+			return NULL;
+		*spare = NULL;
+		mmgrab(task->mm);
+		space->mm = task->mm;
+		space->id = ++session->last_space_id;
+		space->owner = task->tgid;
+		if (parent)
+			jfrprof_snapshot_install(session, space, jfrprof_snapshot_of(parent));
+		hash_add_rcu(session->spaces, &space->hash, (unsigned long)space->mm);
+	}
+	space->references++;
+	return space;
+}
+
+void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	lockdep_assert_held(&session->lock);
+	if (--space->references)
+		return;
+	hash_del_rcu(&space->hash);
+	list_add_tail(&space->link, &session->ending_spaces);
+	jfrprof_request(session, JFRPROF_REQUEST_REAP);
+}
+
+void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	raw_spin_lock(&session->lock);
+	if (!space->stale && space->references) {
+		space->stale = true;
+		space->references++;
+		list_add_tail(&space->link, &session->stale_spaces);
+		jfrprof_request(session, JFRPROF_REQUEST_REFRESH);
+	}
+	raw_spin_unlock(&session->lock);
+}
+
+/* Returns false if it is too soon, or the mmap lock is busy. */
+static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	u64 start = ktime_get_ns(), end;
+	int err;
+
+	if (start < space->next_refresh_ns)
+		return false;
+	err = jfrprof_snapshot_rebuild(session, space);
+	if (err == -EBUSY)
+		return false;
+	end = ktime_get_ns();
+	/* The bound is for when the worker was preempted and the time says nothing. */
+	space->next_refresh_ns =
+		end + min_t(u64, (end - start) * REFRESH_REST_FACTOR, NSEC_PER_SEC / 4);
+	if (!err) {
+		local_irq_disable();
+		/* An emitter may have caused this. Failing that, the next event reports it. */
+		jfrprof_snapshot_report(session, space, JFRPROF_FILL_EMITTED);
+		local_irq_enable();
+	}
+	return true;
+}
+
+bool jfrprof_spaces_refresh(struct jfrprof_session *session)
+{
+	struct jfrprof_space *space, *next;
+	LIST_HEAD(stale);
+	bool done = true;
+
+	raw_spin_lock_irq(&session->lock);
+	list_splice_init(&session->stale_spaces, &stale);
+	raw_spin_unlock_irq(&session->lock);
+
+	list_for_each_entry_safe(space, next, &stale, link) {
+		bool refreshed;
+
+		/* A miss from here on may be newer than the snapshot, and asks again. */
+		raw_spin_lock_irq(&session->lock);
+		list_del(&space->link);
+		space->stale = false;
+		raw_spin_unlock_irq(&session->lock);
+
+		refreshed = refresh_space(session, space);
+		done &= refreshed;
+
+		raw_spin_lock_irq(&session->lock);
+		if (refreshed || space->stale) {
+			jfrprof_space_put(session, space);
+		} else {
+			space->stale = true;
+			list_add_tail(&space->link, &session->stale_spaces);
+		}
+		raw_spin_unlock_irq(&session->lock);
+		cond_resched();
+	}
+	return done;
+}
+
+bool jfrprof_space_report_gap(struct jfrprof_session *session, struct jfrprof_space *space,
+			      enum jfrprof_fill fill)
+{
+	struct jfrprof_heap_gap_record record = { .space_id = space->id };
+	unsigned long flags;
+	bool settled;
+
+	if (likely(!READ_ONCE(space->owes_gap)))
+		return true;
+	/* The lock keeps a free lost just now from being covered by a record stamped before it. */
+	raw_spin_lock_irqsave(&session->lock, flags);
+	settled = !space->owes_gap ||
+		  jfrprof_record_write(session, JFRPROF_RECORD_HEAP_GAP, &record, fill);
+	WRITE_ONCE(space->owes_gap, !settled);
+	raw_spin_unlock_irqrestore(&session->lock, flags);
+	return settled;
+}
+
+void jfrprof_space_lose_frees(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	if (!READ_ONCE(space->has_blocks))
+		return;
+	raw_spin_lock(&session->lock);
+	WRITE_ONCE(space->owes_gap, true);
+	raw_spin_unlock(&session->lock);
+	/* The count is also what makes the reader flush. */
+	if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_FREES))
+		jfrprof_record_lost(this_cpu_ptr(session->cpus), JFRPROF_COUNT_FREES_LOST, 1);
+}
+
+/* Context: reclaim_mutex. Only its holder takes entries off the list, so @after stays on it. */
+static struct jfrprof_space *next_ending(struct jfrprof_session *session, struct list_head *after)
+{
+	struct list_head *next;
+
+	raw_spin_lock_irq(&session->lock);
+	next = after->next;
+	raw_spin_unlock_irq(&session->lock);
+	return next == &session->ending_spaces ? NULL :
+						 list_entry(next, struct jfrprof_space, link);
+}
+
+bool jfrprof_spaces_report_gaps(struct jfrprof_session *session)
+{
+	struct jfrprof_space *space;
+	int bucket;
+
+	lockdep_assert_held(&session->reclaim_mutex);
+	hash_for_each_rcu(session->spaces, bucket, space, hash)
+		if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_DEFINITIONS))
+			return false;
+	for (space = next_ending(session, &session->ending_spaces); space;
+	     space = next_ending(session, &space->link))
+		if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_DEFINITIONS))
+			return false;
+	return true;
+}
+
+static bool report_end(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	struct jfrprof_space_end_record record = { .space_id = space->id,
+						   .flags = space->end_flags };
+
+	if (!READ_ONCE(space->known))
+		return true;
+	return jfrprof_space_report_gap(session, space, JFRPROF_FILL_DEFINITIONS) &&
+	       jfrprof_record_write(session, JFRPROF_RECORD_SPACE_END, &record,
+				    JFRPROF_FILL_DEFINITIONS);
+}
+
+bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head *unpublished)
+{
+	struct list_head *kept = &session->ending_spaces;
+	struct jfrprof_space *space;
+
+	while ((space = next_ending(session, kept))) {
+		bool reported = report_end(session, space);
+
+		raw_spin_lock_irq(&session->lock);
+		jfrprof_snapshot_install(session, space, NULL);
+		if (reported)
+			list_move(&space->link, unpublished);
+		else
+			kept = &space->link;
+		raw_spin_unlock_irq(&session->lock);
+		cond_resched();
+	}
+	return kept == &session->ending_spaces;
+}
+
+void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpublished)
+{
+	struct jfrprof_space *space, *next;
+
+	list_for_each_entry_safe(space, next, unpublished, link) {
+		/* A walk that was in progress may have installed one more. */
+		raw_spin_lock_irq(&session->lock);
+		jfrprof_snapshot_install(session, space, NULL);
+		raw_spin_unlock_irq(&session->lock);
+		mmdrop(space->mm);
+		jfrprof_space_discard(session, space);
+	}
+}
+
+void jfrprof_spaces_destroy(struct jfrprof_session *session)
+{
+	struct jfrprof_space *space;
+	int bucket;
+
+	hash_for_each(session->spaces, bucket, space, hash)
+		list_add(&space->link, &session->ending_spaces);
+	jfrprof_spaces_free(session, &session->ending_spaces);
+}

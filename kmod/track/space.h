@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The address spaces of a session's threads, keyed by mm. */
+#ifndef JFRPROF_KMOD_TRACK_SPACE_H
+#define JFRPROF_KMOD_TRACK_SPACE_H
+
+#include "core/ring.h"
+#include "core/state.h"
+
+/* Counted by its threads and by the list of stale spaces; freed a grace period after the last. */
+struct jfrprof_space {
+	struct mm_struct *mm; /* mmgrab() only: more would delay exit and keep files busy */
+	struct jfrprof_snapshot __rcu *snapshot; /* holds a reference; NULL until first needed */
+	u64 reported_serial;			 /* of the snapshot that the reader has */
+	u64 id;
+
+	/* Under the session's lock. */
+	struct hlist_node hash;
+	struct list_head link; /* in stale_spaces, or once unreferenced in ending_spaces */
+	unsigned int references;
+	pid_t owner;
+	u32 end_flags;
+	u32 libraries; /* that the reader has been told of */
+	bool stale;
+
+	bool known;	 /* some record has named it */
+	bool has_blocks; /* an ALLOC record was written */
+	bool owes_gap;
+	pid_t last_exited, last_signalled; /* so that each process is reported once */
+	u32 blocked_round;		   /* with the next, under control_mutex */
+	bool refreshed_in_round;
+	u64 next_refresh_ns; /* the worker's */
+};
+
+/* Locks cannot be held while allocating, so callers bring a spare that may turn out unused. */
+struct jfrprof_space *jfrprof_space_alloc(struct jfrprof_session *session, gfp_t gfp);
+void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space *spare);
+
+/* Context: RCU, or interrupts off. */
+struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
+					 const struct mm_struct *mm);
+
+/* Context: these two hold the session's lock. @task's mm is stable; NULL if a spare was needed. */
+struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct task_struct *task,
+					struct jfrprof_space **spare, struct jfrprof_space *parent);
+void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *space);
+
+/* Has the worker build and report a new snapshot. Context: interrupts off. */
+void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space);
+/* Returns false if some space must be tried again later. Context: may sleep. */
+bool jfrprof_spaces_refresh(struct jfrprof_session *session);
+
+/* Says that frees went unreported, now or when there is room. Context: interrupts off. */
+void jfrprof_space_lose_frees(struct jfrprof_session *session, struct jfrprof_space *space);
+/* Returns false if a HEAP_GAP record is still owed. Context: any. */
+bool jfrprof_space_report_gap(struct jfrprof_session *session, struct jfrprof_space *space,
+			      enum jfrprof_fill fill);
+
+/* Context: these hold reclaim_mutex, and return false if a ring had no room. */
+bool jfrprof_spaces_report_gaps(struct jfrprof_session *session);
+bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head *unpublished);
+
+void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpublished);
+void jfrprof_spaces_destroy(struct jfrprof_session *session);
+
+#endif

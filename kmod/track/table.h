@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Unwind tables that the reader has loaded. */
+#ifndef JFRPROF_KMOD_TRACK_TABLE_H
+#define JFRPROF_KMOD_TRACK_TABLE_H
+
+#include "track/file.h"
+
+#define JFRPROF_MAX_TABLE_RULES (U16_MAX + 1)
+
+/* Owned by its file, immutable but for last_used, and freed by RCU. */
+struct jfrprof_table {
+	const struct jfrprof_unwind_rule *rules;
+	const u32 *starts;
+	const u16 *rule_of_row;
+	u32 nr_rows, nr_rules;
+	unsigned long last_used; /* jiffies */
+	size_t bytes;
+	struct jfrprof_file *file;
+	struct list_head link; /* in loaded_tables, under reclaim_mutex */
+	struct rcu_head rcu;
+	u64 arrays[];
+};
+
+/* A walk with a table that passes is memory-safe, whatever else it says. Context: may sleep. */
+static inline bool jfrprof_table_valid(const struct jfrprof_table *table)
+{
+	u32 i;
+
+	for (i = 0; i < table->nr_rules; i++)
+		if (!jfrprof_unwind_rule_valid(&table->rules[i]))
+			return false;
+	for (i = 0; i < table->nr_rows; i++) {
+		if (table->rule_of_row[i] >= table->nr_rules ||
+		    (i && table->starts[i] <= table->starts[i - 1]))
+			return false;
+		if (!(u16)i)
+			cond_resched();
+	}
+	return true;
+}
+
+static inline struct jfrprof_unwind_rule jfrprof_table_rule(const struct jfrprof_table *table,
+							    u64 offset)
+{
+	long row = jfrprof_unwind_find_row(table->starts, table->nr_rows, offset);
+
+	return row < 0 ? (struct jfrprof_unwind_rule){} : table->rules[table->rule_of_row[row]];
+}
+
+/* Context: may sleep. */
+int jfrprof_table_load(struct jfrprof_session *session, const struct jfrprof_load_table *load);
+/* Does nothing if the file has none. Context: reclaim_mutex. */
+void jfrprof_table_unload(struct jfrprof_session *session, struct jfrprof_file *file);
+
+#endif

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A session's threads, keyed by task pointer. */
+#ifndef JFRPROF_KMOD_TRACK_THREAD_H
+#define JFRPROF_KMOD_TRACK_THREAD_H
+
+#include <linux/hash.h>
+#include <linux/sched.h>
+
+#include "core/ring.h"
+#include "core/state.h"
+#include "track/cpu_clock.h"
+
+enum jfrprof_thread_state {
+	JFRPROF_THREAD_RECORDED,
+	JFRPROF_THREAD_AWAITING_EXEC,
+	JFRPROF_THREAD_OUTSIDE, /* has left the cgroup */
+	JFRPROF_THREAD_DEAD,
+};
+
+/* How the thread last left the CPU, and what brought it back. Kept only while stalls are on. */
+struct jfrprof_absence {
+	u64 watched_since;
+	u64 left_at;
+	bool left_runnable;
+	/* Written by the waker, which the scheduler orders before the thread's next switch-in. */
+	u64 woken_at;
+	u32 sleep_state; /* enum jfrprof_stall_state */
+	bool has_waker;
+	u32 waker_pid, waker_tid;
+	char waker_name[JFRPROF_COMM_SIZE], waker_process_name[JFRPROF_COMM_SIZE];
+};
+
+/* Owned by the session's table, and freed a grace period after the task's last switch. */
+struct jfrprof_thread {
+	struct hlist_node hash;
+	/* Holds no reference. NULL from the last switch on, so valid under RCU until STOP. */
+	struct task_struct *task;
+	atomic_t state;
+	bool follow_children;
+	bool announced;	  /* the reader has the identity as it is now */
+	bool known;	  /* the reader has had some identity */
+	bool owes_sample; /* one fell due too late for the timer; set at the last switch */
+	struct jfrprof_clock clock;	   /* used by the CPU that the thread is on */
+	struct jfrprof_space __rcu *space; /* holds a reference; changed under the session's lock */
+	struct jfrprof_thread_record identity; /* likewise changed under the lock */
+	atomic64_t lost_periods;	       /* not yet reported */
+	u32 blocked_round;
+	struct jfrprof_absence absence;
+	struct llist_node dead;
+	struct list_head ending;
+};
+
+/* What a new thread starts with. */
+struct jfrprof_thread_origin {
+	enum jfrprof_thread_state state;
+	bool follow_children;
+	bool newborn;
+	struct jfrprof_space *parent_space; /* lends its snapshot; may be NULL */
+};
+
+/* Context: RCU, or interrupts off. */
+static inline struct jfrprof_thread *jfrprof_thread_find(struct jfrprof_session *session,
+							 const struct task_struct *task)
+{
+	struct jfrprof_thread *thread;
+
+	hash_for_each_possible_rcu(session->threads, thread, hash, (unsigned long)task)
+		if (READ_ONCE(thread->task) == task)
+			return thread;
+	return NULL;
+}
+
+static inline bool jfrprof_thread_recorded(const struct jfrprof_thread *thread)
+{
+	return atomic_read(&thread->state) == JFRPROF_THREAD_RECORDED;
+}
+
+/* Names are padded with NULs, and compared at every event: two words are cheaper than memcmp(). */
+static inline bool jfrprof_same_name(const char *a, const char *b)
+{
+	u64 x[2], y[2];
+
+	static_assert(sizeof(x) == JFRPROF_COMM_SIZE && sizeof(x) <= TASK_COMM_LEN);
+	__builtin_memcpy(x, a, sizeof(x));
+	__builtin_memcpy(y, b, sizeof(y));
+	return x[0] == y[0] && x[1] == y[1];
+}
+
+/* Takes no lock, so a rename at the same moment can give a mix of both names. */
+static inline void jfrprof_copy_name(char name[JFRPROF_COMM_SIZE], const struct task_struct *task)
+{
+	memcpy(name, task->comm, JFRPROF_COMM_SIZE - 1);
+	name[JFRPROF_COMM_SIZE - 1] = 0;
+}
+
+/* Does nothing if @task is there already. Context: a task; the caller keeps @task alive. */
+int jfrprof_thread_add(struct jfrprof_session *session, struct task_struct *task,
+		       const struct jfrprof_thread_origin *origin, gfp_t gfp);
+/* Gives the current thread its new address space. Context: the exec probe. */
+void jfrprof_thread_exec(struct jfrprof_session *session, struct jfrprof_thread *thread);
+/* Returns the previous state. A dead thread stays dead. Context: any. */
+enum jfrprof_thread_state jfrprof_thread_set_state(struct jfrprof_session *session,
+						   struct jfrprof_thread *thread,
+						   enum jfrprof_thread_state state);
+
+bool jfrprof_thread_announce_slow(struct jfrprof_session *session, struct jfrprof_thread *thread,
+				  struct task_struct *task, enum jfrprof_fill fill);
+
+/*
+ * Makes sure that the reader knows the thread under its present names; false if there is no room.
+ * Context: interrupts off. @task is the thread's.
+ */
+static inline bool jfrprof_thread_announce(struct jfrprof_session *session,
+					   struct jfrprof_thread *thread, struct task_struct *task,
+					   enum jfrprof_fill fill)
+{
+	const struct jfrprof_thread_record *identity = &thread->identity;
+
+	/* The THREAD record before ours. Pairs with the release in the slow path. */
+	if (likely(smp_load_acquire(&thread->announced) && pid_alive(task) &&
+		   jfrprof_same_name(identity->name, task->comm) &&
+		   jfrprof_same_name(identity->process_name, task->group_leader->comm)))
+		return true;
+	return jfrprof_thread_announce_slow(session, thread, task, fill);
+}
+
+/* Context: these hold reclaim_mutex, and return false if a ring had no room. */
+bool jfrprof_threads_report_losses(struct jfrprof_session *session);
+bool jfrprof_threads_unpublish(struct jfrprof_session *session, struct list_head *unpublished);
+
+void jfrprof_threads_free(struct jfrprof_session *session, struct list_head *unpublished);
+void jfrprof_threads_destroy(struct jfrprof_session *session);
+
+#endif
