@@ -51,8 +51,8 @@ install: userspace data
 
 install-dkms:
 	$(call put,644,Kbuild VERSION,$(DKMSDIR)/jfrprof-$(VERSION))
-	$(call put,644,kmod/*.[ch],$(DKMSDIR)/jfrprof-$(VERSION)/kmod)
-	$(call put,644,uapi/*.h,$(DKMSDIR)/jfrprof-$(VERSION)/uapi)
+	find kmod uapi -name '*.[ch]' | while read -r file; do \
+		install -D -m 644 "$$file" '$(DESTDIR)$(DKMSDIR)/jfrprof-$(VERSION)'/"$$file" || exit; done
 	$(call put_edited,packaging/dkms.conf,$(DKMSDIR)/jfrprof-$(VERSION)/dkms.conf)
 
 deb:
