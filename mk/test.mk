@@ -24,11 +24,16 @@ $(BUILD)/tests/framework/%.class: tests/framework/%.java
 	$(call step,JAVAC) javac -Xlint:all -Werror -d $(@D) $<
 
 ## make lint          check format and run the linters; FILES= names files or directories
+## make lint-layout   only the check of includes, cycles and folders, which lint runs without FILES=
 ## make format        rewrite C and Python in the project's format; takes FILES= too
-.PHONY: lint format module-lint
+.PHONY: lint format lint-layout module-lint
 lint format:
 	@tests/packages/install build vm lint
 	@tests/lint $(if $(filter format,$@),--format) $(FILES)
+
+lint-layout:
+	@$(MAKE) -s $(JOBS) tool module-6.12
+	@tests/layout
 
 module-lint:
 	+@$(call kbuild,lint,$$(tests/vm/kernel 6.12)/build,\
