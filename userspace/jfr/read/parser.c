@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finds the chunks in a file, and the next good one after damage. */
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 #include "jfr/read/parser_internal.h"
 
-#define WINDOW_BYTES (256u << 10)
 #define MAGIC 0x464c5200 /* "FLR\0" */
 #define MAJOR_VERSION 2
 
@@ -40,50 +37,6 @@ void jfr_parser_on_read(struct jfr_parser *parser, void (*callback)(void *contex
 {
 	parser->on_read = callback;
 	parser->on_read_context = context;
-}
-
-static int fill_window(struct jfr_parser *parser, uint64_t offset, size_t size)
-{
-	struct buffer *window = &parser->window;
-
-	buffer_clear(window);
-	parser->window_offset = offset;
-	if (!buffer_reserve(window, size))
-		return -ENOMEM;
-	while (window->size < size) {
-		ssize_t got = pread(parser->fd, window->data + window->size, size - window->size,
-				    offset + window->size);
-
-		if (got > 0)
-			window->size += got;
-		else if (!got)
-			return -ENODATA; /* the file shrank */
-		else if (errno != EINTR)
-			return -errno;
-	}
-	if (parser->on_read)
-		parser->on_read(parser->on_read_context, size);
-	return 0;
-}
-
-int jfr_parser_fetch(struct jfr_parser *parser, uint64_t offset, size_t size,
-		     struct jfr_cursor *cursor)
-{
-	const uint8_t *start;
-
-	if (offset >= parser->file_size || size > parser->file_size - offset)
-		return -EBADMSG;
-	if (offset < parser->window_offset ||
-	    offset + size > parser->window_offset + parser->window.size) {
-		int err = fill_window(parser, offset,
-				      MIN(MAX(size, WINDOW_BYTES), parser->file_size - offset));
-
-		if (err)
-			return err;
-	}
-	start = parser->window.data + (offset - parser->window_offset);
-	*cursor = (struct jfr_cursor){ .at = start, .end = start + size };
-	return 0;
 }
 
 static int64_t tick_origin(const struct jfr_parser *parser, uint64_t ticks_per_second)
@@ -133,7 +86,7 @@ static int find_signature(struct jfr_parser *parser, uint64_t *offset)
 	static const uint8_t signature[] = { 'F', 'L', 'R', 0, 0, MAJOR_VERSION };
 
 	while (parser->file_size - *offset >= JFR_CHUNK_HEADER_SIZE) {
-		size_t size = MIN(WINDOW_BYTES, parser->file_size - *offset);
+		size_t size = MIN(JFR_PARSER_WINDOW_BYTES, parser->file_size - *offset);
 		struct jfr_cursor bytes;
 		const uint8_t *found;
 		int err = jfr_parser_fetch(parser, *offset, size, &bytes);

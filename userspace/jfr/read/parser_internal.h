@@ -11,6 +11,7 @@
 #include "jfr/read/parser.h"
 
 #define JFR_PARSER_MAX_NS ((INT64_C(1) << 62) - 1)
+#define JFR_PARSER_WINDOW_BYTES (256u << 10)
 
 enum jfr_layout {
 	JFR_LAYOUT_FIELDS,

@@ -17,6 +17,9 @@ static inline bool text_is_brief(const struct report *report)
 void text_add_function(const struct catalog *catalog, uint32_t function, struct buffer *lines);
 
 /* Ends a row with the frames of @stack, leaf first, each on a line that starts with @indent. */
+void text_add_frames(const struct report *report, const struct catalog_stack *stack,
+		     const char *indent, struct buffer *lines);
+/* The same, except that a summary gets a few telling frames on one line. */
 void text_add_stack(const struct report *report, uint32_t stack, const char *indent,
 		    struct buffer *lines);
 

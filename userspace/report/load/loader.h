@@ -66,7 +66,7 @@ int load_facts(struct loader *loader);
 int load_samples(struct loader *loader);
 int load_finish_stalls(struct loader *loader);
 
-/* Whether the filter passes an event of @view. Counts those that it does not. */
+/* load_wanted.c: whether the filter passes an event of @view. Counts those that it does not. */
 bool load_wanted(struct loader *loader, enum view view, uint32_t thread, int64_t start_ns,
 		 int64_t end_ns);
 

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* How functions, stacks and tables look in a text report. */
+#include "base/macros.h"
+#include "report/formats/text.h"
+
+#define BRIEF_MIN_FRAMES 2
+#define BRIEF_WIDTH 72
+#define USUAL_FRAMES 24
+
+void text_add_function(const struct catalog *catalog, uint32_t function, struct buffer *lines)
+{
+	const char *name = catalog_function_name(catalog, function);
+	const char *module = catalog_function_module(catalog, function);
+	size_t length = strlen(module);
+
+	/* A stripped function is already called "module+0x...". */
+	if (!length || (!strncmp(name, module, length) && name[length] == '+'))
+		buffer_printf(lines, "%s", name);
+	else if (catalog_function(catalog, function)->origin == ORIGIN_KERNEL &&
+		 strcmp(module, "kernel"))
+		buffer_printf(lines, "%s (kernel module %s)", name, module);
+	else
+		buffer_printf(lines, "%s (%s)", name, module);
+}
+
+/* The top of a stack is much the same for all waits, so start at the program's own code. */
+static uint32_t telling_frame(const struct catalog *catalog, const struct catalog_stack *stack)
+{
+	uint32_t user = catalog_first_user_frame(catalog, stack);
+
+	for (uint32_t frame = user; frame < stack->depth; frame++)
+		if (catalog_function(catalog, stack->functions[frame])->origin == ORIGIN_PROGRAM)
+			return frame > user ? frame - 1 : frame;
+	return user < stack->depth ? user : 0;
+}
+
+static void add_brief_stack(const struct catalog *catalog, const struct catalog_stack *stack,
+			    struct buffer *lines)
+{
+	uint32_t first = telling_frame(catalog, stack);
+	size_t start = lines->size;
+
+	for (uint32_t i = first; i < stack->depth; i++) {
+		const char *name = catalog_function_name(catalog, stack->functions[i]);
+
+		if (i >= first + BRIEF_MIN_FRAMES &&
+		    lines->size - start + strlen(name) > BRIEF_WIDTH)
+			break;
+		buffer_printf(lines, "%s%s", i > first ? " < " : "", name);
+	}
+	buffer_printf(lines, "\n");
+}
+
+void text_add_frames(const struct report *report, const struct catalog_stack *stack,
+		     const char *indent, struct buffer *lines)
+{
+	const struct catalog *catalog = report->profile->catalog;
+	uint32_t shown = catalog_first_user_frame(catalog, stack) + USUAL_FRAMES;
+
+	if (report->top == SIZE_MAX || shown >= stack->depth - 1)
+		shown = stack->depth;
+	for (uint32_t i = 0; i < shown; i++) {
+		buffer_printf(lines, "%s", i ? indent : "");
+		text_add_function(catalog, stack->functions[i], lines);
+		buffer_printf(lines, "\n");
+	}
+	if (shown < stack->depth)
+		buffer_printf(lines, "%s... %u more frames\n", indent, stack->depth - shown);
+	if (stack->truncated)
+		buffer_printf(lines, "%s[truncated]\n", indent);
+}
+
+void text_add_stack(const struct report *report, uint32_t stack, const char *indent,
+		    struct buffer *lines)
+{
+	const struct catalog *catalog = report->profile->catalog;
+
+	if (text_is_brief(report))
+		add_brief_stack(catalog, catalog_stack(catalog, stack), lines);
+	else
+		text_add_frames(report, catalog_stack(catalog, stack), indent, lines);
+}
+
+size_t text_rows(const struct report *report, size_t count)
+{
+	return MIN(count, report->top);
+}
+
+int text_print_rows(const struct report *report, FILE *out, const char *alignment,
+		    struct buffer *lines, size_t count)
+{
+	if (!text_is_brief(report)) {
+		fputc('\n', out);
+		if (count > report->top)
+			buffer_printf(lines, "... %s more; --top all shows them\n",
+				      as_count(count - report->top).text);
+	}
+	return table_print(out, alignment, lines);
+}
