@@ -5,15 +5,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/escape.h"
+
 int refuse(struct error *error, const char *format, ...)
 {
+	char text[sizeof(error->text)];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(error->text, sizeof(error->text), format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	for (char *c = error->text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
+	escape_text(error->text, sizeof(error->text), text, KEEP_ALL_PLANES);
 	return -EINVAL;
 }

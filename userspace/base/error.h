@@ -7,7 +7,7 @@ struct error {
 	char text[1024];
 };
 
-/* Sets the message, with control characters made harmless, and returns -EINVAL. */
+/* Sets the message, escaped, and returns -EINVAL. */
 int refuse(struct error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -146,14 +146,6 @@ struct map_slot *map_next(const struct map *map, const struct map_slot *slot)
 	return i == map->capacity && map->has_zero ? &map->slots[i] : NULL;
 }
 
-void map_clear(struct map *map)
-{
-	if (map->slots)
-		memset(map->slots, 0, map->capacity * sizeof(*map->slots));
-	map->count = 0;
-	map->has_zero = false;
-}
-
 void map_free(struct map *map)
 {
 	mem_free(map->category, map->slots);

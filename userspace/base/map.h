@@ -82,8 +82,7 @@ struct map_slot *map_next(const struct map *map, const struct map_slot *slot);
 #define map_for_each(slot, map) \
 	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
 
-/* Both leave an empty, usable map. map_clear() keeps the memory. */
-void map_clear(struct map *map);
+/* Leaves an empty, usable map. */
 void map_free(struct map *map);
 
 #endif

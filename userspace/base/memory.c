@@ -26,7 +26,6 @@ static const char *const category_names[MEM_CATEGORY_COUNT] = {
 	[MEM_SETTINGS] = "Settings",
 	[MEM_ALLOCATIONS] = "Allocation Sampling",
 	[MEM_LEAKS] = "Leak Profiler",
-	[MEM_SCOPES] = "Scopes",
 	[MEM_REPORT] = "Report",
 };
 
@@ -81,11 +80,6 @@ void *mem_realloc(enum mem_category category, void *block, size_t size)
 char *mem_strdup(enum mem_category category, const char *string)
 {
 	return accounted(category, strdup(string));
-}
-
-char *mem_strndup(enum mem_category category, const char *string, size_t max_length)
-{
-	return accounted(category, strndup(string, max_length));
 }
 
 void mem_free(enum mem_category category, void *block)

@@ -21,7 +21,6 @@ enum mem_category {
 	MEM_SETTINGS,
 	MEM_ALLOCATIONS,
 	MEM_LEAKS,
-	MEM_SCOPES,
 	MEM_REPORT,
 	MEM_CATEGORY_COUNT
 };
@@ -36,7 +35,6 @@ void *mem_alloc(enum mem_category category, size_t size);
 void *mem_calloc(enum mem_category category, size_t count, size_t size);
 void *mem_realloc(enum mem_category category, void *block, size_t size);
 char *mem_strdup(enum mem_category category, const char *string);
-char *mem_strndup(enum mem_category category, const char *string, size_t max_length);
 void mem_free(enum mem_category category, void *block);
 
 /* Counts memory that came from elsewhere, such as mmap(). Negative @bytes give it back. */

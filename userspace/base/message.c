@@ -1,34 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/message.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#define MAX_MESSAGE 8192
+#include "base/escape.h"
 
-/* The controls U+0080 to U+009F, which some terminals obey in their UTF-8 form too. */
-static int is_c1_control(const unsigned char *text)
-{
-	return text[0] == 0xc2 && text[1] >= 0x80 && text[1] <= 0x9f;
-}
+#define MAX_MESSAGE 8192
 
 void message(const char *format, ...)
 {
 	int saved_errno = errno;
-	char text[MAX_MESSAGE];
+	char text[MAX_MESSAGE], escaped[MAX_MESSAGE];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	for (unsigned char *c = (unsigned char *)text; *c; c++) {
-		if (is_c1_control(c))
-			c[0] = c[1] = '?';
-		else if (*c < 0x80 && iscntrl(*c))
-			*c = '?';
-	}
-	fprintf(stderr, "jfrprof: %s\n", text);
+	escape_text(escaped, sizeof(escaped), text, KEEP_ALL_PLANES);
+	fprintf(stderr, "jfrprof: %s\n", escaped);
 	errno = saved_errno;
 }

@@ -4,8 +4,8 @@
 #define JFRPROF_BASE_MESSAGE_H
 
 /*
- * Writes "jfrprof: ", the text and a newline in one piece. Control characters in the text
- * become '?', since it may quote names that a target chose. Keeps errno.
+ * Writes "jfrprof: ", the text and a newline in one piece. The text is escaped,
+ * since it may quote names that a target chose. Keeps errno.
  */
 void message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

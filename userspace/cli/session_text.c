@@ -2,13 +2,14 @@
 #include "cli/session_text.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "base/escape.h"
 #include "base/macros.h"
 #include "features/context/proc_stat.h"
-#include "jfr/encode.h"
 #include "jfr/settings/value.h"
 
 #define STAMP_SIZE 32
@@ -82,9 +83,10 @@ static uint64_t recorder_resident_bytes(const struct session_info *session)
 
 static void print_name(const char *name)
 {
-	char text[JFR_ESCAPED_SIZE];
+	char text[ESCAPED_SIZE(PATH_MAX)];
 
-	fputs(jfr_escape_text(name, text), stdout);
+	escape_text(text, sizeof(text), name, KEEP_ALL_PLANES);
+	fputs(text, stdout);
 }
 
 static void print_pids(const struct session_info *session, const char *separator)
@@ -182,12 +184,11 @@ void print_session_notice(const struct session_info *session)
 
 static void print_json_string(const char *before, const char *value)
 {
-	char text[JFR_ESCAPED_SIZE];
+	char text[ESCAPED_SIZE(PATH_MAX)];
 
-	printf("%s\"", before);
-	for (const char *c = jfr_escape_text(value, text); *c; c++)
-		printf(*c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
-	putchar('"');
+	escape_text(text, sizeof(text), value, KEEP_ALL_PLANES);
+	fputs(before, stdout);
+	escape_json(text, stdout);
 }
 
 static const char *json_bool(bool value)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define JFR_VARINT_MAX ((size_t)9)
-/* Longer text is cut. */
+/* Text that is longer once escaped is cut. */
 #define JFR_TEXT_MAX 4096
 
 /* A string's first byte. */
@@ -46,15 +46,7 @@ static inline uint8_t *jfr_put_padded(uint8_t *out, uint64_t value, int width)
 /* The most that jfr_put_text() writes for @text. */
 size_t jfr_text_bound(const char *text);
 
-/*
- * Any bytes, or NULL, as a JFR string. What a terminal would act on, or what "jfr print --xml"
- * would turn into invalid XML, is spelt out: \x1b for a control or stray byte, \u{1f600} for a
- * character beyond 16 bits.
- */
+/* Any bytes, or NULL, as a JFR string, escaped. */
 uint8_t *jfr_put_text(uint8_t *out, const char *text);
-
-/* The same spelling as a C string. Returns @escaped. */
-#define JFR_ESCAPED_SIZE (4 * JFR_TEXT_MAX + 1)
-char *jfr_escape_text(const char *text, char escaped[JFR_ESCAPED_SIZE]);
 
 #endif

@@ -255,7 +255,7 @@ static void deep_metadata_is_refused(void **state)
 
 static void oversized_event_is_refused_unread(void **state)
 {
-	size_t size = JFR_PARSER_MAX_EVENT_BYTES + 1;
+	size_t size = (JFR_PARSER_MAX_EVENT_MIB << 20) + 1;
 	void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	element(1, "class name Event id %d", EVENT);

@@ -221,7 +221,7 @@ static void a_bad_assignment_names_the_nearest_word(void **state)
 		{ "jdk.ExecutionSample#period=10 mss", "did you mean 'ms'" },
 		{ "jdk.OldObjectSample#queueSize=0", "from 1 to" },
 		{ "jdk.CPULoad=true", "EVENT#SETTING=VALUE" },
-		{ "\033[2J#a=b", "'?[2J'" },
+		{ "\033[2J#a=b", "'\\x1b[2J'" },
 	};
 	struct jfr_settings settings;
 	struct error error;

@@ -91,7 +91,7 @@ static void random_text_stays_within_its_bound(void **state)
 
 static void text_past_the_limit_is_cut(void **state)
 {
-	char text[JFR_TEXT_MAX + 2] = { 0 }, escaped[JFR_ESCAPED_SIZE];
+	char text[JFR_TEXT_MAX + 2] = { 0 };
 	uint8_t at_limit[2 * JFR_TEXT_MAX], past[2 * JFR_TEXT_MAX];
 	size_t size;
 
@@ -100,7 +100,6 @@ static void text_past_the_limit_is_cut(void **state)
 	text[JFR_TEXT_MAX] = 'y';
 	assert_int_equal(jfr_put_text(past, text) - past, size);
 	assert_memory_equal(past + size - JFR_TEXT_MAX, text, JFR_TEXT_MAX);
-	assert_int_equal(strlen(jfr_escape_text(text, escaped)), JFR_TEXT_MAX);
 }
 
 static void a_threshold_keeps_what_reaches_it(void **state)

@@ -11,11 +11,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A chunk past one of these limits counts as damaged. Its message and docs/limits.md state them. */
-#define JFR_PARSER_MAX_METADATA_BYTES (4u << 20)
-#define JFR_PARSER_MAX_EVENT_BYTES (16u << 20)
-#define JFR_PARSER_MAX_POOL_BYTES (512u << 20)
-#define JFR_PARSER_MAX_POOL_ENTRIES (8u << 20)
+/* A chunk past one of these limits counts as damaged. docs/limits.md states them. */
+#define JFR_PARSER_MAX_METADATA_MIB 4
+#define JFR_PARSER_MAX_EVENT_MIB 16
+#define JFR_PARSER_MAX_POOL_MIB 512
+#define JFR_PARSER_MAX_POOL_ENTRIES 8388608
 #define JFR_PARSER_MAX_NESTING 16
 /* After this many damaged chunks the rest of the file is given up. */
 #define JFR_PARSER_MAX_DAMAGED_CHUNKS 64

@@ -16,15 +16,21 @@ struct limit {
 	const char *damage;
 };
 
-static const struct limit metadata_bytes = { JFR_PARSER_MAX_METADATA_BYTES,
-					     "the chunk's metadata exceeds the limit of 4 MiB" };
-static const struct limit event_bytes = { JFR_PARSER_MAX_EVENT_BYTES,
-					  "an event exceeds the limit of 16 MiB" };
-static const struct limit pool_bytes = { JFR_PARSER_MAX_POOL_BYTES,
-					 "the chunk's constants exceed the limit of 512 MiB" };
-static const struct limit pool_entries = {
-	JFR_PARSER_MAX_POOL_ENTRIES, "the chunk's constants exceed the limit of 8388608 entries"
-};
+#define DIGITS(number) #number
+#define EXCEEDING(what, limit, unit) what " the limit of " DIGITS(limit) " " unit
+#define LIMIT_IN_MIB(what, limit)                                    \
+	{                                                            \
+		(size_t)(limit) << 20, EXCEEDING(what, limit, "MiB") \
+	}
+
+static const struct limit metadata_bytes =
+	LIMIT_IN_MIB("the chunk's metadata exceeds", JFR_PARSER_MAX_METADATA_MIB);
+static const struct limit event_bytes = LIMIT_IN_MIB("an event exceeds", JFR_PARSER_MAX_EVENT_MIB);
+static const struct limit pool_bytes =
+	LIMIT_IN_MIB("the chunk's constants exceed", JFR_PARSER_MAX_POOL_MIB);
+static const struct limit pool_entries = { JFR_PARSER_MAX_POOL_ENTRIES,
+					   EXCEEDING("the chunk's constants exceed",
+						     JFR_PARSER_MAX_POOL_ENTRIES, "entries") };
 
 /* Where an event lies in the file. */
 struct extent {
@@ -50,7 +56,8 @@ static bool exceeds(struct jfr_parser *parser, uint64_t value, const struct limi
 static int refuse_body(struct jfr_parser *parser, const struct jfr_cursor *body)
 {
 	if (body->too_deep)
-		parser->chunk.damage = "the chunk's nesting exceeds the limit of 16 levels";
+		parser->chunk.damage =
+			EXCEEDING("the chunk's nesting exceeds", JFR_PARSER_MAX_NESTING, "levels");
 	return -EBADMSG;
 }
 

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/escape.h"
 #include "base/macros.h"
 #include "report/formats/report.h"
 #include "report/formats/units.h"
@@ -22,29 +23,12 @@ EMBED(page_style, PAGE_FILE("page.css"));
 EMBED(page_script, PAGE_FILE("units.js") PAGE_FILE("model.js") PAGE_FILE("flame.js")
 			   PAGE_FILE("timeline.js") PAGE_FILE("page.js"));
 
-/* With "<" escaped, no name can end the script element or open a comment in it. */
-static void write_string(const char *text, size_t size, FILE *out)
-{
-	putc_unlocked('"', out);
-	for (size_t i = 0; i < size; i++)
-		if (strchr("<>&\"\\\t\n", text[i]))
-			fprintf(out, "\\u%04x", text[i]);
-		else
-			putc_unlocked(text[i], out);
-	putc_unlocked('"', out);
-}
-
-static void write_text(const char *text, FILE *out)
-{
-	write_string(text, strlen(text), out);
-}
-
 static void write_names(const struct catalog *catalog, FILE *out)
 {
 	fputs("\"strings\":[\"\"", out);
 	for (uint32_t id = 1; id <= intern_count(&catalog->strings); id++) {
 		fputc(',', out);
-		write_text(catalog_string(catalog, id), out);
+		escape_json(catalog_string(catalog, id), out);
 	}
 	fputs("],\n\"functions\":[null", out);
 	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++) {
@@ -141,8 +125,8 @@ static void describe_incidents(const struct profile *profile, struct buffer *lin
 			catalog_string(profile->catalog, facts->incidents[i].text));
 }
 
-static int write_profile(const struct report *report, const struct profile *profile, uint32_t title,
-			 FILE *out)
+static int write_profile(const struct profile *profile, uint32_t title,
+			 const char *const *emptiness, FILE *out)
 {
 	const struct timeline *timeline = &profile->timeline;
 	struct buffer facts = BUFFER_INIT(MEM_REPORT);
@@ -152,7 +136,7 @@ static int write_profile(const struct report *report, const struct profile *prof
 	describe_quality(profile, VIEW_SUMMARY, &facts);
 	describe_incidents(profile, &facts);
 	fprintf(out, "{\"title\":%u,\"facts\":", title);
-	write_string((const char *)facts.data, facts.size, out);
+	escape_json(facts.failed ? "" : (const char *)facts.data, out);
 	err = facts.failed ? -ENOMEM : 0;
 	buffer_free(&facts);
 	fprintf(out, ",\"offset\":%" PRId64 ",\"slotLength\":%" PRId64,
@@ -161,7 +145,7 @@ static int write_profile(const struct report *report, const struct profile *prof
 		profile->facts.longest_period_ns, timeline->slots);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
 		fputs(view ? ",\n[" : "\n[", out);
-		if (!describe_emptiness(report, view))
+		if (!emptiness[view])
 			write_cells(profile, view, out);
 		fputc(']', out);
 	}
@@ -169,7 +153,7 @@ static int write_profile(const struct report *report, const struct profile *prof
 	return err;
 }
 
-static void write_views(const struct report *report, FILE *out)
+static void write_views(const struct report *report, const char *const *emptiness, FILE *out)
 {
 	fprintf(out, "\"firstView\":\"%s\",\"views\":[", view_table[report->view].name);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
@@ -178,7 +162,7 @@ static void write_views(const struct report *report, FILE *out)
 		fprintf(out, "%s{\"name\":\"%s\",\"title\":\"%s\",\"counted\":\"%s\",",
 			view ? "," : "", info->name, info->title, info->counted);
 		fprintf(out, "\"inBytes\":%d,\"emptiness\":", info->in_bytes);
-		write_text(describe_emptiness(report, view) ?: "", out);
+		escape_json(emptiness[view] ?: "", out);
 		fputc('}', out);
 	}
 	fputs("],\n", out);
@@ -186,20 +170,23 @@ static void write_views(const struct report *report, FILE *out)
 
 static int write_data(const struct report *report, FILE *out)
 {
+	const char *emptiness[STACK_VIEW_COUNT];
 	int err;
 
+	for (enum view view = 0; view < STACK_VIEW_COUNT; view++)
+		emptiness[view] = describe_emptiness(report, view);
 	fputc('{', out);
-	write_views(report, out);
+	write_views(report, emptiness, out);
 	write_names(report->profile->catalog, out);
 	err = write_stacks(report->profile->catalog, out);
 	if (!err && report->baseline) {
 		fputs("\"baseline\":", out);
-		err = write_profile(report, report->baseline, report->baseline_title, out);
+		err = write_profile(report->baseline, report->baseline_title, emptiness, out);
 		fputs(",\n", out);
 	}
 	fputs("\"profile\":", out);
 	if (!err)
-		err = write_profile(report, report->profile, report->title, out);
+		err = write_profile(report->profile, report->title, emptiness, out);
 	fputc('}', out);
 	return err;
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/model/catalog.h"
 
-#include <stdio.h>
-#include <string.h>
+#include "base/escape.h"
 
 void catalog_init(struct catalog *catalog)
 {
@@ -32,52 +31,11 @@ static uint32_t add(struct catalog *catalog, struct intern *table, const void *k
 	return id;
 }
 
-/* The length of the well-formed UTF-8 sequence at @text, or 0. */
-static size_t decode_utf8(const unsigned char *text, uint32_t *code)
-{
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = 1 + (*text >= 0xc0) + (*text >= 0xe0) + (*text >= 0xf0);
-
-	*code = *text;
-	if (length == 1 || *text >= 0xf8)
-		return *text < 0x80;
-	*code &= 0x7f >> length;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (text[i] & 0x3f);
-	}
-	if (*code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
-		return 0;
-	return length;
-}
-
-/* Controls, line separators, and the marks that reorder the text around them. */
-static bool steers_display(uint32_t code)
-{
-	return code < 0x20 || (code >= 0x7f && code <= 0x9f) ||
-	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
 uint32_t catalog_add_string(struct catalog *catalog, const char *text)
 {
-	char safe[CATALOG_MAX_NAME + sizeof("\\u0000")];
-	size_t size = 0;
+	char safe[CATALOG_MAX_NAME + 1];
+	size_t size = escape_text(safe, sizeof(safe), text, KEEP_ALL_PLANES);
 
-	while (*text && size < CATALOG_MAX_NAME) {
-		uint32_t code;
-		size_t length = decode_utf8((const unsigned char *)text, &code);
-
-		if (length && !steers_display(code)) {
-			memcpy(safe + size, text, length);
-			size += length;
-		} else if (length > 1) {
-			size += sprintf(safe + size, "\\u%04x", (uint16_t)code);
-		} else {
-			size += sprintf(safe + size, "\\x%02x", (unsigned char)*text);
-		}
-		text += length ? length : 1;
-	}
 	return size ? add(catalog, &catalog->strings, safe, size) : 0;
 }
 
