@@ -70,7 +70,7 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 {
 	struct load_options how = {
 		.filter = &options->filter,
-		.keep_timeline = options->format == FORMAT_HTML,
+		.keep_timeline = options->format->needs_timeline,
 		.merge_builds = options->baseline.paths.count > 0,
 		.on_flaw = warn_of_flaw,
 		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
@@ -78,7 +78,7 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 	};
 	int err;
 
-	profile->keeps_threads = options->format == FORMAT_HTML || options->format == FORMAT_PPROF;
+	profile->keeps_threads = options->format->needs_threads;
 	err = profile_load(profile, inputs, count, &how, error);
 	hide_progress(progress);
 	if (!err && profile->facts.repeated_chunks)
@@ -166,27 +166,21 @@ static int refuse_output(const struct report_options *options, int err, struct e
 static int write_report(const struct report *report, const struct report_options *options, int fd,
 			struct error *error)
 {
-	static int (*const writers[FORMAT_COUNT])(const struct report *report, FILE *out) = {
-		[FORMAT_TEXT] = report_write_text,
-		[FORMAT_COLLAPSED] = report_write_collapsed,
-		[FORMAT_HTML] = report_write_html,
-		[FORMAT_PPROF] = report_write_pprof,
-	};
 	FILE *out = fdopen(dup(fd), "w");
 	int err;
 
 	if (!out)
 		return refuse_output(options, -errno, error);
-	err = writers[options->format](report, out);
+	err = options->format->write(report, out);
 	if (!err && ferror(out))
 		err = errno ? -errno : -EIO;
 	if (fclose(out) && !err)
 		err = -errno;
 	if (err)
 		return refuse_output(options, err, error);
-	if (options->format == FORMAT_COLLAPSED || options->format == FORMAT_PPROF)
+	if (options->format->is_bare)
 		remark_on_stderr(report);
-	if (options->format == FORMAT_COLLAPSED && report->view == VIEW_CPU)
+	if (options->format->counts_periods && report->view == VIEW_CPU)
 		warn_of_mixed_periods(report);
 	return 0;
 }
@@ -198,8 +192,9 @@ static int make_report(const struct report_options *options, int fd, struct erro
 	struct catalog catalog;
 	int err;
 
-	if (options->format == FORMAT_PPROF && isatty(fd))
-		return refuse(error, "pprof is binary; write it to a file with -o FILE.pprof");
+	if (options->format->is_binary && isatty(fd))
+		return refuse(error, "%s is binary; write it to a file with -o FILE%s",
+			      options->format->name, options->format->extensions[0]);
 	catalog_init(&catalog);
 	profile_init(&profile, &catalog);
 	profile_init(&baseline, &catalog);

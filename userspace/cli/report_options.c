@@ -13,6 +13,7 @@
 
 #define SUMMARY_ROWS 5
 #define VIEW_ROWS 20
+#define LIST_SIZE 256
 
 static const char usage[] =
 	"Usage: jfrprof report FILE... [OPTION]...\n"
@@ -52,13 +53,6 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-static const char *const format_names[FORMAT_COUNT] = {
-	[FORMAT_TEXT] = "text",
-	[FORMAT_COLLAPSED] = "collapsed",
-	[FORMAT_HTML] = "html",
-	[FORMAT_PPROF] = "pprof",
-};
-
 static int take_view(const char *text, enum view *view, struct error *error)
 {
 	for (*view = 0; *view < VIEW_COUNT; ++*view)
@@ -70,12 +64,27 @@ static int take_view(const char *text, enum view *view, struct error *error)
 		text);
 }
 
-static int take_format(const char *text, enum report_format *format, struct error *error)
+/* "a, b or c", of the formats' names or of their usual extensions. */
+static const char *list_formats(bool as_extensions, char list[LIST_SIZE])
 {
-	for (*format = 0; *format < FORMAT_COUNT; ++*format)
-		if (jfr_is_word(text, format_names[*format]))
+	char *end = list;
+
+	for (const struct report_format *format = report_formats; format->name; format++) {
+		if (format != report_formats)
+			end = stpcpy(end, format[1].name ? ", " : " or ");
+		end = stpcpy(end, as_extensions ? format->extensions[0] : format->name);
+	}
+	return list;
+}
+
+static int take_format(const char *text, const struct report_format **format, struct error *error)
+{
+	char list[LIST_SIZE];
+
+	for (*format = report_formats; (*format)->name; ++*format)
+		if (jfr_is_word(text, (*format)->name))
 			return 0;
-	return refuse(error, "'%s' is not a format; use text, collapsed, html or pprof", text);
+	return refuse(error, "'%s' is not a format; use %s", text, list_formats(false, list));
 }
 
 static int take_top(const char *text, size_t *top, struct error *error)
@@ -133,32 +142,26 @@ static bool has_extension(const char *path, const char *extension)
 	return length >= tail && !strcasecmp(path + length - tail, extension);
 }
 
-/* FORMAT_COUNT for a name that promises something which no format is. */
-static enum report_format format_for(const char *path)
+/* NULL for a name that promises something which no format is. */
+static const struct report_format *format_for(const char *path)
 {
-	static const struct {
-		const char *extension;
-		enum report_format format;
-	} known[] = {
-		{ ".collapsed", FORMAT_COLLAPSED }, { ".folded", FORMAT_COLLAPSED },
-		{ ".html", FORMAT_HTML },	    { ".htm", FORMAT_HTML },
-		{ ".pprof", FORMAT_PPROF },	    { ".pprof.gz", FORMAT_PPROF },
-		{ ".pb.gz", FORMAT_PPROF },	    { ".pb", FORMAT_PPROF },
-		{ ".prof", FORMAT_PPROF },	    { ".gz", FORMAT_COUNT },
-		{ ".svg", FORMAT_COUNT },	    { ".png", FORMAT_COUNT },
-		{ ".pdf", FORMAT_COUNT },	    { ".json", FORMAT_COUNT },
-		{ ".csv", FORMAT_COUNT },
-	};
+	static const char *const foreign[] = { ".gz", ".svg", ".png", ".pdf", ".json", ".csv" };
 
-	for (size_t i = 0; path && i < ARRAY_SIZE(known); i++)
-		if (has_extension(path, known[i].extension))
-			return known[i].format;
-	return FORMAT_TEXT;
+	for (const struct report_format *format = report_formats; format->name; format++)
+		for (const char *const *extension = format->extensions; *extension; extension++)
+			if (has_extension(path, *extension))
+				return format;
+	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
+		if (has_extension(path, foreign[i]))
+			return NULL;
+	return report_formats;
 }
 
 /* Settles what the options leave open, and checks that they go together. */
 static int complete(struct report_options *options, struct error *error)
 {
+	char list[LIST_SIZE];
+
 	if (options->output && has_extension(options->output, ".jfr"))
 		return refuse(
 			error,
@@ -166,19 +169,16 @@ static int complete(struct report_options *options, struct error *error)
 			options->output);
 	if (!options->files.paths.count)
 		return refuse(error, "report needs a recording: jfrprof report FILE");
-	if (options->format == FORMAT_COUNT)
-		options->format = format_for(options->output);
-	if (options->format == FORMAT_COUNT)
-		return refuse(
-			error,
-			"no format has the extension of %s; use .txt, .collapsed, .html or .pprof, or give --format",
-			options->output);
-	if (options->view == VIEW_MEMORY && options->format != FORMAT_TEXT)
+	if (!options->format)
+		options->format = format_for(options->output ?: "");
+	if (!options->format)
+		return refuse(error, "no format has the extension of %s; use %s, or give --format",
+			      options->output, list_formats(true, list));
+	if (options->view == VIEW_MEMORY && !options->format->shows_memory)
 		return refuse(error,
 			      "--view memory has no stacks to write as %s; use --format text",
-			      format_names[options->format]);
-	if (options->view == VIEW_SUMMARY &&
-	    (options->format == FORMAT_COLLAPSED || options->format == FORMAT_PPROF))
+			      options->format->name);
+	if (options->view == VIEW_SUMMARY && options->format->is_bare)
 		options->view = VIEW_CPU;
 	if (!options->top)
 		options->top = options->view == VIEW_SUMMARY ? SUMMARY_ROWS : VIEW_ROWS;
@@ -202,7 +202,7 @@ int report_options_parse(int argc, char **argv, struct report_options *options)
 	struct error error;
 	int option, err;
 
-	*options = (struct report_options){ .format = FORMAT_COUNT, .view = VIEW_SUMMARY };
+	*options = (struct report_options){ .view = VIEW_SUMMARY };
 	/* The leading "-" hands over file names too, wherever they stand. */
 	while ((option = options_next(argc, argv, "-:o:p:h", long_options, &error)) != -1) {
 		if (option == 'h') {

@@ -4,16 +4,9 @@
 #define JFRPROF_CLI_REPORT_OPTIONS_H
 
 #include "cli/options.h"
+#include "report/formats/format.h"
 #include "report/load/filter.h"
 #include "report/model/view.h"
-
-enum report_format {
-	FORMAT_TEXT,
-	FORMAT_COLLAPSED,
-	FORMAT_HTML,
-	FORMAT_PPROF,
-	FORMAT_COUNT
-};
 
 struct path_list {
 	ARRAY(const char *) paths;
@@ -22,7 +15,7 @@ struct path_list {
 struct report_options {
 	struct path_list files, baseline;
 	const char *output; /* NULL for standard output */
-	enum report_format format;
+	const struct report_format *format;
 	enum view view;
 	size_t top;
 	struct filter filter;

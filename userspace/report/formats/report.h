@@ -17,11 +17,11 @@ struct report {
 
 int report_write_text(const struct report *report, FILE *out);
 
-/* These two take a view made of stacks. For pprof the profiles must keep threads. */
+/* These two take a view made of stacks. */
 int report_write_collapsed(const struct report *report, FILE *out);
 int report_write_pprof(const struct report *report, FILE *out);
 
-/* Holds every view and opens on @report->view. The profiles must keep threads and a timeline. */
+/* Holds every view and opens on @report->view. */
 int report_write_html(const struct report *report, FILE *out);
 
 /*

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/formats/format.h"
+
+const struct report_format report_formats[] = {
+	{
+		.name = "text",
+		.extensions = { ".txt" },
+		.write = report_write_text,
+		.shows_memory = true,
+	},
+	{
+		.name = "collapsed",
+		.extensions = { ".collapsed", ".folded" },
+		.write = report_write_collapsed,
+		.is_bare = true,
+		.counts_periods = true,
+	},
+	{
+		.name = "html",
+		.extensions = { ".html", ".htm" },
+		.write = report_write_html,
+		.needs_threads = true,
+		.needs_timeline = true,
+	},
+	{
+		.name = "pprof",
+		.extensions = { ".pprof", ".pprof.gz", ".pb.gz", ".pb", ".prof" },
+		.write = report_write_pprof,
+		.needs_threads = true,
+		.is_bare = true,
+		.is_binary = true,
+	},
+	{ 0 },
+};
