@@ -129,6 +129,24 @@ def test_a_mistake_names_the_file_the_line_and_the_remedy(tmp_path, text, line, 
     assert f"{path}:{line}: " in result.stderr and words in result.stderr
 
 
+@pytest.mark.parametrize(
+    "text, encoding, line, codes",
+    [
+        (event('<setting name="threshold">20 µs</setting>'), "utf-8", 3, "0xc2 0xb5"),
+        (event('<setting name="threshold">20 µs</setting>'), "cp1252", 3, "0xb5"),
+        (event('<setting name="threshold">20\u202fms</setting>'), "utf-16", 3, "0x202f"),
+        (event("", "jdk.ExecutionSample\u00a0"), "utf-8", 2, "0xc2 0xa0"),
+    ],
+    ids=["utf-8", "code-page", "utf-16", "event-name"],
+)
+def test_characters_outside_ascii_are_named(tmp_path, text, encoding, line, codes):
+    path = tmp_path / "pasted.jfc"
+    path.write_bytes(text.encode(encoding))
+    result = load(path)
+    assert result.returncode == 1 and result.stderr.startswith(f"{path}:{line}: ")
+    assert f"not ASCII: {codes}; " in result.stderr
+
+
 def test_an_endless_or_missing_file_is_refused():
     assert "the limit is 1 MiB" in load("/dev/zero").stderr
     assert "give 'default', 'profile' or a .jfc file" in load("profil").stderr

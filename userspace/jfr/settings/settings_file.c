@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/escape.h"
 #include "jfr/settings/spelling.h"
 
 #define MAX_WORD 256
@@ -64,6 +65,29 @@ static const char *name_attribute(struct reader *reader, const char *element,
 	return NULL;
 }
 
+/*
+ * Every word that matters is ASCII. Other characters are named by number, since some are invisible;
+ * in a file with no byte order mark, these are its bytes.
+ */
+static int check_ascii(const char *word, struct error *error)
+{
+	char codes[64] = "";
+	size_t used = 0;
+	uint32_t code;
+
+	for (const char *c = word; *c && used < sizeof(codes);) {
+		c += utf8_decode(c, &code) ?: 1;
+		if (code > 0x7f)
+			used += snprintf(codes + used, sizeof(codes) - used, " 0x%x", code);
+	}
+	if (!used)
+		return 0;
+	return refuse(
+		error,
+		"'%.80s' has characters that are not ASCII:%s; type it again, with plain spaces and 'us' for microseconds",
+		word, codes);
+}
+
 /* A Java application's own events, such as com.example.Stall, may have any name. */
 static bool is_applications(const char *name)
 {
@@ -74,7 +98,12 @@ static void begin_event(struct reader *reader, const char *name)
 {
 	int event = jfr_event_named(name);
 	struct jfr_spelling spelling;
+	struct error fault;
 
+	if (!is_applications(name) && check_ascii(name, &fault)) {
+		fail(reader, "%s", fault.text);
+		return;
+	}
 	if (event >= 0) {
 		reader->event = event;
 		return;
@@ -172,7 +201,8 @@ static void end_setting(struct reader *reader)
 	if (reader->value_length && reader->value[reader->value_length - 1] == ' ')
 		reader->value_length--;
 	reader->value[reader->value_length] = '\0';
-	if (jfr_settings_set(&reader->settings, reader->event, reader->setting, reader->value,
+	if (check_ascii(reader->setting, &cause) || check_ascii(reader->value, &cause) ||
+	    jfr_settings_set(&reader->settings, reader->event, reader->setting, reader->value,
 			     &cause))
 		fail_at(reader, reader->setting_line, &cause);
 }
@@ -200,19 +230,6 @@ static void on_doctype(void *context, const char *name, const char *system_id,
 		fail(reader, "a DOCTYPE can declare entities, which are not expanded; remove it");
 }
 
-/*
- * Editors save a file in another encoding without changing its XML declaration, so the bytes
- * overrule it. Every word that matters is ASCII; other text only has to get past the parser.
- */
-static const char *evident_encoding(const char *document, size_t size)
-{
-	if (size >= 2 && (!memcmp(document, "\xff\xfe", 2) || !document[1]))
-		return "UTF-16LE";
-	if (size >= 2 && (!memcmp(document, "\xfe\xff", 2) || !document[0]))
-		return "UTF-16BE";
-	return "UTF-8";
-}
-
 /* XML allows nothing before its declaration, but a pasted file often has a blank line there. */
 static size_t skip_leading_blanks(struct reader *reader, const char *document, size_t size)
 {
@@ -223,52 +240,36 @@ static size_t skip_leading_blanks(struct reader *reader, const char *document, s
 	return skipped;
 }
 
-static int parse_as(const char *encoding, struct reader *reader, const char *document, size_t size,
-		    enum XML_Error *xml_error)
-{
-	size_t start =
-		strncmp(encoding, "UTF-16", 6) ? skip_leading_blanks(reader, document, size) : 0;
-
-	reader->parser = XML_ParserCreate(encoding);
-	if (!reader->parser) {
-		refuse(reader->error, "%s: %s", reader->path, strerror(ENOMEM));
-		return -ENOMEM;
-	}
-	XML_SetUserData(reader->parser, reader);
-	XML_SetElementHandler(reader->parser, on_start, on_end);
-	XML_SetCharacterDataHandler(reader->parser, on_text);
-	XML_SetStartDoctypeDeclHandler(reader->parser, on_doctype);
-	if (XML_Parse(reader->parser, document + start, (int)(size - start), XML_TRUE) !=
-	    XML_STATUS_OK) {
-		*xml_error = XML_GetErrorCode(reader->parser);
-		fail(reader, "not a JFR settings file: its XML is broken: %s",
-		     XML_ErrorString(*xml_error));
-	}
-	XML_ParserFree(reader->parser);
-	return reader->failed ? -EINVAL : 0;
-}
-
 int jfr_settings_parse(struct jfr_settings *settings, const char *path, const char *document,
 		       size_t size, struct error *error)
 {
-	const struct reader fresh = { .path = path, .settings = *settings, .error = error };
-	const char *encoding = evident_encoding(document, size);
-	enum XML_Error xml_error = XML_ERROR_NONE;
-	struct reader reader = fresh;
-	int err;
+	struct reader reader = { .path = path, .settings = *settings, .error = error };
+	size_t start = skip_leading_blanks(&reader, document, size);
 
 	if (size > JFR_SETTINGS_MAX_BYTES)
 		return refuse(error, "%s: too large for a settings file; the limit is 1 MiB", path);
-	err = parse_as(encoding, &reader, document, size, &xml_error);
-	/* What is not UTF-8, and has no byte order mark to claim it, is some Windows code page. */
-	if (xml_error == XML_ERROR_INVALID_TOKEN && !strcmp(encoding, "UTF-8") &&
-	    *document != '\xef') {
-		reader = fresh;
-		err = parse_as("ISO-8859-1", &reader, document, size, &xml_error);
+	/*
+	 * Editors change a file's encoding without changing its declaration. Told ISO-8859-1, expat
+	 * ignores the declaration, takes any byte, and still knows UTF-16 and byte order marks.
+	 */
+	reader.parser = XML_ParserCreate("ISO-8859-1");
+	if (!reader.parser) {
+		refuse(error, "%s: %s", path, strerror(ENOMEM));
+		return -ENOMEM;
 	}
-	if (!err)
-		*settings = reader.settings;
-	return err;
+	XML_SetUserData(reader.parser, &reader);
+	XML_SetElementHandler(reader.parser, on_start, on_end);
+	XML_SetCharacterDataHandler(reader.parser, on_text);
+	XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
+	if (XML_Parse(reader.parser, document + start, (int)(size - start), XML_TRUE) !=
+	    XML_STATUS_OK)
+		fail(&reader, "not a JFR settings file: its XML is broken: %s",
+		     XML_ErrorString(XML_GetErrorCode(reader.parser)));
+	XML_ParserFree(reader.parser);
+	if (reader.failed)
+		return -EINVAL;
+	*settings = reader.settings;
+	return 0;
 }
 
 /* Stops just past the limit, so that a device or a huge file is refused at once. */
