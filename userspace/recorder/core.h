@@ -33,6 +33,7 @@ struct recorder {
 	struct watches watches;
 
 	uint64_t next_tick_ns;
+	uint64_t next_flush_ns;
 	uint64_t periodic_due_ns[JFR_EVENT_COUNT];
 	bool periodic_is_due[JFR_EVENT_COUNT];
 	bool chunk_is_new;

@@ -100,7 +100,9 @@ int file_output_open(struct file_output *file, const char *path, struct error *e
 	const char *fault;
 
 	*file = (struct file_output){
-		.output = { .destination = path, .flush = flush },
+		.output = { .destination = path,
+			    .flush_interval_ns = NSEC_PER_SEC,
+			    .flush = flush },
 		.created = fd >= 0,
 	};
 	if (fd < 0 && errno == EEXIST)

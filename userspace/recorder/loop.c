@@ -185,6 +185,12 @@ static void check_targets(struct recorder *recorder)
 			recorder->command.argv[0]);
 }
 
+static void flush_output(struct recorder *recorder)
+{
+	recorder->output->flush(recorder->output, recorder, false);
+	recorder->next_flush_ns = current_time(recorder) + recorder->output->flush_interval_ns;
+}
+
 static void tick(struct recorder *recorder)
 {
 	collect_losses(recorder);
@@ -193,7 +199,7 @@ static void tick(struct recorder *recorder)
 	write_losses(recorder);
 	jfr_writer_set_wall_clock(recorder->writer, current_time(recorder),
 				  clock_ns(CLOCK_REALTIME));
-	recorder->output->flush(recorder->output, recorder, false);
+	flush_output(recorder);
 	dispatcher_trim(&recorder->dispatcher);
 	check_targets(recorder);
 	recorder->next_tick_ns += TICK_NS;
@@ -244,7 +250,7 @@ int loop_run(struct recorder *recorder)
 	if (recorder->options.duration_ns)
 		recorder_stop_at(recorder, now_ns + recorder->options.duration_ns, NULL);
 	recorder->next_tick_ns = now_ns + TICK_NS;
-	recorder->output->flush(recorder->output, recorder, false);
+	flush_output(recorder);
 	/*
 	 * The kernel would fill the holes in the heap to make huge pages of it, which nearly doubles
 	 * the resident size. Children inherit this, so it comes after the command has been started.
@@ -252,7 +258,8 @@ int loop_run(struct recorder *recorder)
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	drop_privileges(recorder);
 	while ((now_ns = current_time(recorder)) < recorder->stop_at_ns) {
-		uint64_t wake_ns = MIN(recorder->next_tick_ns, recorder->stop_at_ns);
+		uint64_t wake_ns = MIN(MIN(recorder->next_tick_ns, recorder->next_flush_ns),
+				       recorder->stop_at_ns);
 
 		watches_wait(&recorder->watches, wake_ns > now_ns ? wake_ns - now_ns : 0);
 		now_ns = current_time(recorder);
@@ -260,6 +267,8 @@ int loop_run(struct recorder *recorder)
 		call_features(recorder, drained);
 		if (now_ns >= recorder->next_tick_ns && now_ns < recorder->stop_at_ns)
 			tick(recorder);
+		else if (now_ns >= recorder->next_flush_ns)
+			flush_output(recorder);
 	}
 	return finish(recorder);
 }

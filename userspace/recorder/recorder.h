@@ -20,9 +20,10 @@ struct recorder_output {
 	const char *destination;
 	uint64_t max_age_ns;
 	uint64_t max_size;
+	uint64_t flush_interval_ns; /* a second at most */
 	/*
 	 * Flushes recorder_writer(), rotates when it sees fit, and reports its own failures.
-	 * Called as recorder_run() begins, every second, and at the end with @last set.
+	 * Called as recorder_run() begins, at each interval, and at the end with @last set.
 	 */
 	int (*flush)(struct recorder_output *output, struct recorder *recorder, bool last);
 };

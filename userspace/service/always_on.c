@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -22,6 +21,8 @@
 #include "store/private_directory.h"
 
 #define STATE_DIRECTORY "/var/lib/jfrprof"
+/* With flushes a whole second apart, a kill could cost a little more than a second. */
+#define FLUSH_INTERVAL_NS (NSEC_PER_SEC / 2)
 #define MAX_CLIENTS 32
 #define CLIENT_PATIENCE_NS (5 * NSEC_PER_SEC)
 
@@ -40,42 +41,23 @@ struct always_on {
 	char path[PATH_MAX];
 	struct client clients[MAX_CLIENTS]; /* oldest first */
 	size_t nr_clients;
-	/* With flushes a whole second apart, a kill could cost a little more than a second. */
-	int halfway_timer;
-	bool is_halfway;
 	int last_error; /* of the last flush */
 	bool was_stopped;
 };
 
 static int flush(struct recorder_output *output, struct recorder *recorder, bool last)
 {
-	static const struct itimerspec halfway = { .it_value.tv_nsec = NSEC_PER_SEC / 2 };
 	struct always_on *service = container_of(output, struct always_on, output);
 
 	service->last_error = repository_flush(service->repository, recorder_writer(recorder),
 					       recorder_now(recorder), last);
-	timerfd_settime(service->halfway_timer, 0, &halfway, NULL);
 	return service->last_error;
-}
-
-static void halfway_ready(void *context, int fd, short revents)
-{
-	struct always_on *service = context;
-	uint64_t expirations;
-
-	(void)revents;
-	service->is_halfway = read(fd, &expirations, sizeof(expirations)) > 0;
 }
 
 static void drained(void *state)
 {
 	struct always_on *service = state;
 
-	/* If it fails, the next whole flush deals with that. */
-	if (service->is_halfway)
-		jfr_writer_flush(recorder_writer(service->recorder),
-				 recorder_now(service->recorder));
-	service->is_halfway = false;
 	repository_keep_limit(service->repository, recorder_writer(service->recorder),
 			      recorder_now(service->recorder));
 }
@@ -227,6 +209,7 @@ static int open_repository(struct always_on *service, struct repository_options 
 		.destination = service->path,
 		.max_age_ns = options.max_age_ns,
 		.max_size = options.max_size,
+		.flush_interval_ns = FLUSH_INTERVAL_NS,
 		.flush = flush,
 	};
 	control_note_repository(&service->name, service->path);
@@ -255,7 +238,6 @@ int always_on_open(struct always_on **result, struct recorder *recorder,
 	if (!service)
 		return refuse(error, "out of memory");
 	service->recorder = recorder;
-	service->halfway_timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	err = control_claim(&service->name, recorder_options(recorder)->name, error);
 	if (!err)
 		err = open_repository(service, options->repository, error);
@@ -264,10 +246,7 @@ int always_on_open(struct always_on **result, struct recorder *recorder,
 	service->feature = (struct feature){ .drained = drained,
 					     .tick = tick,
 					     .capabilities = capabilities_needed(service->path) };
-	if (service->halfway_timer < 0)
-		return refuse(error, "cannot create a timer; raise the limit on open files");
 	if (recorder_add_feature(recorder, &service->feature, service) ||
-	    recorder_watch(recorder, service->halfway_timer, POLLIN, halfway_ready, service) ||
 	    recorder_watch(recorder, service->name.listener, POLLIN, listener_ready, service))
 		return refuse(error, "out of memory");
 	return triggers_install(recorder, &options->triggers, &service->output, service->repository,
@@ -314,7 +293,5 @@ void always_on_close(struct always_on *service)
 	if (!service)
 		return;
 	always_on_release(service);
-	if (service->halfway_timer >= 0)
-		close(service->halfway_timer);
 	mem_free(MEM_RECORDER, service);
 }

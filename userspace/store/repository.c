@@ -23,8 +23,8 @@
 #define MAX_CHUNKS_PER_AGE 1000
 /* Twice what a chunk's metadata and settings take. */
 #define MIN_CHUNK_BYTES ((uint64_t)24 << 10)
-/* Flushes are a second apart, give or take: do not miss one by a hair. */
-#define ROTATION_SLACK_NS (NSEC_PER_SEC / 2)
+/* Flushes are half a second apart, give or take: do not miss one by a hair. */
+#define ROTATION_SLACK_NS (NSEC_PER_SEC / 4)
 
 struct repository {
 	struct repository_options options;
