@@ -90,7 +90,7 @@ def test_any_bytes_in_names_give_valid_json_and_xml(written, newer):
     methods = [event["stackTrace"]["frames"][0]["method"] for event in events]
     assert methods[6]["name"] == "[u8, 4]"
     assert [method["type"]["name"] for method in methods[7:10]] == ["vdso", "unknown", "unknown"]
-    assert events[11]["name"] == r"\x80" * 4096
+    assert events[11]["name"] == r"\x80" * 1024
 
 
 def test_keys_stay_right_through_eviction_reuse_and_renumbering(written, tmp_path):

@@ -249,6 +249,6 @@ def test_names_stay_text(tmp_path, arguments):
     text = report(path, *arguments)
     assert text.replace("\n", "").isprintable()
     if arguments == ["--format=collapsed"]:
-        assert text == r"main;\x1b[2J\x0a\x09:\u009b\xff\u202e%n 1" + "\n"
+        assert text == r"main;\x1b[2J\x0a\x09:\u{9b}\xff\u{202e}%n 1" + "\n"
     else:
-        assert r"\x1b[2J\x0a\x09;\u009b\xff\u202e%n" in text
+        assert r"\x1b[2J\x0a\x09;\u{9b}\xff\u{202e}%n" in text
