@@ -36,8 +36,17 @@ put_edited = sed -e 's|@PREFIX@|$(prefix)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$
 	-e 's|@INCLUDEDIR@|$(prefix)/include|; s|/usr/bin/jfrprof|$(prefix)/bin/jfrprof|' $1 | \
 	install -D -m 644 /dev/stdin '$(DESTDIR)$2'
 
-install: userspace data
-	$(call put,755,$(TOOL),$(prefix)/bin)
+# The installed tool differs from the built one only in where it looks for the malloc library.
+TOOL_TO_INSTALL := $(BUILD)/obj/jfrprof-to-install
+library_directory = $(shell realpath -ms --relative-to='$(prefix)/bin' '$(LIBDIR)')
+
+.PHONY: $(TOOL_TO_INSTALL)
+$(TOOL_TO_INSTALL): userspace/features/heap/preload.c $(call objects,obj,cli) $(call archives,obj)
+	$(call step,LD) $(compile_obj) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) $(TOOL_LDFLAGS) $(LDFLAGS) \
+		-DLIBRARY_DIRECTORY='"$(library_directory)"' -o $@ $< $(link_inputs) $(TOOL_LIBS)
+
+install: userspace data $(TOOL_TO_INSTALL)
+	install -D -m 755 $(TOOL_TO_INSTALL) '$(DESTDIR)$(prefix)/bin/jfrprof'
 	$(call put,644,$(addprefix $(BUILD)/lib/,$(LIB_SONAME) libjfrprof.a libjfrprof-malloc.so),$(LIBDIR))
 	ln -sf $(LIB_SONAME) '$(DESTDIR)$(LIBDIR)/libjfrprof.so'
 	$(call put,644,userspace/lib/include/jfrprof.h,$(prefix)/include)

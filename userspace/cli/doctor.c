@@ -3,21 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "base/message.h"
 #include "cli/commands.h"
-#include "source/session.h"
+#include "recorder/privileges.h"
+#include "uapi/jfrprof.h"
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 /* The inode number that the kernel reserves for the initial user namespace. */
@@ -210,18 +209,9 @@ static void check_device(struct examination *exam)
 		close(fd);
 }
 
-static bool has_capability(int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       sets[CAP_TO_INDEX(capability)].effective & (1U << capability % 32);
-}
-
 static void check_capabilities(struct examination *exam)
 {
-	bool perfmon = has_capability(CAP_PERFMON), ptrace = has_capability(CAP_SYS_PTRACE);
+	bool perfmon = privileges_include(CAP_PERFMON), ptrace = privileges_include(CAP_SYS_PTRACE);
 	struct stat user_namespace;
 
 	if (!stat("/proc/self/ns/user", &user_namespace) &&

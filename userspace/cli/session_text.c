@@ -11,6 +11,7 @@
 #include "base/macros.h"
 #include "features/context/proc_stat.h"
 #include "jfr/settings/value.h"
+#include "source/loss_counters.h"
 
 #define STAMP_SIZE 32
 
@@ -24,20 +25,6 @@ static const char *const memory_names[JFRPROF_NR_MEMORY_KINDS] = {
 	[JFRPROF_MEMORY_SESSION] = "session", [JFRPROF_MEMORY_RINGS] = "rings",
 	[JFRPROF_MEMORY_THREADS] = "threads", [JFRPROF_MEMORY_MAPPINGS] = "mappings",
 	[JFRPROF_MEMORY_TABLES] = "tables",
-};
-
-static const struct {
-	enum jfrprof_counter counter;
-	const char *name;
-} losses[] = {
-	{ JFRPROF_COUNT_PERIODS_LOST, "samples" },
-	{ JFRPROF_COUNT_ALLOCS_LOST, "allocations" },
-	{ JFRPROF_COUNT_FREES_LOST, "frees" },
-	{ JFRPROF_COUNT_SCOPES_LOST, "scopes" },
-	{ JFRPROF_COUNT_STALLS_LOST, "stalls" },
-	{ JFRPROF_COUNT_STALLS_LIMITED, "stalls_over_rate" },
-	{ JFRPROF_COUNT_EXITS_LOST, "exits" },
-	{ JFRPROF_COUNT_THREADS_MISSED, "threads" },
 };
 
 static uint64_t count_of(const struct session_info *session, enum jfrprof_counter counter)
@@ -126,11 +113,11 @@ static void print_losses(const struct session_info *session)
 {
 	const char *separator = "";
 
-	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
-		if (!count_of(session, losses[i].counter))
+	for (size_t i = 0; i < nr_loss_counters; i++) {
+		if (!count_of(session, loss_counters[i].counter))
 			continue;
-		printf("%s%" PRIu64 " %s", separator, count_of(session, losses[i].counter),
-		       losses[i].name);
+		printf("%s%" PRIu64 " %s", separator, count_of(session, loss_counters[i].counter),
+		       loss_counters[i].name);
 		separator = ", ";
 	}
 	if (!*separator)
@@ -211,9 +198,9 @@ static void print_json_settings(const struct jfrprof_config *config)
 static void print_json_figures(const struct session_info *session)
 {
 	printf(", \"samples\": %" PRIu64 ", \"lost\": {", count_of(session, JFRPROF_COUNT_SAMPLES));
-	for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
-		printf("%s\"%s\": %" PRIu64, i ? ", " : "", losses[i].name,
-		       count_of(session, losses[i].counter));
+	for (size_t i = 0; i < nr_loss_counters; i++)
+		printf("%s\"%s\": %" PRIu64, i ? ", " : "", loss_counters[i].name,
+		       count_of(session, loss_counters[i].counter));
 	printf("}, \"memory\": {\"recorder_resident_bytes\": %" PRIu64 ", \"kernel\": {",
 	       recorder_resident_bytes(session));
 	for (int kind = 0; kind < JFRPROF_NR_MEMORY_KINDS; kind++)

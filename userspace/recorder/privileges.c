@@ -5,6 +5,16 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+bool privileges_include(int capability)
+{
+	cap_flag_value_t value = CAP_CLEAR;
+	cap_t capabilities = cap_get_proc();
+
+	cap_get_flag(capabilities, capability, CAP_EFFECTIVE, &value);
+	cap_free(capabilities);
+	return value == CAP_SET;
+}
+
 int privileges_drop(uint64_t keep)
 {
 	cap_t capabilities = cap_get_proc();

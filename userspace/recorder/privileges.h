@@ -3,9 +3,13 @@
 #define JFRPROF_RECORDER_PRIVILEGES_H
 
 #include <linux/capability.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CAPABILITY(number) (1ULL << (number))
+
+/* Whether the calling thread has @capability in effect. */
+bool privileges_include(int capability);
 
 /*
  * Gives up, for good, every capability but those in @keep. It affects the calling thread and the

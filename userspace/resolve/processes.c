@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "resolve/processes.h"
 
-#include <stdlib.h>
-
 #include "resolve/jit_names.h"
 #include "source/records.h"
 
@@ -17,20 +15,6 @@ void mappings_release(struct mappings *mappings)
 {
 	if (mappings && !--mappings->references)
 		mem_free(MEM_THREADS, mappings);
-}
-
-static int compare_address(const void *key, const void *item)
-{
-	const struct jfrprof_mapping *mapping = item;
-	uint64_t address = *(const uint64_t *)key;
-
-	return (address >= mapping->end) - (address < mapping->start);
-}
-
-const struct jfrprof_mapping *mappings_find(const struct mappings *mappings, uint64_t address)
-{
-	return bsearch(&address, mappings->items, mappings->count, sizeof(mappings->items[0]),
-		       compare_address);
 }
 
 struct space *space_hold(struct space *space)

@@ -64,7 +64,4 @@ void mappings_release(struct mappings *mappings);
 struct space *space_hold(struct space *space);
 void space_release(struct space *space);
 
-/* The mapping that holds @address, or NULL. */
-const struct jfrprof_mapping *mappings_find(const struct mappings *mappings, uint64_t address);
-
 #endif

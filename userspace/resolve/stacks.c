@@ -114,7 +114,8 @@ static void restore_evicted_table(struct files *files, const struct stack_query 
 {
 	bool is_return_address = !(pending->registers.flags & JFRPROF_REGS_EXACT_IP);
 	const struct jfrprof_mapping *mapping =
-		mappings_find(query->mappings, pending->registers.ip - is_return_address);
+		mapping_at(query->mappings->items, query->mappings->count,
+			   pending->registers.ip - is_return_address);
 
 	if (mapping)
 		files_kernel_missed_table(files, mapping->file_id, query->record->time_ns);

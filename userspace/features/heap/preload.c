@@ -1,31 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finds libjfrprof-malloc and gets it into the command. */
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/buffer.h"
-#include "base/macros.h"
 #include "features/heap/heap.h"
+
+/* From the program's folder. "make install" sets it from LIBDIR; this is the build tree's. */
+#ifndef LIBRARY_DIRECTORY
+#define LIBRARY_DIRECTORY "../lib"
+#endif
 
 char *preload_find_library(void)
 {
-	static const char *const directories[] = { "lib", "lib/x86_64-linux-gnu", "lib64" };
-	char prefix[PATH_MAX], path[PATH_MAX + 64];
+	char program[PATH_MAX], path[2 * PATH_MAX], found[PATH_MAX];
 
-	if (!realpath("/proc/self/exe", prefix))
+	if (!realpath("/proc/self/exe", program))
 		return NULL;
-	for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
-		*strrchr(prefix, '/') = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
-		snprintf(path, sizeof(path), "%s/%s/" MALLOC_LIBRARY, prefix, directories[i]);
-		if (!access(path, R_OK))
-			return mem_strdup(MEM_ALLOCATIONS, path);
-	}
-	return NULL;
+	snprintf(path, sizeof(path), "%s/%s/" MALLOC_LIBRARY, dirname(program), LIBRARY_DIRECTORY);
+	return realpath(path, found) ? mem_strdup(MEM_ALLOCATIONS, found) : NULL;
 }
 
 /* Puts @item first in a list, without any older entry that contains @replaces. */
@@ -72,8 +69,8 @@ static int preload_into_command(struct recorder *recorder, const char *path, str
 	if (!path)
 		return refuse(
 			error,
-			"cannot record allocations: " MALLOC_LIBRARY
-			" is not in ../lib beside this program; build it with 'make libs' or install the package that has it");
+			"cannot record allocations: " MALLOC_LIBRARY " is not in " LIBRARY_DIRECTORY
+			" from this program's folder; build it with 'make libs' or install the package that has it");
 	if (strchr(path, ':'))
 		return refuse(
 			error,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/unwind/stack_walk.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Frames that are left out do not count toward the depth, so they need a bound of their own. */
@@ -11,29 +12,26 @@ struct walk_limits {
 	bool leaf_only;
 };
 
-static const struct jfrprof_mapping *find_mapping(const struct stack_walk *walk, uint64_t address)
+static int compare_address(const void *key, const void *item)
 {
-	size_t low = 0, high = walk->nr_mappings;
+	const struct jfrprof_mapping *mapping = item;
+	uint64_t address = *(const uint64_t *)key;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct jfrprof_mapping *mapping = &walk->mappings[middle];
+	return (address >= mapping->end) - (address < mapping->start);
+}
 
-		if (address < mapping->start)
-			high = middle;
-		else if (address >= mapping->end)
-			low = middle + 1;
-		else
-			return mapping;
-	}
-	return NULL;
+const struct jfrprof_mapping *mapping_at(const struct jfrprof_mapping *mappings, size_t count,
+					 uint64_t address)
+{
+	return bsearch(&address, mappings, count, sizeof(*mappings), compare_address);
 }
 
 /* Returns 0 for an address that no frame can stand for. */
 static uint64_t frame_at(const struct stack_walk *walk, const struct jfrprof_registers *regs)
 {
 	uint64_t address = regs->ip - !(regs->flags & JFRPROF_REGS_EXACT_IP), offset;
-	const struct jfrprof_mapping *mapping = find_mapping(walk, address);
+	const struct jfrprof_mapping *mapping =
+		mapping_at(walk->mappings, walk->nr_mappings, address);
 
 	if (!mapping)
 		return 0;

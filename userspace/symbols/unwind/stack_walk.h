@@ -25,6 +25,10 @@ struct stack_walk {
 	uint32_t needed_file_id; /* set with JFRPROF_STACK_NEEDS_TABLE */
 };
 
+/* The one of @mappings, sorted by address, that holds @address, or NULL. */
+const struct jfrprof_mapping *mapping_at(const struct jfrprof_mapping *mappings, size_t count,
+					 uint64_t address);
+
 /*
  * Finds the frames that follow those in the record. The caller has checked that @pending's
  * nr_bytes lie inside the record. Returns why the stack ends. After JFRPROF_STACK_NEEDS_TABLE,
