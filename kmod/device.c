@@ -17,7 +17,7 @@
 #include "stats.h"
 #include "target.h"
 #include "track/claim.h"
-#include "track/table.h"
+#include "track/file.h"
 #include "uapi/jfrprof_emit.h"
 
 #define CONFIG_FLAGS                                                                   \
@@ -110,7 +110,7 @@ static int load_table(struct jfrprof_session *session, void __user *argument)
 {
 	struct jfrprof_load_table load;
 
-	return jfrprof_argument_read(&load, 0, argument) ?: jfrprof_table_load(session, &load);
+	return jfrprof_argument_read(&load, 0, argument) ?: jfrprof_file_load_table(session, &load);
 }
 
 static int name_kernel_frame(struct jfrprof_session *session, void __user *argument)

@@ -26,7 +26,7 @@ static int put_cgroup(struct sk_buff *message, struct cgroup *cgroup)
 static int put_targets(struct sk_buff *message, struct jfrprof_session *session)
 {
 	enum jfrprof_target_kind kind = jfrprof_target_kind(session);
-	/* Pairs with the release in attach_process(). */
+	/* Pairs with the release in add_process(). */
 	u32 nr_pids = smp_load_acquire(&session->nr_listed_pids);
 	int err = nla_put_u32(message, JFRPROF_ATTR_TARGET_KIND, kind);
 

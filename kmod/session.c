@@ -177,6 +177,24 @@ int jfrprof_session_configure(struct jfrprof_session *session, struct jfrprof_co
 	return err;
 }
 
+static int add_target(struct jfrprof_session *session, const struct jfrprof_attach *attach)
+{
+	struct jfrprof_target target;
+	int err = jfrprof_target_get(session, attach, &target);
+
+	if (err)
+		return err;
+	/* Until its first target a session has no probe, and costs the machine nothing. */
+	if (!session->target_kind)
+		err = jfrprof_probes_update(session, &session->config, target.kind);
+	if (err)
+		jfrprof_probes_remove(session);
+	else
+		err = jfrprof_target_add(session, &target);
+	jfrprof_target_put(&target);
+	return err;
+}
+
 int jfrprof_session_attach(struct jfrprof_session *session, const struct jfrprof_attach *attach)
 {
 	bool was_recording;
@@ -187,7 +205,7 @@ int jfrprof_session_attach(struct jfrprof_session *session, const struct jfrprof
 	if (!session->stopped) {
 		jfrprof_spares_refill(session);
 		atomic_inc(&session->nr_scans);
-		err = jfrprof_target_attach(session, attach);
+		err = add_target(session, attach);
 		/* Even a failed attach may have added some threads. */
 		if (session->target_kind)
 			announce_change(session);

@@ -7,7 +7,6 @@
 #include "core/request.h"
 #include "core/settings_page.h"
 #include "events/sampler.h"
-#include "probes.h"
 #include "target.h"
 #include "track/space.h"
 #include "track/thread.h"
@@ -122,25 +121,6 @@ static int add_existing(struct jfrprof_session *session, struct pid *process,
 	return err;
 }
 
-/* Until its first target a session has no probe, and costs the machine nothing. */
-static int begin_recording(struct jfrprof_session *session, enum jfrprof_target_kind kind,
-			   struct cgroup *cgroup)
-{
-	int err;
-
-	if (session->target_kind)
-		return kind == JFRPROF_TARGET_PROCESS && kind == session->target_kind ? 0 : -EBUSY;
-	err = jfrprof_probes_update(session, &session->config, kind);
-	if (err) {
-		jfrprof_probes_remove(session);
-		return err;
-	}
-	WRITE_ONCE(session->cgroup, cgroup);
-	/* The cgroup first. Pairs with the acquire in jfrprof_target_kind(). */
-	smp_store_release(&session->target_kind, kind);
-	return 0;
-}
-
 static struct pid *get_process(struct jfrprof_session *session, pid_t number)
 {
 	struct task_struct *task;
@@ -153,50 +133,68 @@ static struct pid *get_process(struct jfrprof_session *session, pid_t number)
 	return process;
 }
 
-static int attach_process(struct jfrprof_session *session, const struct jfrprof_attach *attach)
+int jfrprof_target_get(struct jfrprof_session *session, const struct jfrprof_attach *attach,
+		       struct jfrprof_target *target)
+{
+	enum jfrprof_target_kind so_far = session->target_kind;
+
+	*target = (struct jfrprof_target){ .kind = attach->kind, .flags = attach->flags };
+	if (attach->kind == JFRPROF_TARGET_PROCESS) {
+		target->process = get_process(session, attach->id);
+		if (!target->process)
+			return -ESRCH;
+	} else if (attach->flags ||
+		   (attach->kind != JFRPROF_TARGET_CGROUP && attach->kind != JFRPROF_TARGET_ALL)) {
+		return -EINVAL;
+	} else if (attach->kind == JFRPROF_TARGET_CGROUP) {
+		target->cgroup = cgroup_get_from_fd(attach->id);
+		if (IS_ERR(target->cgroup))
+			return PTR_ERR(target->cgroup);
+	}
+	/* Only processes can be added to one another. */
+	if (so_far && !(so_far == JFRPROF_TARGET_PROCESS && target->process)) {
+		jfrprof_target_put(target);
+		return -EBUSY;
+	}
+	return 0;
+}
+
+void jfrprof_target_put(struct jfrprof_target *target)
+{
+	put_pid(target->process);
+	if (target->cgroup)
+		cgroup_put(target->cgroup);
+}
+
+static int add_process(struct jfrprof_session *session, const struct jfrprof_target *target)
 {
 	const struct jfrprof_thread_origin origin = {
-		.state = attach->flags & JFRPROF_ATTACH_AT_EXEC ? JFRPROF_THREAD_AWAITING_EXEC :
+		.state = target->flags & JFRPROF_ATTACH_AT_EXEC ? JFRPROF_THREAD_AWAITING_EXEC :
 								  JFRPROF_THREAD_RECORDED,
-		.follow_children = attach->flags & JFRPROF_ATTACH_CHILDREN,
+		.follow_children = target->flags & JFRPROF_ATTACH_CHILDREN,
 	};
-	struct pid *process = get_process(session, attach->id);
-	int err;
+	int err = add_existing(session, target->process, &origin);
 
-	if (!process)
-		return -ESRCH;
-	err = begin_recording(session, JFRPROF_TARGET_PROCESS, NULL) ?:
-		      add_existing(session, process, &origin);
 	if (!err && session->nr_listed_pids < JFRPROF_MAX_LISTED_PIDS) {
-		session->listed_pids[session->nr_listed_pids] = pid_nr(process);
+		session->listed_pids[session->nr_listed_pids] = pid_nr(target->process);
 		/* The entry first. Pairs with the acquire in put_targets(). */
 		smp_store_release(&session->nr_listed_pids, session->nr_listed_pids + 1);
 	}
-	put_pid(process);
 	return err;
 }
 
 static const struct jfrprof_thread_origin found_running = { .state = JFRPROF_THREAD_RECORDED };
 
-int jfrprof_target_attach(struct jfrprof_session *session, const struct jfrprof_attach *attach)
+int jfrprof_target_add(struct jfrprof_session *session, struct jfrprof_target *target)
 {
-	struct cgroup *cgroup = NULL;
-	int err;
-
-	if (attach->kind == JFRPROF_TARGET_PROCESS)
-		return attach_process(session, attach);
-	if (attach->flags ||
-	    (attach->kind != JFRPROF_TARGET_CGROUP && attach->kind != JFRPROF_TARGET_ALL))
-		return -EINVAL;
-	if (attach->kind == JFRPROF_TARGET_CGROUP) {
-		cgroup = cgroup_get_from_fd(attach->id);
-		if (IS_ERR(cgroup))
-			return PTR_ERR(cgroup);
+	if (!session->target_kind) {
+		WRITE_ONCE(session->cgroup, target->cgroup);
+		target->cgroup = NULL; /* the session has taken over the reference */
+		/* The cgroup first. Pairs with the acquire in jfrprof_target_kind(). */
+		smp_store_release(&session->target_kind, target->kind);
 	}
-	err = begin_recording(session, attach->kind, cgroup);
-	if (err && cgroup)
-		cgroup_put(cgroup);
-	return err ?: add_existing(session, NULL, &found_running);
+	return target->process ? add_process(session, target) :
+				 add_existing(session, NULL, &found_running);
 }
 
 void jfrprof_target_rescan(struct jfrprof_session *session)

@@ -8,8 +8,21 @@
 #include "core/compat.h"
 #include "core/state.h"
 
-/* Context: holds control_mutex; may sleep. */
-int jfrprof_target_attach(struct jfrprof_session *session, const struct jfrprof_attach *attach);
+/* What one ATTACH call names, with a reference to its process or cgroup. */
+struct jfrprof_target {
+	enum jfrprof_target_kind kind;
+	u32 flags; /* JFRPROF_ATTACH_* */
+	struct pid *process;
+	struct cgroup *cgroup;
+};
+
+/* Looks up what @attach names, and checks that it goes with the targets so far. Context: control_mutex. */
+int jfrprof_target_get(struct jfrprof_session *session, const struct jfrprof_attach *attach,
+		       struct jfrprof_target *target);
+void jfrprof_target_put(struct jfrprof_target *target);
+/* Starts to record @target's threads. Context: control_mutex, with the probes registered. */
+int jfrprof_target_add(struct jfrprof_session *session, struct jfrprof_target *target);
+
 /* Catches up with moves between cgroups. Context: may sleep. */
 void jfrprof_target_rescan(struct jfrprof_session *session);
 

@@ -138,7 +138,7 @@ static inline bool jfrprof_session_has(const struct jfrprof_session *session, u3
 
 static inline enum jfrprof_target_kind jfrprof_target_kind(const struct jfrprof_session *session)
 {
-	/* Before the cgroup. Pairs with the release in begin_recording(). */
+	/* Before the cgroup. Pairs with the release in jfrprof_target_add(). */
 	return smp_load_acquire(&session->target_kind);
 }
 

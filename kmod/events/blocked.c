@@ -10,7 +10,7 @@
 #include "stack/event_with_stack.h"
 #include "stack/user_memory.h"
 #include "track/snapshot.h"
-#include "track/snapshot_report.h"
+#include "track/space.h"
 
 /* A target can hold its mmap lock for ever. Naps between tries: for one use, and for a round. */
 #define MAX_NAPS 4
@@ -122,7 +122,7 @@ static bool refresh_once(struct jfrprof_session *session, struct jfrprof_space *
 
 	if (space->blocked_round != session->blocked_round) {
 		do {
-			err = jfrprof_snapshot_rebuild(session, space);
+			err = jfrprof_snapshot_rebuild(session, space->mm, &space->snapshot);
 		} while (err == -EBUSY && nap(session, &naps));
 		space->blocked_round = session->blocked_round;
 		space->refreshed_in_round = !err;
@@ -145,7 +145,7 @@ static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *t
 					  JFRPROF_FILL_DEFINITIONS))
 		return -ENOSPC;
 	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
-		if (!jfrprof_snapshot_report(session, space, JFRPROF_FILL_DEFINITIONS))
+		if (!jfrprof_space_report_mappings(session, space, JFRPROF_FILL_DEFINITIONS))
 			return -ENOSPC;
 		size += sizeof(*pending) + pending->nr_bytes;
 	}

@@ -6,7 +6,7 @@
 #include "stack/user_memory.h"
 #include "stack/walk.h"
 #include "track/snapshot.h"
-#include "track/snapshot_report.h"
+#include "track/space.h"
 
 /* A stack as it waits in the CPU's buffers for room in the ring. */
 struct capture {
@@ -73,10 +73,10 @@ static void take_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind 
 
 static bool ensure_reported(const struct jfrprof_walk *walk, enum jfrprof_fill fill)
 {
-	/* The MAPPINGS record before ours. Pairs with the release in jfrprof_snapshot_report(). */
+	/* MAPPINGS before the event. Pairs with the release in jfrprof_space_report_mappings(). */
 	return !walk->snapshot ||
 	       likely(smp_load_acquire(&walk->space->reported_serial) == walk->snapshot->serial) ||
-	       jfrprof_snapshot_report(walk->session, walk->space, fill);
+	       jfrprof_space_report_mappings(walk->session, walk->space, fill);
 }
 
 /* Reserves @*size bytes and fills in the pending part after them, which it adds to @*size. */

@@ -6,6 +6,7 @@
 #include "core/compat.h"
 #include "stack/walk.h"
 #include "track/snapshot.h"
+#include "track/space.h"
 #include "track/table.h"
 
 /* The profiler's own frames, at most. */
@@ -216,7 +217,7 @@ enum jfrprof_stack_end jfrprof_walk_user_stack(struct jfrprof_walk *walk)
 		end = JFRPROF_STACK_NEEDS_MAPPINGS;
 	/* The frames so far were checked against the live mappings, so they stand. */
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS) && walk->locked &&
-	    jfrprof_snapshot_rebuild_atomic(walk->session, walk->space))
+	    jfrprof_snapshot_rebuild_atomic(walk->session, walk->space->mm, &walk->space->snapshot))
 		end = walk_with_snapshot(walk);
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS || end == JFRPROF_STACK_NEEDS_TABLE))
 		jfrprof_unwind_settle(&walk->registers, read_word, walk);

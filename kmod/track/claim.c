@@ -10,6 +10,7 @@
 #include "core/compat.h"
 #include "track/claim.h"
 #include "track/snapshot.h"
+#include "track/space.h"
 
 #define SEARCH_ROUNDS 5
 

@@ -4,6 +4,7 @@
 #include <linux/random.h>
 
 #include "core/ring_writer.h"
+#include "core/tunables.h"
 #include "track/file.h"
 #include "track/table.h"
 
@@ -145,6 +146,24 @@ struct jfrprof_file *jfrprof_file_by_id(struct jfrprof_session *session, u32 id)
 	return file;
 }
 
+int jfrprof_file_load_table(struct jfrprof_session *session, const struct jfrprof_load_table *load)
+{
+	size_t limit = READ_ONCE(jfrprof_max_table_bytes);
+	struct jfrprof_table *table = jfrprof_table_create(session, load, limit);
+	struct jfrprof_file *file;
+	int err;
+
+	if (IS_ERR(table))
+		return PTR_ERR(table);
+	mutex_lock(&session->reclaim_mutex);
+	file = jfrprof_file_by_id(session, load->file_id);
+	err = file ? jfrprof_table_install(session, table, &file->table, limit) : -ENOENT;
+	mutex_unlock(&session->reclaim_mutex);
+	if (err)
+		jfrprof_table_discard(session, table);
+	return err;
+}
+
 struct file *jfrprof_file_release(struct jfrprof_session *session, struct jfrprof_file *file)
 {
 	struct file *held;
@@ -169,7 +188,7 @@ static void drop_hold(struct jfrprof_session *session, struct jfrprof_file *file
 static void free_file(struct jfrprof_session *session, struct jfrprof_file *file)
 {
 	drop_hold(session, file);
-	jfrprof_table_unload(session, file);
+	jfrprof_table_unload(session, &file->table);
 	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file, sizeof(*file));
 }
 

@@ -60,6 +60,7 @@ bool jfrprof_file_announce(struct jfrprof_session *session, struct jfrprof_file 
 void jfrprof_file_put(struct jfrprof_session *session, struct jfrprof_file *file);
 /* The result is valid while reclaim_mutex stays held. */
 struct jfrprof_file *jfrprof_file_by_id(struct jfrprof_session *session, u32 id);
+int jfrprof_file_load_table(struct jfrprof_session *session, const struct jfrprof_load_table *load);
 /* Hands over the module's reference to the open file, if it still has one. */
 struct file *jfrprof_file_release(struct jfrprof_session *session, struct jfrprof_file *file);
 

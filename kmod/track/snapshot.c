@@ -141,15 +141,15 @@ static void retire_snapshot(struct jfrprof_session *session, struct jfrprof_snap
 		jfrprof_request(session, JFRPROF_REQUEST_REAP);
 }
 
-void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_space *space,
+void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_snapshot __rcu **slot,
 			      struct jfrprof_snapshot *snapshot)
 {
-	struct jfrprof_snapshot *old = jfrprof_snapshot_of(space);
+	struct jfrprof_snapshot *old = rcu_dereference_sched(*slot);
 
 	lockdep_assert_held(&session->lock);
 	if (snapshot && !snapshot->references++)
 		snapshot->serial = ++session->last_snapshot_serial;
-	rcu_assign_pointer(space->snapshot, snapshot);
+	rcu_assign_pointer(*slot, snapshot);
 	if (old && !--old->references)
 		retire_snapshot(session, old);
 }
@@ -224,7 +224,7 @@ static int fill_snapshot(struct jfrprof_session *session, struct jfrprof_snapsho
 }
 
 /* Under the mmap lock still, so that snapshots are installed in the order of what they show. */
-static void install_or_retire(struct jfrprof_session *session, struct jfrprof_space *space,
+static void install_or_retire(struct jfrprof_session *session, struct jfrprof_snapshot __rcu **slot,
 			      struct jfrprof_snapshot *snapshot, int err)
 {
 	unsigned long flags;
@@ -233,7 +233,7 @@ static void install_or_retire(struct jfrprof_session *session, struct jfrprof_sp
 	if (err)
 		retire_snapshot(session, snapshot);
 	else
-		jfrprof_snapshot_install(session, space, snapshot);
+		jfrprof_snapshot_install(session, slot, snapshot);
 	raw_spin_unlock_irqrestore(&session->lock, flags);
 	if (!err)
 		jfrprof_count(session, SNAPSHOTS, 1);
@@ -254,22 +254,23 @@ static struct jfrprof_snapshot *take_spare(struct jfrprof_session *session)
 	return snapshot;
 }
 
-bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct jfrprof_space *space)
+bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct mm_struct *mm,
+				     struct jfrprof_snapshot __rcu **slot)
 {
 	struct jfrprof_snapshot *snapshot;
 	struct code_count count;
 	int err;
 
-	if (space->mm->map_count > ATOMIC_MAX_VMAS)
+	if (mm->map_count > ATOMIC_MAX_VMAS)
 		return false;
-	count = count_code(space->mm);
+	count = count_code(mm);
 	if (count.files + count.anonymous > ATOMIC_MAX_REGIONS)
 		return false;
 	snapshot = take_spare(session);
 	if (!snapshot)
 		return false;
-	err = fill_snapshot(session, snapshot, space->mm, count.anonymous, NULL);
-	install_or_retire(session, space, snapshot, err);
+	err = fill_snapshot(session, snapshot, mm, count.anonymous, NULL);
+	install_or_retire(session, slot, snapshot, err);
 	return !err;
 }
 
@@ -277,11 +278,11 @@ bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct jfr
  * The mmap lock is only tried, since a target can hold it for ever, and is not held while
  * allocating, which could keep the target waiting on reclaim.
  */
-static int rebuild_live(struct jfrprof_session *session, struct jfrprof_space *space)
+static int rebuild_live(struct jfrprof_session *session, struct mm_struct *mm,
+			struct jfrprof_snapshot __rcu **slot)
 {
 	const unsigned int limit = max_regions(session);
 	struct jfrprof_snapshot *snapshot;
-	struct mm_struct *mm = space->mm;
 	struct code_count count;
 	unsigned int capacity;
 	LIST_HEAD(spares);
@@ -308,22 +309,23 @@ static int rebuild_live(struct jfrprof_session *session, struct jfrprof_space *s
 	/* Outgrowing the slack is no reason to go without. */
 	if (err == -EAGAIN || (!err && snapshot->nr_regions == capacity && capacity < limit))
 		err = -EBUSY;
-	install_or_retire(session, space, snapshot, err);
+	install_or_retire(session, slot, snapshot, err);
 	mmap_read_unlock(mm);
 out_free_spares:
 	jfrprof_files_free_spares(session, &spares);
 	return err;
 }
 
-int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct jfrprof_space *space)
+int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *mm,
+			     struct jfrprof_snapshot __rcu **slot)
 {
 	int err;
 
-	if (!mmget_not_zero(space->mm))
+	if (!mmget_not_zero(mm))
 		return -ESRCH;
-	err = rebuild_live(session, space);
+	err = rebuild_live(session, mm, slot);
 	/* If the process has exited meanwhile, tearing it down is not our worker's job. */
-	mmput_async(space->mm);
+	mmput_async(mm);
 	return err;
 }
 

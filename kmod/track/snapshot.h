@@ -6,7 +6,6 @@
 #include <linux/mm_types.h>
 
 #include "track/file.h"
-#include "track/space.h"
 
 struct jfrprof_region {
 	unsigned long start, end;
@@ -26,12 +25,6 @@ struct jfrprof_snapshot {
 	struct jfrprof_region regions[]; /* by rising address */
 };
 
-/* Context: interrupts off. */
-static inline struct jfrprof_snapshot *jfrprof_snapshot_of(const struct jfrprof_space *space)
-{
-	return rcu_dereference_sched(space->snapshot);
-}
-
 const struct jfrprof_region *jfrprof_snapshot_find(const struct jfrprof_snapshot *snapshot,
 						   unsigned long address);
 /* Whether @vma is still what @region was made from. Context: holds the mmap lock. */
@@ -45,17 +38,20 @@ bool jfrprof_region_matches(const struct jfrprof_session *session,
 bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
 				 const struct jfrprof_snapshot *snapshot, bool locked);
 
-/* Replaces the space's snapshot with @snapshot, or with none. Context: the session's lock. */
-void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_space *space,
+/* Replaces the snapshot in a space's @slot with @snapshot, or with none. Context: the session's lock. */
+void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_snapshot __rcu **slot,
 			      struct jfrprof_snapshot *snapshot);
 
 /*
- * Builds and installs a snapshot from the spares, if they and the bound on the time allow.
- * Context: interrupts off, holding the space's mmap lock.
+ * Builds a snapshot of @mm from the spares and installs it in @slot. Returns false if the spares
+ * have run out, or @mm has too many mappings for an interrupt.
+ * Context: interrupts off, holding @mm's mmap lock.
  */
-bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct jfrprof_space *space);
+bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct mm_struct *mm,
+				     struct jfrprof_snapshot __rcu **slot);
 /* Fails with EBUSY (the mmap lock), ESRCH or ENOMEM. Context: may sleep. */
-int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct jfrprof_space *space);
+int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *mm,
+			     struct jfrprof_snapshot __rcu **slot);
 
 /* Context: these may sleep. */
 void jfrprof_spares_refill(struct jfrprof_session *session);

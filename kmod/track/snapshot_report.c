@@ -3,8 +3,8 @@
 #include "track/snapshot.h"
 #include "track/snapshot_report.h"
 
-static bool write_mappings(struct jfrprof_session *session, const struct jfrprof_space *space,
-			   const struct jfrprof_snapshot *snapshot, enum jfrprof_fill fill)
+bool jfrprof_snapshot_write(struct jfrprof_session *session, u64 space_id,
+			    const struct jfrprof_snapshot *snapshot, enum jfrprof_fill fill)
 {
 	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
 	struct jfrprof_mappings_record *record;
@@ -22,7 +22,7 @@ static bool write_mappings(struct jfrprof_session *session, const struct jfrprof
 	record = jfrprof_record_reserve(cpu, size, fill);
 	if (!record)
 		return false;
-	*record = (typeof(*record)){ .space_id = space->id, .nr_mappings = snapshot->nr_regions };
+	*record = (typeof(*record)){ .space_id = space_id, .nr_mappings = snapshot->nr_regions };
 	mappings = (void *)(record + 1);
 	for (i = 0; i < snapshot->nr_regions; i++) {
 		const struct jfrprof_region *region = &snapshot->regions[i];
@@ -36,26 +36,4 @@ static bool write_mappings(struct jfrprof_session *session, const struct jfrprof
 	}
 	jfrprof_record_commit(cpu, JFRPROF_RECORD_MAPPINGS, sizeof(*record), size);
 	return true;
-}
-
-bool jfrprof_snapshot_report(struct jfrprof_session *session, struct jfrprof_space *space,
-			     enum jfrprof_fill fill)
-{
-	const struct jfrprof_snapshot *snapshot;
-	bool reported = true;
-
-	raw_spin_lock(&session->lock);
-	snapshot = jfrprof_snapshot_of(space);
-	if (snapshot && snapshot->serial != space->reported_serial) {
-		reported = write_mappings(session, space, snapshot, fill);
-		if (reported) {
-			WRITE_ONCE(space->known, true);
-			/* Pairs with the acquire in the walk's ensure_reported(). */
-			smp_store_release(&space->reported_serial, snapshot->serial);
-			/* It may be waiting for this to finish a stack. */
-			jfrprof_request(session, JFRPROF_REQUEST_WAKE);
-		}
-	}
-	raw_spin_unlock(&session->lock);
-	return reported;
 }

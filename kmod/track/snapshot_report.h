@@ -3,13 +3,13 @@
 #ifndef JFRPROF_KMOD_TRACK_SNAPSHOT_REPORT_H
 #define JFRPROF_KMOD_TRACK_SNAPSHOT_REPORT_H
 
-#include "track/space.h"
+#include "track/snapshot.h"
 
 /*
- * Makes sure that the reader has the space's newest snapshot and its files; false if there is no
- * room. Context: interrupts off.
+ * Writes @snapshot as a MAPPINGS record, after FILE records for its files that the reader lacks.
+ * Returns false if there is no room. Context: the session's lock.
  */
-bool jfrprof_snapshot_report(struct jfrprof_session *session, struct jfrprof_space *space,
-			     enum jfrprof_fill fill);
+bool jfrprof_snapshot_write(struct jfrprof_session *session, u64 space_id,
+			    const struct jfrprof_snapshot *snapshot, enum jfrprof_fill fill);
 
 #endif

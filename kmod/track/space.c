@@ -46,7 +46,8 @@ struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct 
 		space->id = ++session->last_space_id;
 		space->owner = task->tgid;
 		if (parent)
-			jfrprof_snapshot_install(session, space, jfrprof_snapshot_of(parent));
+			jfrprof_snapshot_install(session, &space->snapshot,
+						 jfrprof_snapshot_of(parent));
 		hash_add_rcu(session->spaces, &space->hash, (unsigned long)space->mm);
 	}
 	space->references++;
@@ -61,6 +62,28 @@ void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *sp
 	hash_del_rcu(&space->hash);
 	list_add_tail(&space->link, &session->ending_spaces);
 	jfrprof_request(session, JFRPROF_REQUEST_REAP);
+}
+
+bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
+				   enum jfrprof_fill fill)
+{
+	const struct jfrprof_snapshot *snapshot;
+	bool reported = true;
+
+	raw_spin_lock(&session->lock);
+	snapshot = jfrprof_snapshot_of(space);
+	if (snapshot && snapshot->serial != space->reported_serial) {
+		reported = jfrprof_snapshot_write(session, space->id, snapshot, fill);
+		if (reported) {
+			WRITE_ONCE(space->known, true);
+			/* Pairs with the acquire in ensure_reported(). */
+			smp_store_release(&space->reported_serial, snapshot->serial);
+			/* The reader may be waiting for these mappings, to finish a pending stack. */
+			jfrprof_request(session, JFRPROF_REQUEST_WAKE);
+		}
+	}
+	raw_spin_unlock(&session->lock);
+	return reported;
 }
 
 void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space)
@@ -83,7 +106,7 @@ static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space 
 
 	if (start < space->next_refresh_ns)
 		return false;
-	err = jfrprof_snapshot_rebuild(session, space);
+	err = jfrprof_snapshot_rebuild(session, space->mm, &space->snapshot);
 	if (err == -EBUSY)
 		return false;
 	end = ktime_get_ns();
@@ -93,7 +116,7 @@ static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space 
 	if (!err) {
 		local_irq_disable();
 		/* An emitter may have caused this. Failing that, the next event reports it. */
-		jfrprof_snapshot_report(session, space, JFRPROF_FILL_EMITTED);
+		jfrprof_space_report_mappings(session, space, JFRPROF_FILL_EMITTED);
 		local_irq_enable();
 	}
 	return true;
@@ -213,7 +236,7 @@ bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head 
 		bool reported = report_end(session, space);
 
 		raw_spin_lock_irq(&session->lock);
-		jfrprof_snapshot_install(session, space, NULL);
+		jfrprof_snapshot_install(session, &space->snapshot, NULL);
 		if (reported)
 			list_move(&space->link, unpublished);
 		else
@@ -231,7 +254,7 @@ void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpu
 	list_for_each_entry_safe(space, next, unpublished, link) {
 		/* A walk that was in progress may have installed one more. */
 		raw_spin_lock_irq(&session->lock);
-		jfrprof_snapshot_install(session, space, NULL);
+		jfrprof_snapshot_install(session, &space->snapshot, NULL);
 		raw_spin_unlock_irq(&session->lock);
 		mmdrop(space->mm);
 		jfrprof_space_discard(session, space);

@@ -31,6 +31,12 @@ struct jfrprof_space {
 	u64 next_refresh_ns; /* the worker's */
 };
 
+/* Context: interrupts off. */
+static inline struct jfrprof_snapshot *jfrprof_snapshot_of(const struct jfrprof_space *space)
+{
+	return rcu_dereference_sched(space->snapshot);
+}
+
 /* Locks cannot be held while allocating, so callers bring a spare that may turn out unused. */
 struct jfrprof_space *jfrprof_space_alloc(struct jfrprof_session *session, gfp_t gfp);
 void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space *spare);
@@ -43,6 +49,13 @@ struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
 struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct task_struct *task,
 					struct jfrprof_space **spare, struct jfrprof_space *parent);
 void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *space);
+
+/*
+ * Makes sure that the reader has the space's newest snapshot and its files; false if there is no
+ * room. Context: interrupts off.
+ */
+bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
+				   enum jfrprof_fill fill);
 
 /* Has the worker build and report a new snapshot. Context: interrupts off. */
 void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space);

@@ -2,7 +2,6 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "core/tunables.h"
 #include "track/table.h"
 
 static size_t table_size(const struct jfrprof_load_table *load)
@@ -33,18 +32,19 @@ static int read_table(struct jfrprof_table *table, const struct jfrprof_load_tab
 	return jfrprof_table_valid(table) ? 0 : -EINVAL;
 }
 
-static struct jfrprof_table *table_of(struct jfrprof_session *session, struct jfrprof_file *file)
+static struct jfrprof_table *table_in(struct jfrprof_session *session,
+				      struct jfrprof_table __rcu **slot)
 {
-	return rcu_dereference_protected(file->table, lockdep_is_held(&session->reclaim_mutex));
+	return rcu_dereference_protected(*slot, lockdep_is_held(&session->reclaim_mutex));
 }
 
-void jfrprof_table_unload(struct jfrprof_session *session, struct jfrprof_file *file)
+void jfrprof_table_unload(struct jfrprof_session *session, struct jfrprof_table __rcu **slot)
 {
-	struct jfrprof_table *table = table_of(session, file);
+	struct jfrprof_table *table = table_in(session, slot);
 
 	if (!table)
 		return;
-	RCU_INIT_POINTER(file->table, NULL);
+	RCU_INIT_POINTER(*slot, NULL);
 	list_del(&table->link);
 	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_TABLES, -(long)table->bytes);
 	kvfree_rcu(table, rcu);
@@ -65,50 +65,50 @@ static void make_room(struct jfrprof_session *session, size_t bytes, size_t limi
 		}
 		if (total <= limit)
 			return;
-		jfrprof_table_unload(session, oldest->file);
+		jfrprof_table_unload(session, oldest->slot);
 		jfrprof_count(session, TABLES_EVICTED, 1);
 		cond_resched();
 	}
 }
 
-static int install_table(struct jfrprof_session *session, struct jfrprof_table *table, u32 file_id,
-			 size_t limit)
+int jfrprof_table_install(struct jfrprof_session *session, struct jfrprof_table *table,
+			  struct jfrprof_table __rcu **slot, size_t limit)
 {
-	int err = 0;
-
-	mutex_lock(&session->reclaim_mutex);
-	table->file = jfrprof_file_by_id(session, file_id);
-	if (!table->file) {
-		err = -ENOENT;
-	} else if (table_of(session, table->file)) {
-		err = -EEXIST;
-	} else {
-		make_room(session, table->bytes, limit);
-		list_add_tail(&table->link, &session->loaded_tables);
-		rcu_assign_pointer(table->file->table, table);
-	}
-	mutex_unlock(&session->reclaim_mutex);
-	return err;
+	if (table_in(session, slot))
+		return -EEXIST;
+	make_room(session, table->bytes, limit);
+	table->slot = slot;
+	list_add_tail(&table->link, &session->loaded_tables);
+	rcu_assign_pointer(*slot, table);
+	return 0;
 }
 
-int jfrprof_table_load(struct jfrprof_session *session, const struct jfrprof_load_table *load)
+void jfrprof_table_discard(struct jfrprof_session *session, struct jfrprof_table *table)
 {
-	size_t bytes = table_size(load), limit = READ_ONCE(jfrprof_max_table_bytes);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_TABLES, table, table->bytes);
+}
+
+struct jfrprof_table *jfrprof_table_create(struct jfrprof_session *session,
+					   const struct jfrprof_load_table *load, size_t limit)
+{
+	size_t bytes = table_size(load);
 	struct jfrprof_table *table;
 	int err;
 
 	if (load->version != JFRPROF_UNWIND_VERSION)
-		return -EPROTO;
+		return ERR_PTR(-EPROTO);
 	if (load->nr_rules > JFRPROF_MAX_TABLE_RULES)
-		return -EINVAL;
+		return ERR_PTR(-EINVAL);
 	if (bytes > limit)
-		return -EFBIG;
+		return ERR_PTR(-EFBIG);
 	table = jfrprof_alloc(&session->memory, JFRPROF_MEMORY_TABLES, bytes, GFP_KERNEL);
 	if (!table)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	table->bytes = bytes;
-	err = read_table(table, load) ?: install_table(session, table, load->file_id, limit);
-	if (err)
-		jfrprof_free(&session->memory, JFRPROF_MEMORY_TABLES, table, bytes);
-	return err;
+	err = read_table(table, load);
+	if (err) {
+		jfrprof_table_discard(session, table);
+		return ERR_PTR(err);
+	}
+	return table;
 }

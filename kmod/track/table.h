@@ -3,7 +3,8 @@
 #ifndef JFRPROF_KMOD_TRACK_TABLE_H
 #define JFRPROF_KMOD_TRACK_TABLE_H
 
-#include "track/file.h"
+#include "core/state.h"
+#include "uapi/jfrprof_unwind.h"
 
 #define JFRPROF_MAX_TABLE_RULES (U16_MAX + 1)
 
@@ -15,8 +16,8 @@ struct jfrprof_table {
 	u32 nr_rows, nr_rules;
 	unsigned long last_used; /* jiffies */
 	size_t bytes;
-	struct jfrprof_file *file;
-	struct list_head link; /* in loaded_tables, under reclaim_mutex */
+	struct jfrprof_table __rcu **slot; /* where its file points at it; eviction clears that */
+	struct list_head link;		   /* in loaded_tables, under reclaim_mutex */
 	struct rcu_head rcu;
 	u64 arrays[];
 };
@@ -47,9 +48,15 @@ static inline struct jfrprof_unwind_rule jfrprof_table_rule(const struct jfrprof
 	return row < 0 ? (struct jfrprof_unwind_rule){} : table->rules[table->rule_of_row[row]];
 }
 
-/* Context: may sleep. */
-int jfrprof_table_load(struct jfrprof_session *session, const struct jfrprof_load_table *load);
-/* Does nothing if the file has none. Context: reclaim_mutex. */
-void jfrprof_table_unload(struct jfrprof_session *session, struct jfrprof_file *file);
+/* Copies and checks the caller's arrays, which may take @limit bytes. Context: may sleep. */
+struct jfrprof_table *jfrprof_table_create(struct jfrprof_session *session,
+					   const struct jfrprof_load_table *load, size_t limit);
+/* Frees a table that was never installed. Context: may sleep. */
+void jfrprof_table_discard(struct jfrprof_session *session, struct jfrprof_table *table);
+/* Evicts other tables to stay within @limit bytes. Fails with EEXIST. Context: reclaim_mutex. */
+int jfrprof_table_install(struct jfrprof_session *session, struct jfrprof_table *table,
+			  struct jfrprof_table __rcu **slot, size_t limit);
+/* Does nothing if @slot is empty. Context: reclaim_mutex. */
+void jfrprof_table_unload(struct jfrprof_session *session, struct jfrprof_table __rcu **slot);
 
 #endif
