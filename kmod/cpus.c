@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
-#include <linux/random.h>
 #include <linux/sched/mm.h>
 
 #include "core/cpu_buffers.h"
@@ -43,14 +42,14 @@ static int add_buffers(struct jfrprof_session *session, struct jfrprof_cpu *cpu)
 	jfrprof_memory_charge(memory, JFRPROF_MEMORY_RINGS, PAGE_SIZE + session->ring_bytes);
 	/* Pairs with the acquire in jfrprof_cpus_map_ring(); the CPU itself needs none. */
 	smp_store_release(&cpu->buffers, buffers);
-	atomic_inc(&session->nr_rings);
+	atomic_inc(&session->hotplug.nr_rings);
 	return 0;
 }
 
 /* Context: the hotplug thread of CPU @number, on that CPU. */
 static int cpu_came_online(unsigned int number, struct hlist_node *node)
 {
-	struct jfrprof_session *session = hlist_entry(node, struct jfrprof_session, hotplug);
+	struct jfrprof_session *session = hlist_entry(node, struct jfrprof_session, hotplug.node);
 	struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
 
 	/* Never hold a CPU back: without a ring, its events are counted as lost. */
@@ -65,7 +64,7 @@ static int cpu_came_online(unsigned int number, struct hlist_node *node)
 /* Context: as above. The kernel would otherwise move the timer to another CPU. */
 static int cpu_going_offline(unsigned int number, struct hlist_node *node)
 {
-	struct jfrprof_session *session = hlist_entry(node, struct jfrprof_session, hotplug);
+	struct jfrprof_session *session = hlist_entry(node, struct jfrprof_session, hotplug.node);
 
 	local_irq_disable();
 	jfrprof_sampler_forbid(per_cpu_ptr(session->cpus, number));
@@ -85,11 +84,10 @@ int jfrprof_cpus_create(struct jfrprof_session *session)
 		struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
 
 		cpu->session = session;
-		cpu->seed = get_random_u64() | 1;
-		jfrprof_sampler_setup(cpu);
-		jfrprof_stall_setup(cpu);
+		jfrprof_sampler_init(cpu);
+		jfrprof_stall_init(cpu);
 	}
-	err = cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug);
+	err = cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug.node);
 	if (err)
 		return err;
 	cpus_read_lock();
@@ -123,12 +121,12 @@ void jfrprof_cpus_park(struct jfrprof_session *session)
 
 	on_each_cpu(park_this_cpu, session, true);
 	for_each_possible_cpu(number)
-		irq_work_sync(&per_cpu_ptr(session->cpus, number)->stall_work);
+		jfrprof_stall_sync(per_cpu_ptr(session->cpus, number));
 }
 
 void jfrprof_cpus_ignore_hotplug(struct jfrprof_session *session)
 {
-	cpuhp_state_remove_instance_nocalls(hotplug_state, &session->hotplug);
+	cpuhp_state_remove_instance_nocalls(hotplug_state, &session->hotplug.node);
 }
 
 void jfrprof_cpus_destroy(struct jfrprof_session *session)

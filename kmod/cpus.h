@@ -14,4 +14,9 @@ void jfrprof_cpus_ignore_hotplug(struct jfrprof_session *session);
 void jfrprof_cpus_destroy(struct jfrprof_session *session);
 int jfrprof_cpus_map_ring(struct jfrprof_session *session, struct vm_area_struct *vma);
 
+static inline unsigned int jfrprof_nr_rings(const struct jfrprof_session *session)
+{
+	return atomic_read(&session->hotplug.nr_rings);
+}
+
 #endif

@@ -18,7 +18,9 @@
 #include "target.h"
 #include "track/claim.h"
 #include "track/file.h"
+#include "track/thread.h"
 #include "uapi/jfrprof_emit.h"
+#include "worker.h"
 
 #define CONFIG_FLAGS                                                                   \
 	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES | \
@@ -201,10 +203,10 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 
 	if (!session)
 		return EPOLLERR;
-	poll_wait(file, &session->reader, table);
-	if (test_bit(JFRPROF_REQUEST_WAKE, &session->requests))
+	jfrprof_worker_poll_wait(session, file, table);
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_WAKE))
 		events |= EPOLLIN | EPOLLRDNORM;
-	if (jfrprof_target_kind(session) && !atomic_read(&session->nr_threads))
+	if (jfrprof_target_kind(session) && !jfrprof_nr_live_threads(session))
 		events |= EPOLLRDHUP;
 	return events;
 }

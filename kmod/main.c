@@ -20,12 +20,12 @@ static int __init jfrprof_init(void)
 	err = jfrprof_settings_init();
 	if (err)
 		return err;
-	err = jfrprof_worker_init();
+	err = jfrprof_workqueue_init();
 	if (err)
 		goto err_settings_exit;
 	err = jfrprof_cpus_init();
 	if (err)
-		goto err_worker_exit;
+		goto err_workqueue_exit;
 	err = jfrprof_netlink_init();
 	if (err)
 		goto err_cpus_exit;
@@ -38,8 +38,8 @@ err_netlink_exit:
 	jfrprof_netlink_exit();
 err_cpus_exit:
 	jfrprof_cpus_exit();
-err_worker_exit:
-	jfrprof_worker_exit();
+err_workqueue_exit:
+	jfrprof_workqueue_exit();
 err_settings_exit:
 	jfrprof_settings_exit();
 	return err;
@@ -50,7 +50,7 @@ static void __exit jfrprof_exit(void)
 	jfrprof_device_exit();
 	jfrprof_netlink_exit();
 	jfrprof_cpus_exit();
-	jfrprof_worker_exit();
+	jfrprof_workqueue_exit();
 	jfrprof_settings_exit();
 }
 

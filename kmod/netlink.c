@@ -5,6 +5,7 @@
 #include "core/compat.h"
 #include "netlink.h"
 #include "stats.h"
+#include "target.h"
 
 #define CGROUP_PATH_SIZE 1024
 
@@ -26,15 +27,14 @@ static int put_cgroup(struct sk_buff *message, struct cgroup *cgroup)
 static int put_targets(struct sk_buff *message, struct jfrprof_session *session)
 {
 	enum jfrprof_target_kind kind = jfrprof_target_kind(session);
-	/* Pairs with the release in add_process(). */
-	u32 nr_pids = smp_load_acquire(&session->nr_listed_pids);
+	u32 nr_pids;
+	const u32 *pids = jfrprof_target_pids(session, &nr_pids);
 	int err = nla_put_u32(message, JFRPROF_ATTR_TARGET_KIND, kind);
 
 	if (!err && kind == JFRPROF_TARGET_PROCESS)
-		err = nla_put(message, JFRPROF_ATTR_TARGET_PIDS, nr_pids * sizeof(u32),
-			      session->listed_pids);
+		err = nla_put(message, JFRPROF_ATTR_TARGET_PIDS, nr_pids * sizeof(u32), pids);
 	if (!err && kind == JFRPROF_TARGET_CGROUP)
-		err = put_cgroup(message, session->cgroup);
+		err = put_cgroup(message, jfrprof_target_cgroup(session));
 	return err;
 }
 

@@ -82,16 +82,16 @@ static void keep_only(struct jfrprof_session *session, unsigned long wanted)
 	int i;
 
 	for (i = NR_PROBES - 1; i >= 0; i--)
-		if (session->probes & ~wanted & BIT(i))
+		if (session->probes.registered & ~wanted & BIT(i))
 			tracepoint_probe_unregister(probes[i].tracepoint, probes[i].function,
 						    session);
-	session->probes &= wanted;
+	session->probes.registered &= wanted;
 }
 
 int jfrprof_probes_update(struct jfrprof_session *session, const struct jfrprof_config *config,
 			  enum jfrprof_target_kind kind)
 {
-	unsigned long before = session->probes, wanted = wanted_probes(config, kind);
+	unsigned long before = session->probes.registered, wanted = wanted_probes(config, kind);
 	int i, err;
 
 	lockdep_assert_held(&session->control_mutex);
@@ -103,7 +103,7 @@ int jfrprof_probes_update(struct jfrprof_session *session, const struct jfrprof_
 			keep_only(session, before);
 			return err;
 		}
-		session->probes |= BIT(i);
+		session->probes.registered |= BIT(i);
 	}
 	keep_only(session, wanted);
 	return 0;

@@ -8,6 +8,7 @@
 #include "core/tunables.h"
 #include "cpus.h"
 #include "events/sampler.h"
+#include "events/stall.h"
 #include "netlink.h"
 #include "probes.h"
 #include "session.h"
@@ -16,6 +17,7 @@
 #include "track/file.h"
 #include "track/snapshot.h"
 #include "track/space.h"
+#include "track/table.h"
 #include "track/thread.h"
 #include "worker.h"
 
@@ -38,17 +40,13 @@ static void init_fields(struct jfrprof_session *session, const struct jfrprof_cr
 	mutex_init(&session->control_mutex);
 	mutex_init(&session->reclaim_mutex);
 	raw_spin_lock_init(&session->lock);
-	INIT_LIST_HEAD(&session->ending_threads);
-	INIT_LIST_HEAD(&session->loaded_tables);
-	INIT_LIST_HEAD(&session->stale_spaces);
-	INIT_LIST_HEAD(&session->ending_spaces);
-	INIT_LIST_HEAD(&session->held_files);
-	INIT_LIST_HEAD(&session->unused_files);
-	INIT_LIST_HEAD(&session->spare_files);
-	INIT_LIST_HEAD(&session->spare_snapshots);
 	jfrprof_memory_init(&session->memory);
 	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, sizeof(*session));
-	jfrprof_worker_setup(session);
+	jfrprof_threads_init(session);
+	jfrprof_spaces_init(session);
+	jfrprof_snapshots_init(session);
+	jfrprof_tables_init(session);
+	jfrprof_worker_init(session);
 }
 
 /* The session has no probe or timer, and is off the list. */
@@ -61,8 +59,7 @@ static void free_session(struct jfrprof_session *session)
 	jfrprof_snapshots_destroy(session);
 	jfrprof_files_destroy(session);
 	jfrprof_cpus_destroy(session);
-	if (session->cgroup)
-		cgroup_put(session->cgroup);
+	jfrprof_targets_destroy(session);
 	put_pid_ns(session->pid_ns);
 	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, -(long)sizeof(*session));
 	jfrprof_memory_destroy(&session->memory);
@@ -137,8 +134,8 @@ static void store_config(struct jfrprof_session *session, const struct jfrprof_c
 
 	raw_spin_lock_irq(&session->lock);
 	if (!config->stall_threshold_ns)
-		WRITE_ONCE(session->stalls_since, ktime_get_ns());
-	/* stalls_since first. Pairs with the acquire in jfrprof_stall_threshold(). */
+		jfrprof_stalls_watch_from_now(session);
+	/* stalls.watched_since first. Pairs with the acquire in jfrprof_stall_threshold(). */
 	smp_store_release(&config->stall_threshold_ns, new->stall_threshold_ns);
 	WRITE_ONCE(config->cpu_period_ns, new->cpu_period_ns);
 	WRITE_ONCE(config->alloc_interval_bytes, new->alloc_interval_bytes);
@@ -166,11 +163,11 @@ int jfrprof_session_configure(struct jfrprof_session *session, struct jfrprof_co
 		config->out_flags &= ~JFRPROF_CONFIG_KERNEL_FRAMES;
 	mutex_lock(&session->control_mutex);
 	err = check_config(session, config);
-	if (!err && session->target_kind)
-		err = jfrprof_probes_update(session, config, session->target_kind);
+	if (!err && jfrprof_target_kind(session))
+		err = jfrprof_probes_update(session, config, jfrprof_target_kind(session));
 	if (!err) {
 		store_config(session, config);
-		if (session->target_kind)
+		if (jfrprof_target_kind(session))
 			announce_change(session);
 	}
 	mutex_unlock(&session->control_mutex);
@@ -185,7 +182,7 @@ static int add_target(struct jfrprof_session *session, const struct jfrprof_atta
 	if (err)
 		return err;
 	/* Until its first target a session has no probe, and costs the machine nothing. */
-	if (!session->target_kind)
+	if (!jfrprof_target_kind(session))
 		err = jfrprof_probes_update(session, &session->config, target.kind);
 	if (err)
 		jfrprof_probes_remove(session);
@@ -201,16 +198,16 @@ int jfrprof_session_attach(struct jfrprof_session *session, const struct jfrprof
 	int err = -ESHUTDOWN;
 
 	mutex_lock(&session->control_mutex);
-	was_recording = session->target_kind;
+	was_recording = jfrprof_target_kind(session);
 	if (!session->stopped) {
 		jfrprof_spares_refill(session);
-		atomic_inc(&session->nr_scans);
+		jfrprof_scan_begin(session);
 		err = add_target(session, attach);
 		/* Even a failed attach may have added some threads. */
-		if (session->target_kind)
+		if (jfrprof_target_kind(session))
 			announce_change(session);
-		atomic_dec(&session->nr_scans);
-		if (session->target_kind && !was_recording)
+		jfrprof_scan_end(session);
+		if (jfrprof_target_kind(session) && !was_recording)
 			jfrprof_netlink_notify(session, JFRPROF_CMD_STARTED);
 	}
 	mutex_unlock(&session->control_mutex);
@@ -222,9 +219,9 @@ void jfrprof_session_stop(struct jfrprof_session *session)
 	mutex_lock(&session->control_mutex);
 	if (!session->stopped) {
 		WRITE_ONCE(session->stopped, true);
-		if (session->target_kind) {
+		if (jfrprof_target_kind(session)) {
 			/* Only the switch probe keeps cpu->running true, so events end first. */
-			cancel_work_sync(&session->rescan_work);
+			jfrprof_worker_cancel_rescan(session);
 			jfrprof_cpus_park(session);
 			jfrprof_probes_remove(session);
 			jfrprof_worker_finish(session);

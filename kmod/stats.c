@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/device.h>
 
+#include "cpus.h"
 #include "stats.h"
+#include "track/thread.h"
 
 struct tally {
 	u64 counters[JFRPROF_NR_COUNTERS];
@@ -47,8 +49,8 @@ void jfrprof_stats_read(struct jfrprof_session *session, struct jfrprof_status *
 		status->out_memory_bytes[kind] = atomic_long_read(&usage->bytes[kind]);
 		status->out_memory_peak_bytes[kind] = atomic_long_read(&usage->peak[kind]);
 	}
-	status->out_nr_threads = atomic_read(&session->nr_threads);
-	status->out_nr_rings = atomic_read(&session->nr_rings);
+	status->out_nr_threads = jfrprof_nr_live_threads(session);
+	status->out_nr_rings = jfrprof_nr_rings(session);
 	status->out_now_ns = ktime_get_ns();
 }
 

@@ -7,6 +7,7 @@
 #include "core/request.h"
 #include "core/settings_page.h"
 #include "events/sampler.h"
+#include "events/stall.h"
 #include "target.h"
 #include "track/space.h"
 #include "track/thread.h"
@@ -14,7 +15,7 @@
 /* Tasks that one pass over the task list picks up. */
 #define BATCH_SIZE 4096
 
-struct batch {
+struct task_batch {
 	unsigned int count;
 	bool any_live;
 	struct task_struct *tasks[BATCH_SIZE]; /* with a reference each */
@@ -27,7 +28,7 @@ static bool covers(const struct jfrprof_session *session, struct task_struct *ta
 	case JFRPROF_TARGET_ALL:
 		return task->pid; /* the idle tasks have none */
 	case JFRPROF_TARGET_CGROUP:
-		return task->pid && task_under_cgroup_hierarchy(task, session->cgroup);
+		return task->pid && task_under_cgroup_hierarchy(task, session->targets.cgroup);
 	default:
 		return false;
 	}
@@ -41,7 +42,7 @@ static void follow_move(struct jfrprof_session *session, struct jfrprof_thread *
 	if (inside == jfrprof_thread_recorded(thread))
 		return;
 	if (inside) {
-		WRITE_ONCE(thread->absence.watched_since, ktime_get_ns());
+		jfrprof_stall_watch_thread(thread);
 		jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_RECORDED);
 		return;
 	}
@@ -56,14 +57,14 @@ static void follow_move(struct jfrprof_session *session, struct jfrprof_thread *
 
 /* Context: RCU. */
 static void consider(struct jfrprof_session *session, struct task_struct *task, bool wanted,
-		     struct batch *batch)
+		     struct task_batch *batch)
 {
 	struct jfrprof_thread *thread = jfrprof_thread_find(session, task);
 
 	if (task->flags & PF_EXITING)
 		return;
 	batch->any_live = true;
-	if (thread && session->cgroup)
+	if (thread && session->targets.cgroup)
 		follow_move(session, thread, wanted);
 	if (!thread && wanted && batch->count < BATCH_SIZE)
 		batch->tasks[batch->count++] = get_task_struct(task);
@@ -71,7 +72,7 @@ static void consider(struct jfrprof_session *session, struct task_struct *task, 
 
 /* Of @process, or if that is NULL of the whole machine. */
 static void collect_missing(struct jfrprof_session *session, struct pid *process,
-			    struct batch *batch)
+			    struct task_batch *batch)
 {
 	struct task_struct *leader, *task;
 
@@ -96,7 +97,7 @@ static void collect_missing(struct jfrprof_session *session, struct pid *process
 static int add_existing(struct jfrprof_session *session, struct pid *process,
 			const struct jfrprof_thread_origin *origin)
 {
-	struct batch *batch = kvmalloc(sizeof(*batch), GFP_KERNEL | __GFP_NOWARN);
+	struct task_batch *batch = kvmalloc(sizeof(*batch), GFP_KERNEL | __GFP_NOWARN);
 	unsigned int i;
 	int err = 0;
 
@@ -136,7 +137,7 @@ static struct pid *get_process(struct jfrprof_session *session, pid_t number)
 int jfrprof_target_get(struct jfrprof_session *session, const struct jfrprof_attach *attach,
 		       struct jfrprof_target *target)
 {
-	enum jfrprof_target_kind so_far = session->target_kind;
+	enum jfrprof_target_kind so_far = session->targets.kind;
 
 	*target = (struct jfrprof_target){ .kind = attach->kind, .flags = attach->flags };
 	if (attach->kind == JFRPROF_TARGET_PROCESS) {
@@ -175,10 +176,12 @@ static int add_process(struct jfrprof_session *session, const struct jfrprof_tar
 	};
 	int err = add_existing(session, target->process, &origin);
 
-	if (!err && session->nr_listed_pids < JFRPROF_MAX_LISTED_PIDS) {
-		session->listed_pids[session->nr_listed_pids] = pid_nr(target->process);
-		/* The entry first. Pairs with the acquire in put_targets(). */
-		smp_store_release(&session->nr_listed_pids, session->nr_listed_pids + 1);
+	if (!err && session->targets.nr_listed_pids < JFRPROF_MAX_LISTED_PIDS) {
+		session->targets.listed_pids[session->targets.nr_listed_pids] =
+			pid_nr(target->process);
+		/* The entry first. Pairs with the acquire in jfrprof_target_pids(). */
+		smp_store_release(&session->targets.nr_listed_pids,
+				  session->targets.nr_listed_pids + 1);
 	}
 	return err;
 }
@@ -187,11 +190,11 @@ static const struct jfrprof_thread_origin found_running = { .state = JFRPROF_THR
 
 int jfrprof_target_add(struct jfrprof_session *session, struct jfrprof_target *target)
 {
-	if (!session->target_kind) {
-		WRITE_ONCE(session->cgroup, target->cgroup);
+	if (!session->targets.kind) {
+		WRITE_ONCE(session->targets.cgroup, target->cgroup);
 		target->cgroup = NULL; /* the session has taken over the reference */
 		/* The cgroup first. Pairs with the acquire in jfrprof_target_kind(). */
-		smp_store_release(&session->target_kind, target->kind);
+		smp_store_release(&session->targets.kind, target->kind);
 	}
 	return target->process ? add_process(session, target) :
 				 add_existing(session, NULL, &found_running);
@@ -199,12 +202,18 @@ int jfrprof_target_add(struct jfrprof_session *session, struct jfrprof_target *t
 
 void jfrprof_target_rescan(struct jfrprof_session *session)
 {
-	atomic_inc(&session->nr_scans);
+	jfrprof_scan_begin(session);
 	if (add_existing(session, NULL, &found_running) == -ENOMEM)
 		jfrprof_count(session, THREADS_MISSED, 1);
 	jfrprof_sampler_resync(session);
-	atomic_dec(&session->nr_scans);
+	jfrprof_scan_end(session);
 	jfrprof_settings_changed();
+}
+
+void jfrprof_targets_destroy(struct jfrprof_session *session)
+{
+	if (session->targets.cgroup)
+		cgroup_put(session->targets.cgroup);
 }
 
 /* The few hundred bytes come with a whole new task, and reclaim is not possible here. */

@@ -26,6 +26,33 @@ int jfrprof_target_add(struct jfrprof_session *session, struct jfrprof_target *t
 /* Catches up with moves between cgroups. Context: may sleep. */
 void jfrprof_target_rescan(struct jfrprof_session *session);
 
+void jfrprof_targets_destroy(struct jfrprof_session *session);
+
+/* A scan adds threads that may be running. It must last until jfrprof_sampler_resync() is done. */
+static inline void jfrprof_scan_begin(struct jfrprof_session *session)
+{
+	atomic_inc(&session->targets.nr_scans);
+}
+
+static inline void jfrprof_scan_end(struct jfrprof_session *session)
+{
+	atomic_dec(&session->targets.nr_scans);
+}
+
+/* The first processes that were attached. */
+static inline const u32 *jfrprof_target_pids(const struct jfrprof_session *session, u32 *count)
+{
+	/* Pairs with the release in add_process(). */
+	*count = smp_load_acquire(&session->targets.nr_listed_pids);
+	return session->targets.listed_pids;
+}
+
+/* Valid once jfrprof_target_kind() has returned JFRPROF_TARGET_CGROUP. */
+static inline struct cgroup *jfrprof_target_cgroup(const struct jfrprof_session *session)
+{
+	return session->targets.cgroup;
+}
+
 /* Context: probes, which may not sleep. */
 void jfrprof_on_new_task(void *session, struct task_struct *task, jfrprof_clone_flags_t flags);
 void jfrprof_on_exec(void *session, struct task_struct *task, pid_t old_pid,

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <linux/poll.h>
-
 #include "core/request.h"
 #include "netlink.h"
 #include "target.h"
@@ -20,40 +18,41 @@ static struct workqueue_struct *queue;
 /* Context: an interrupt, outside the scheduler's locks. */
 static void dispatch_requests(struct irq_work *work)
 {
-	struct jfrprof_session *session = container_of(work, typeof(*session), request_work);
-	unsigned long requests = READ_ONCE(session->requests);
+	struct jfrprof_session *session = jfrprof_requests_session(work);
 
-	if (READ_ONCE(session->closing))
+	if (jfrprof_requests_closed(session))
 		return;
-	if (requests & BIT(JFRPROF_REQUEST_WAKE))
-		wake_up_interruptible(&session->reader);
-	if (requests & BIT(JFRPROF_REQUEST_REFRESH))
-		mod_delayed_work(queue, &session->refresh_work, 0);
-	if (requests & BIT(JFRPROF_REQUEST_REAP))
-		queue_delayed_work(queue, &session->reap_work, REAP_DELAY);
-	if (requests & BIT(JFRPROF_REQUEST_RESCAN))
-		queue_work(queue, &session->rescan_work);
-	if (requests & BIT(JFRPROF_REQUEST_LOSS_NOTICE)) {
-		long wait = READ_ONCE(session->next_loss_notice) - jiffies;
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_WAKE))
+		wake_up_interruptible(&session->worker.reader);
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_REFRESH))
+		mod_delayed_work(queue, &session->worker.refresh_work, 0);
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_REAP))
+		queue_delayed_work(queue, &session->worker.reap_work, REAP_DELAY);
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_RESCAN))
+		queue_work(queue, &session->worker.rescan_work);
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_LOSS_NOTICE)) {
+		long wait = READ_ONCE(session->worker.next_loss_notice) - jiffies;
 
-		queue_delayed_work(queue, &session->loss_work, clamp_t(long, wait, 0, HZ));
+		queue_delayed_work(queue, &session->worker.loss_work, clamp_t(long, wait, 0, HZ));
 	}
 }
 
 static void refresh(struct work_struct *work)
 {
-	struct jfrprof_session *session = container_of(work, typeof(*session), refresh_work.work);
+	struct jfrprof_session *session =
+		container_of(work, typeof(*session), worker.refresh_work.work);
 
 	jfrprof_request_take(session, JFRPROF_REQUEST_REFRESH);
 	jfrprof_spares_refill(session);
 	if (!jfrprof_spaces_refresh(session))
-		queue_delayed_work(queue, &session->refresh_work, 1);
+		queue_delayed_work(queue, &session->worker.refresh_work, 1);
 }
 
 /* The one place where threads, spaces, snapshots and files are freed while a session lives. */
 static void reap(struct work_struct *work)
 {
-	struct jfrprof_session *session = container_of(work, typeof(*session), reap_work.work);
+	struct jfrprof_session *session =
+		container_of(work, typeof(*session), worker.reap_work.work);
 	struct llist_node *snapshots;
 	LIST_HEAD(threads);
 	LIST_HEAD(spaces);
@@ -63,7 +62,7 @@ static void reap(struct work_struct *work)
 	mutex_lock(&session->reclaim_mutex);
 	done = jfrprof_threads_unpublish(session, &threads);
 	done &= jfrprof_spaces_unpublish(session, &spaces);
-	snapshots = llist_del_all(&session->dead_snapshots);
+	snapshots = jfrprof_snapshots_take_dead(session);
 	mutex_unlock(&session->reclaim_mutex);
 
 	if (!list_empty(&threads) || !list_empty(&spaces) || snapshots)
@@ -76,12 +75,12 @@ static void reap(struct work_struct *work)
 	done &= jfrprof_files_trim(session);
 	mutex_unlock(&session->reclaim_mutex);
 	if (!done)
-		queue_delayed_work(queue, &session->reap_work, REAP_RETRY_DELAY);
+		queue_delayed_work(queue, &session->worker.reap_work, REAP_RETRY_DELAY);
 }
 
 static void rescan(struct work_struct *work)
 {
-	struct jfrprof_session *session = container_of(work, typeof(*session), rescan_work);
+	struct jfrprof_session *session = container_of(work, typeof(*session), worker.rescan_work);
 
 	jfrprof_request_take(session, JFRPROF_REQUEST_RESCAN);
 	/* A late request must not restart a stopped session; stop waits for one in progress. */
@@ -91,51 +90,62 @@ static void rescan(struct work_struct *work)
 
 static void notice_loss(struct work_struct *work)
 {
-	struct jfrprof_session *session = container_of(work, typeof(*session), loss_work.work);
+	struct jfrprof_session *session =
+		container_of(work, typeof(*session), worker.loss_work.work);
 
-	WRITE_ONCE(session->next_loss_notice, jiffies + HZ);
+	WRITE_ONCE(session->worker.next_loss_notice, jiffies + HZ);
 	jfrprof_request_take(session, JFRPROF_REQUEST_LOSS_NOTICE);
 	jfrprof_netlink_notify(session, JFRPROF_CMD_LOSS);
 }
 
-void jfrprof_worker_setup(struct jfrprof_session *session)
+void jfrprof_worker_init(struct jfrprof_session *session)
 {
-	init_waitqueue_head(&session->reader);
-	init_irq_work(&session->request_work, dispatch_requests);
-	INIT_DELAYED_WORK(&session->refresh_work, refresh);
-	INIT_DELAYED_WORK(&session->reap_work, reap);
-	INIT_DELAYED_WORK(&session->loss_work, notice_loss);
-	INIT_WORK(&session->rescan_work, rescan);
-	session->next_loss_notice = jiffies;
+	init_waitqueue_head(&session->worker.reader);
+	jfrprof_requests_init(session, dispatch_requests);
+	INIT_DELAYED_WORK(&session->worker.refresh_work, refresh);
+	INIT_DELAYED_WORK(&session->worker.reap_work, reap);
+	INIT_DELAYED_WORK(&session->worker.loss_work, notice_loss);
+	INIT_WORK(&session->worker.rescan_work, rescan);
+	session->worker.next_loss_notice = jiffies;
+}
+
+void jfrprof_worker_poll_wait(struct jfrprof_session *session, struct file *file, poll_table *table)
+{
+	poll_wait(file, &session->worker.reader, table);
+}
+
+void jfrprof_worker_cancel_rescan(struct jfrprof_session *session)
+{
+	cancel_work_sync(&session->worker.rescan_work);
 }
 
 void jfrprof_worker_finish(struct jfrprof_session *session)
 {
-	irq_work_sync(&session->request_work);
-	flush_delayed_work(&session->refresh_work);
-	flush_delayed_work(&session->reap_work);
-	flush_delayed_work(&session->loss_work);
+	jfrprof_requests_sync(session);
+	flush_delayed_work(&session->worker.refresh_work);
+	flush_delayed_work(&session->worker.reap_work);
+	flush_delayed_work(&session->worker.loss_work);
 }
 
 void jfrprof_worker_cancel(struct jfrprof_session *session)
 {
-	WRITE_ONCE(session->closing, true);
+	jfrprof_requests_close(session);
 	/* A dispatch that missed the flag runs with interrupts off, so this waits for it. */
 	synchronize_rcu();
-	cancel_delayed_work_sync(&session->refresh_work);
-	cancel_delayed_work_sync(&session->reap_work);
-	cancel_delayed_work_sync(&session->loss_work);
-	cancel_work_sync(&session->rescan_work);
-	irq_work_sync(&session->request_work);
+	cancel_delayed_work_sync(&session->worker.refresh_work);
+	cancel_delayed_work_sync(&session->worker.reap_work);
+	cancel_delayed_work_sync(&session->worker.loss_work);
+	cancel_work_sync(&session->worker.rescan_work);
+	jfrprof_requests_sync(session);
 }
 
-int jfrprof_worker_init(void)
+int jfrprof_workqueue_init(void)
 {
 	queue = alloc_workqueue("jfrprof", WQ_UNBOUND | WQ_HIGHPRI, 0);
 	return queue ? 0 : -ENOMEM;
 }
 
-void jfrprof_worker_exit(void)
+void jfrprof_workqueue_exit(void)
 {
 	destroy_workqueue(queue);
 }

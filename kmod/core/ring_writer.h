@@ -24,7 +24,7 @@ static inline u64 jfrprof_record_commit(struct jfrprof_cpu *cpu, enum jfrprof_re
 
 	jfrprof_ring_commit(ring, &header);
 	if (unlikely(jfrprof_ring_wants_reader(ring)) &&
-	    !test_bit(JFRPROF_REQUEST_WAKE, &cpu->session->requests))
+	    !jfrprof_request_pending(cpu->session, JFRPROF_REQUEST_WAKE))
 		jfrprof_request(cpu->session, JFRPROF_REQUEST_WAKE);
 	return header.time_ns;
 }

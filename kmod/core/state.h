@@ -21,24 +21,133 @@
 #define JFRPROF_SPACE_HASH_BITS 10
 #define JFRPROF_FILE_HASH_BITS 12
 
-/* What one CPU holds for one session. Only that CPU writes it, with interrupts off. */
-struct jfrprof_cpu {
-	struct jfrprof_thread *running; /* the current task, if it is being recorded */
-	u64 clock_offset;		/* running's CPU time less ktime_get() */
-	u64 expiry; /* of the timer: U64_MAX while idle, 0 while it must not be armed */
+/*
+ * Each embedded struct below belongs to the unit that its comment names. Only that unit touches
+ * its fields; it sets them up in its _init(), from zeroed memory.
+ */
+
+/* events/sampler.c */
+struct jfrprof_sampler {
+	u64 clock_offset; /* the running thread's CPU time less ktime_get() */
+	u64 expiry;	  /* of the timer: U64_MAX while idle, 0 while it must not be armed */
 	u64 rest_until;
 	u64 seed;
+	struct hrtimer timer;
+};
+
+/* events/stall.c: a stall that has ended, on its way from the scheduler's probe to an irq_work. */
+struct jfrprof_ended_stall {
+	struct irq_work work;
+	struct jfrprof_thread *thread;
+	struct jfrprof_stall_record record;
+};
+
+/* What one CPU holds for one session. Only that CPU writes it, with interrupts off. */
+struct jfrprof_cpu {
+	struct jfrprof_thread *running;	 /* the current task, if it is being recorded */
 	struct jfrprof_buffers *buffers; /* NULL until first online; then kept to the end */
 	struct jfrprof_session *session;
-	struct hrtimer timer;
-
-	/* A stall that has ended, on its way from the scheduler's probe to stall_work. */
-	struct irq_work stall_work;
-	struct jfrprof_thread *stalled;
-	struct jfrprof_stall_record stall;
+	struct jfrprof_sampler sampler;
+	struct jfrprof_ended_stall stall;
 
 	u64 longest_event_ns;
 	u64 counters[JFRPROF_NR_COUNTERS];
+};
+
+/* target.c, under control_mutex. The units below it read these through the accessors at the end. */
+struct jfrprof_targets {
+	/* While not 0, a thread can be recorded and running but not cpu->running. */
+	atomic_t nr_scans;
+	enum jfrprof_target_kind kind; /* set once, after cgroup */
+	struct cgroup *cgroup;
+	u32 listed_pids[JFRPROF_MAX_LISTED_PIDS];
+	u32 nr_listed_pids;
+};
+
+/* probes.c, under control_mutex */
+struct jfrprof_probes {
+	unsigned long registered; /* a bit for each probe */
+};
+
+/* cpus.c */
+struct jfrprof_hotplug {
+	struct hlist_node node;
+	atomic_t nr_rings;
+};
+
+/* worker.c */
+struct jfrprof_worker {
+	struct delayed_work refresh_work, reap_work, loss_work;
+	struct work_struct rescan_work;
+	unsigned long next_loss_notice; /* jiffies */
+	wait_queue_head_t reader;
+};
+
+/* core/request.h */
+struct jfrprof_requests {
+	unsigned long pending; /* a bit for each enum jfrprof_request */
+	bool closed;
+	struct irq_work work;
+};
+
+/* events/stall.c */
+struct jfrprof_stalls {
+	u64 watched_since;
+	atomic64_t
+		window; /* the current second in the high half, its number of stalls in the low */
+};
+
+/* events/blocked.c, under control_mutex. A round is one REPORT_BLOCKED call and its continuations. */
+struct jfrprof_blocked {
+	u32 round;
+	unsigned int naps; /* in this round */
+};
+
+/* track/thread.c */
+struct jfrprof_threads {
+	u64 last_id; /* under lock */
+	struct llist_head dead;
+	struct list_head ending; /* waiting for room for their last records; under reclaim_mutex */
+	atomic_t nr_live;
+	atomic64_t orphan_periods; /* lost by threads that the reader never heard of */
+	/* Looked up under RCU at every switch, so kept off the cache line of the counters. */
+	DECLARE_HASHTABLE(by_task, JFRPROF_THREAD_HASH_BITS) ____cacheline_aligned;
+};
+
+/* track/space.c, under lock */
+struct jfrprof_spaces {
+	u64 last_id;
+	struct list_head stale;
+	struct list_head ending;
+	/* Also looked up under RCU. */
+	DECLARE_HASHTABLE(by_mm, JFRPROF_SPACE_HASH_BITS) ____cacheline_aligned;
+};
+
+/* track/snapshot.c, under lock but for the dead */
+struct jfrprof_snapshots {
+	u64 last_serial;
+	struct list_head spares;
+	unsigned int nr_spares;
+	struct llist_head dead;
+};
+
+/* track/file.c, under lock */
+struct jfrprof_files {
+	u32 last_id;
+	struct list_head held;	 /* oldest first */
+	struct list_head unused; /* oldest first */
+	struct list_head spares;
+	unsigned int nr_unused, nr_spares;
+	DECLARE_HASHTABLE(by_inode, JFRPROF_FILE_HASH_BITS);
+	DECLARE_HASHTABLE(by_id, JFRPROF_FILE_HASH_BITS);
+	/* Fixed at creation. */
+	siphash_key_t hash_key;
+	struct jfrprof_file *vdso;
+};
+
+/* track/table.c, under reclaim_mutex */
+struct jfrprof_tables {
+	struct list_head loaded;
 };
 
 /*
@@ -51,9 +160,7 @@ struct jfrprof_session {
 	struct jfrprof_cpu __percpu *cpus;
 	/* Written under control_mutex and lock; the hot paths use READ_ONCE() on single fields. */
 	struct jfrprof_config config;
-	u64 stalls_since;
-	/* While not 0, a thread can be recorded and running but not cpu->running. */
-	atomic_t nr_scans;
+	bool stopped; /* set under control_mutex */
 
 	/* Fixed at creation. */
 	u32 id;
@@ -61,66 +168,39 @@ struct jfrprof_session {
 	u32 stack_copy_bytes;
 	u32 ring_bytes;
 	struct pid_namespace *pid_ns;
+
+	/* Starts in the cache line of the fields above, which the hot paths read too. */
+	struct jfrprof_targets targets;
+
+	/* For listings; fixed at creation. */
 	kuid_t owner_uid;
 	pid_t owner_pid;
 	u64 created_ns;
 	char name[JFRPROF_SESSION_NAME_SIZE];
 
 	struct mutex control_mutex; /* serialises configure, attach, stop and report-blocked */
-	enum jfrprof_target_kind target_kind; /* set once, after cgroup */
-	struct cgroup *cgroup;
-	u32 listed_pids[JFRPROF_MAX_LISTED_PIDS];
-	u32 nr_listed_pids;
-	bool stopped;
-	unsigned long probes; /* a bit for each that is registered */
-	u32 blocked_round;
-	unsigned int blocked_naps; /* in this round */
+	struct jfrprof_probes probes;
+	struct jfrprof_blocked blocked;
 
 	/* While held, no thread, space, snapshot, file or table is freed. */
 	struct mutex reclaim_mutex;
-	struct list_head ending_threads; /* dead, and waiting for room for their last records */
-	struct list_head loaded_tables;
+	struct jfrprof_tables tables;
 
-	/* Guards changes to the hash tables, and what follows. The scheduler's probe never takes it. */
+	/* Guards changes to the hash tables and lists. The scheduler's probe never takes it. */
 	raw_spinlock_t lock ____cacheline_aligned;
-	u64 last_thread_id, last_space_id, last_snapshot_serial;
-	u32 last_file_id;
-	struct list_head stale_spaces;
-	struct list_head ending_spaces;
-	struct list_head held_files;   /* oldest first */
-	struct list_head unused_files; /* likewise */
-	unsigned int nr_unused_files;
-	struct list_head spare_files;
-	struct list_head spare_snapshots;
-	unsigned int nr_spare_files, nr_spare_snapshots;
+	struct jfrprof_snapshots snapshots;
+	struct jfrprof_stalls stalls;
 
-	struct llist_head dead_threads;
-	struct llist_head dead_snapshots;
-	atomic_t nr_threads;
-	atomic_t nr_rings;
-	atomic64_t orphan_periods; /* lost by threads that the reader never heard of */
-	atomic64_t stall_window;   /* the second in the high half, its stalls in the low */
-
-	unsigned long requests ____cacheline_aligned; /* a bit for each enum jfrprof_request */
-	bool closing;
-	struct irq_work request_work;
-	struct delayed_work refresh_work, reap_work, loss_work;
-	struct work_struct rescan_work;
-	unsigned long next_loss_notice; /* jiffies */
-	wait_queue_head_t reader;
+	struct jfrprof_requests requests ____cacheline_aligned;
+	struct jfrprof_worker worker;
 
 	struct jfrprof_memory memory;
 	struct list_head link; /* in jfrprof_sessions */
-	struct hlist_node hotplug;
+	struct jfrprof_hotplug hotplug;
 
-	/* Looked up under RCU. */
-	DECLARE_HASHTABLE(threads, JFRPROF_THREAD_HASH_BITS);
-	DECLARE_HASHTABLE(spaces, JFRPROF_SPACE_HASH_BITS);
-	/* Looked up under lock. */
-	DECLARE_HASHTABLE(files_by_inode, JFRPROF_FILE_HASH_BITS);
-	DECLARE_HASHTABLE(files_by_id, JFRPROF_FILE_HASH_BITS);
-	siphash_key_t file_hash_key;
-	struct jfrprof_file *vdso;
+	struct jfrprof_threads threads;
+	struct jfrprof_spaces spaces;
+	struct jfrprof_files files;
 };
 
 /* Changed under the mutex; the list can also be read under RCU. */
@@ -139,13 +219,19 @@ static inline bool jfrprof_session_has(const struct jfrprof_session *session, u3
 static inline enum jfrprof_target_kind jfrprof_target_kind(const struct jfrprof_session *session)
 {
 	/* Before the cgroup. Pairs with the release in jfrprof_target_add(). */
-	return smp_load_acquire(&session->target_kind);
+	return smp_load_acquire(&session->targets.kind);
+}
+
+static inline bool jfrprof_scan_in_progress(const struct jfrprof_session *session)
+{
+	return atomic_read(&session->targets.nr_scans);
 }
 
 /* The table learns of a move out of the cgroup a moment late. Context: interrupts off. */
 static inline bool jfrprof_target_still_covers_current(const struct jfrprof_session *session)
 {
-	return likely(!session->cgroup) || task_under_cgroup_hierarchy(current, session->cgroup);
+	return likely(!session->targets.cgroup) ||
+	       task_under_cgroup_hierarchy(current, session->targets.cgroup);
 }
 
 #endif

@@ -86,10 +86,10 @@ static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *
 /* Returns whether the lock is worth another try. */
 static bool nap(struct jfrprof_session *session, unsigned int *naps)
 {
-	if (*naps >= MAX_NAPS || session->blocked_naps >= MAX_NAPS_PER_ROUND)
+	if (*naps >= MAX_NAPS || session->blocked.naps >= MAX_NAPS_PER_ROUND)
 		return false;
 	++*naps;
-	session->blocked_naps++;
+	session->blocked.naps++;
 	usleep_range(1000, 2000);
 	return true;
 }
@@ -120,14 +120,14 @@ static bool refresh_once(struct jfrprof_session *session, struct jfrprof_space *
 	unsigned int naps = 0;
 	int err;
 
-	if (space->blocked_round != session->blocked_round) {
+	if (space->blocked.round != session->blocked.round) {
 		do {
 			err = jfrprof_snapshot_rebuild(session, space->mm, &space->snapshot);
 		} while (err == -EBUSY && nap(session, &naps));
-		space->blocked_round = session->blocked_round;
-		space->refreshed_in_round = !err;
+		space->blocked.round = session->blocked.round;
+		space->blocked.refreshed = !err;
 	}
-	return space->refreshed_in_round;
+	return space->blocked.refreshed;
 }
 
 /* Context: interrupts off. */
@@ -188,15 +188,15 @@ static int report_threads(struct jfrprof_session *session, struct draft *draft)
 	struct jfrprof_thread *thread;
 	int bucket, err;
 
-	hash_for_each_rcu(session->threads, bucket, thread, hash) {
-		if (thread->blocked_round == session->blocked_round)
+	jfrprof_for_each_thread(session, bucket, thread) {
+		if (thread->blocked_round == session->blocked.round)
 			continue;
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		err = report_thread(session, thread, draft);
 		if (err)
 			return err;
-		thread->blocked_round = session->blocked_round;
+		thread->blocked_round = session->blocked.round;
 		cond_resched();
 	}
 	return 0;
@@ -216,8 +216,8 @@ int jfrprof_report_blocked(struct jfrprof_session *session, u32 flags)
 	mutex_lock(&session->control_mutex);
 	if (!session->stopped) {
 		if (!(flags & JFRPROF_BLOCKED_CONTINUE)) {
-			session->blocked_round++;
-			session->blocked_naps = 0;
+			session->blocked.round++;
+			session->blocked.naps = 0;
 		}
 		mutex_lock(&session->reclaim_mutex);
 		err = report_threads(session, draft);

@@ -52,7 +52,7 @@ void jfrprof_on_exit(void *data, JFRPROF_EXIT_PROBE_ARGUMENTS)
 	cpu = this_cpu_ptr(session->cpus);
 	space = current_space(cpu);
 	/* Threads that exit together can all find that none is left. */
-	if (space && xchg(&space->last_exited, task->tgid) != task->tgid)
+	if (space && xchg(&space->exits.last_exited, task->tgid) != task->tgid)
 		write_exit(cpu);
 	local_irq_restore(flags);
 }
@@ -82,7 +82,7 @@ void jfrprof_on_signal(void *data, int signal, struct kernel_siginfo *info,
 
 	lockdep_assert_irqs_disabled();
 	if (!record.signal || !space ||
-	    xchg(&space->last_signalled, current->tgid) == current->tgid)
+	    xchg(&space->exits.last_signalled, current->tgid) == current->tgid)
 		return;
 	record.code = info > SEND_SIG_PRIV ? info->si_code : SI_USER;
 	now = ktime_get_ns();

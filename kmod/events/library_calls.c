@@ -129,9 +129,8 @@ static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 		return;
 	}
 	now = ktime_get_ns();
-	if (jfrprof_event_write(cpu, &alloc_kind, &record, alloc->skip_below, 1, &now) &&
-	    !READ_ONCE(space->has_blocks))
-		WRITE_ONCE(space->has_blocks, true);
+	if (jfrprof_event_write(cpu, &alloc_kind, &record, alloc->skip_below, 1, &now))
+		jfrprof_space_mark_has_blocks(space);
 }
 
 int jfrprof_emit_alloc(const void __user *argument)
@@ -150,7 +149,7 @@ int jfrprof_emit_alloc(const void __user *argument)
 static bool wants_frees(const struct jfrprof_cpu *cpu, const struct jfrprof_space *space)
 {
 	return jfrprof_session_has(cpu->session, JFRPROF_CONFIG_FREES) &&
-	       READ_ONCE(space->has_blocks);
+	       jfrprof_space_has_blocks(space);
 }
 
 static void write_free(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void *argument)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/random.h>
 #include <linux/sched/clock.h>
 #include <linux/smp.h>
 #include <linux/tick.h>
@@ -24,9 +25,9 @@ static const struct jfrprof_event_kind sample_kind = {
 /* When the running thread's next sample is due, on the timer's clock. */
 static u64 next_expiry(const struct jfrprof_cpu *cpu, u64 now)
 {
-	s64 wait = cpu->running->clock.due - (now + cpu->clock_offset);
+	s64 wait = cpu->running->clock.due - (now + cpu->sampler.clock_offset);
 
-	return max(now + max_t(s64, wait, 0), cpu->rest_until);
+	return max(now + max_t(s64, wait, 0), cpu->sampler.rest_until);
 }
 
 /*
@@ -39,15 +40,15 @@ static __always_inline void start_running(struct jfrprof_session *session, struc
 	u64 period = READ_ONCE(session->config.cpu_period_ns), expiry;
 
 	cpu->running = thread;
-	cpu->clock_offset = cpu_time - now;
+	cpu->sampler.clock_offset = cpu_time - now;
 	if (unlikely(thread->clock.period != period))
-		jfrprof_clock_start(&thread->clock, period, cpu_time, &cpu->seed);
+		jfrprof_clock_start(&thread->clock, period, cpu_time, &cpu->sampler.seed);
 	if (!period)
 		return;
 	expiry = next_expiry(cpu, now);
-	if (unlikely(expiry < cpu->expiry)) {
-		cpu->expiry = expiry;
-		hrtimer_start(&cpu->timer, expiry, TIMER_MODE);
+	if (unlikely(expiry < cpu->sampler.expiry)) {
+		cpu->sampler.expiry = expiry;
+		hrtimer_start(&cpu->sampler.timer, expiry, TIMER_MODE);
 	}
 }
 
@@ -74,12 +75,14 @@ static noinline void thread_died(struct jfrprof_session *session, struct jfrprof
 	if (!thread)
 		return;
 	if (thread == cpu->running && thread->clock.period)
-		owed = jfrprof_clock_advance(&thread->clock, task->se.sum_exec_runtime, &cpu->seed);
-	thread->owes_sample = owed;
+		owed = jfrprof_clock_advance(&thread->clock, task->se.sum_exec_runtime,
+					     &cpu->sampler.seed);
+	if (owed)
+		jfrprof_thread_owe_sample(thread);
 	if (owed > 1) {
 		cpu->counters[JFRPROF_COUNT_PERIODS] += owed - 1;
 		cpu->counters[JFRPROF_COUNT_PERIODS_LOST] += owed - 1;
-		atomic64_add(owed - 1, &thread->lost_periods);
+		jfrprof_thread_lose_periods(thread, owed - 1);
 	}
 	cpu->running = NULL;
 	jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_DEAD);
@@ -93,7 +96,7 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 	struct jfrprof_thread *outgoing = cpu->running;
 
 	/* It was added while it ran. Without this, that time would pass for a stall. */
-	if (threshold && !outgoing && atomic_read(&session->nr_scans))
+	if (threshold && !outgoing && jfrprof_scan_in_progress(session))
 		outgoing = jfrprof_thread_find(session, prev);
 	cpu->running = NULL;
 	incoming = if_recorded(session, incoming);
@@ -122,7 +125,7 @@ void jfrprof_on_switch(void *data, bool preempt, struct task_struct *prev, struc
 	if (unlikely(prev_state & TASK_DEAD))
 		thread_died(session, cpu, prev);
 	incoming = jfrprof_thread_find(session, next);
-	if (incoming || cpu->running || unlikely(atomic_read(&session->nr_scans)))
+	if (incoming || cpu->running || unlikely(jfrprof_scan_in_progress(session)))
 		switch_targets(session, cpu, preempt, prev, next, incoming);
 }
 
@@ -145,7 +148,7 @@ void jfrprof_sampler_resync_here(void *data)
 	if (!thread)
 		cpu->running = NULL;
 	else if (thread == cpu->running)
-		start_running(session, cpu, thread, now + cpu->clock_offset, now);
+		start_running(session, cpu, thread, now + cpu->sampler.clock_offset, now);
 	else
 		start_running(session, cpu, thread, estimate_cpu_time(), now);
 }
@@ -162,13 +165,13 @@ void jfrprof_sampler_resync(struct jfrprof_session *session)
 static bool follow_scheduler(struct jfrprof_cpu *cpu, u64 now)
 {
 	u64 charged = READ_ONCE(current->se.sum_exec_runtime);
-	s64 ahead = now + cpu->clock_offset - charged;
+	s64 ahead = now + cpu->sampler.clock_offset - charged;
 
 	if (unlikely(ahead < 0))
-		cpu->clock_offset -= ahead;
+		cpu->sampler.clock_offset -= ahead;
 	if (likely(ahead <= 2 * TICK_NSEC) || tick_nohz_full_cpu(smp_processor_id()))
 		return false;
-	cpu->clock_offset -= ahead - 2 * TICK_NSEC;
+	cpu->sampler.clock_offset -= ahead - 2 * TICK_NSEC;
 	return true;
 }
 
@@ -184,51 +187,53 @@ static u64 take_sample(struct jfrprof_cpu *cpu, u64 periods, u64 now)
 	if (likely(jfrprof_event_write(cpu, &sample_kind, &record, 0, record.periods, &now)))
 		cpu->counters[JFRPROF_COUNT_SAMPLES]++;
 	else
-		atomic64_add(record.periods, &thread->lost_periods);
+		jfrprof_thread_lose_periods(thread, record.periods);
 	/* The bound is for a virtual CPU that was paused in the middle of a sample. */
 	gap = jfrprof_sample_gap(min_t(u64, now - start, 10 * NSEC_PER_MSEC),
 				 READ_ONCE(jfrprof_nr_sessions));
 	cpu->counters[JFRPROF_COUNT_BACKOFFS] += gap >= record.period_ns;
-	cpu->rest_until = now + gap;
+	cpu->sampler.rest_until = now + gap;
 	return now;
 }
 
 /* Context: a hard interrupt on the timer's own CPU. */
 static enum hrtimer_restart on_timer(struct hrtimer *timer)
 {
-	struct jfrprof_cpu *cpu = container_of(timer, struct jfrprof_cpu, timer);
+	struct jfrprof_cpu *cpu = container_of(timer, struct jfrprof_cpu, sampler.timer);
 	struct jfrprof_thread *thread = cpu->running;
 	u64 now, periods, least_wait = JFRPROF_MIN_SAMPLE_GAP_NS / 4;
 
-	cpu->expiry = TIMER_IDLE;
+	cpu->sampler.expiry = TIMER_IDLE;
 	if (!thread || !thread->clock.period)
 		return HRTIMER_NORESTART;
 	now = ktime_get_ns();
 	/* Until the scheduler's total moves, the thread's clock will not either. */
 	if (unlikely(follow_scheduler(cpu, now)))
 		least_wait = min_t(u64, TICK_NSEC, thread->clock.period) / 2;
-	periods = jfrprof_clock_advance(&thread->clock, now + cpu->clock_offset, &cpu->seed);
+	periods = jfrprof_clock_advance(&thread->clock, now + cpu->sampler.clock_offset,
+					&cpu->sampler.seed);
 	if (periods && jfrprof_target_still_covers_current(cpu->session))
 		now = take_sample(cpu, periods, now);
-	cpu->expiry = max(next_expiry(cpu, now), now + least_wait);
-	hrtimer_set_expires(timer, cpu->expiry);
+	cpu->sampler.expiry = max(next_expiry(cpu, now), now + least_wait);
+	hrtimer_set_expires(timer, cpu->sampler.expiry);
 	return HRTIMER_RESTART;
 }
 
-void jfrprof_sampler_setup(struct jfrprof_cpu *cpu)
+void jfrprof_sampler_init(struct jfrprof_cpu *cpu)
 {
-	hrtimer_setup(&cpu->timer, on_timer, CLOCK_MONOTONIC, TIMER_MODE);
-	cpu->expiry = TIMER_FORBIDDEN;
+	cpu->sampler.seed = get_random_u64() | 1;
+	hrtimer_setup(&cpu->sampler.timer, on_timer, CLOCK_MONOTONIC, TIMER_MODE);
+	cpu->sampler.expiry = TIMER_FORBIDDEN;
 }
 
 void jfrprof_sampler_allow(struct jfrprof_cpu *cpu)
 {
-	if (cpu->expiry == TIMER_FORBIDDEN)
-		cpu->expiry = TIMER_IDLE;
+	if (cpu->sampler.expiry == TIMER_FORBIDDEN)
+		cpu->sampler.expiry = TIMER_IDLE;
 }
 
 void jfrprof_sampler_forbid(struct jfrprof_cpu *cpu)
 {
-	cpu->expiry = TIMER_FORBIDDEN;
-	hrtimer_cancel(&cpu->timer);
+	cpu->sampler.expiry = TIMER_FORBIDDEN;
+	hrtimer_cancel(&cpu->sampler.timer);
 }

@@ -5,7 +5,7 @@
 
 #include "core/state.h"
 
-void jfrprof_sampler_setup(struct jfrprof_cpu *cpu);
+void jfrprof_sampler_init(struct jfrprof_cpu *cpu);
 /* Context: on that CPU with interrupts off, or before the session has a target. */
 void jfrprof_sampler_allow(struct jfrprof_cpu *cpu);
 /* Context: on that CPU with interrupts off. */

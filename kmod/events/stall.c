@@ -74,7 +74,8 @@ bool jfrprof_stall_describe(const struct jfrprof_session *session,
 {
 	const struct jfrprof_absence *absence = &thread->absence;
 	u64 threshold = jfrprof_stall_threshold(session), woken_at = READ_ONCE(absence->woken_at);
-	u64 watched = max(READ_ONCE(absence->watched_since), READ_ONCE(session->stalls_since));
+	u64 watched =
+		max(READ_ONCE(absence->watched_since), READ_ONCE(session->stalls.watched_since));
 	u64 left_at = READ_ONCE(absence->left_at), start = max(left_at, watched);
 	bool seen_leaving = left_at >= watched;
 
@@ -102,7 +103,7 @@ bool jfrprof_stall_describe(const struct jfrprof_session *session,
 static bool within_rate(struct jfrprof_session *session, u64 now)
 {
 	u32 limit = READ_ONCE(session->config.stalls_per_second), second = now / NSEC_PER_SEC;
-	s64 old = atomic64_read(&session->stall_window), new;
+	s64 old = atomic64_read(&session->stalls.window), new;
 
 	if (!limit)
 		return true;
@@ -111,7 +112,7 @@ static bool within_rate(struct jfrprof_session *session, u64 now)
 		new = upper_32_bits(old) >= second ? old + 1 : (s64)second << 32 | 1;
 		if (lower_32_bits(new) > limit)
 			return false;
-	} while (!atomic64_try_cmpxchg(&session->stall_window, &old, new));
+	} while (!atomic64_try_cmpxchg(&session->stalls.window, &old, new));
 	return true;
 }
 
@@ -127,30 +128,40 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 		cpu->counters[JFRPROF_COUNT_STALLS_LIMITED]++;
 		return;
 	}
-	if (cpu->stalled)
+	if (cpu->stall.thread)
 		cpu->counters[JFRPROF_COUNT_STALLS_LOST]++;
-	cpu->stalled = thread;
-	cpu->stall = record;
-	irq_work_queue(&cpu->stall_work);
+	cpu->stall.thread = thread;
+	cpu->stall.record = record;
+	irq_work_queue(&cpu->stall.work);
 }
 
 /* Context: a hard interrupt, as soon as the incoming thread enables them. */
 static void write_stall(struct irq_work *work)
 {
-	struct jfrprof_cpu *cpu = container_of(work, struct jfrprof_cpu, stall_work);
-	const struct jfrprof_thread *stalled = cpu->stalled;
+	struct jfrprof_cpu *cpu = container_of(work, struct jfrprof_cpu, stall.work);
+	const struct jfrprof_thread *stalled = cpu->stall.thread;
 	u64 now = ktime_get_ns();
 
-	cpu->stalled = NULL;
+	cpu->stall.thread = NULL;
 	if (!stalled)
 		return;
 	if (stalled != cpu->running)
 		cpu->counters[JFRPROF_COUNT_STALLS_LOST]++;
 	else if (jfrprof_target_still_covers_current(cpu->session))
-		jfrprof_event_write(cpu, &stall_kind, &cpu->stall, 0, 1, &now);
+		jfrprof_event_write(cpu, &stall_kind, &cpu->stall.record, 0, 1, &now);
 }
 
-void jfrprof_stall_setup(struct jfrprof_cpu *cpu)
+void jfrprof_stall_init(struct jfrprof_cpu *cpu)
 {
-	cpu->stall_work = IRQ_WORK_INIT_HARD(write_stall);
+	cpu->stall.work = IRQ_WORK_INIT_HARD(write_stall);
+}
+
+void jfrprof_stall_sync(struct jfrprof_cpu *cpu)
+{
+	irq_work_sync(&cpu->stall.work);
+}
+
+void jfrprof_stalls_watch_from_now(struct jfrprof_session *session)
+{
+	WRITE_ONCE(session->stalls.watched_since, ktime_get_ns());
 }

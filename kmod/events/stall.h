@@ -8,8 +8,14 @@
 /* 0 while stalls are off. */
 static inline u64 jfrprof_stall_threshold(const struct jfrprof_session *session)
 {
-	/* Before stalls_since. Pairs with the release in store_config(). */
+	/* Before stalls.watched_since. Pairs with the release in store_config(). */
 	return smp_load_acquire(&session->config.stall_threshold_ns);
+}
+
+/* For a thread that is recorded again: the time that it was not is no stall. */
+static inline void jfrprof_stall_watch_thread(struct jfrprof_thread *thread)
+{
+	WRITE_ONCE(thread->absence.watched_since, ktime_get_ns());
 }
 
 /* Context: the scheduler's probe, as is the next. */
@@ -40,6 +46,11 @@ bool jfrprof_stall_describe(const struct jfrprof_session *session,
 
 /* Context: the sched_waking probe, under the scheduler's locks. */
 void jfrprof_on_waking(void *session, struct task_struct *task);
-void jfrprof_stall_setup(struct jfrprof_cpu *cpu);
+void jfrprof_stall_init(struct jfrprof_cpu *cpu);
+
+/* Waits until the stall that @cpu has queued, if any, is written. Context: may sleep. */
+void jfrprof_stall_sync(struct jfrprof_cpu *cpu);
+/* Call it before the threshold goes from 0 to another value: no stall starts earlier. */
+void jfrprof_stalls_watch_from_now(struct jfrprof_session *session);
 
 #endif

@@ -51,7 +51,7 @@ static struct file *find_mapped(struct jfrprof_session *session, const struct jf
 		if (round)
 			msleep(1);
 		busy = false;
-		hash_for_each_rcu(session->spaces, bucket, space, hash) {
+		jfrprof_for_each_space(session, bucket, space) {
 			struct file *mapped = find_in_space(space, file, &busy);
 
 			if (mapped)
@@ -69,7 +69,7 @@ static struct file *get_mapped(struct jfrprof_session *session, u32 id)
 
 	mutex_lock(&session->reclaim_mutex);
 	file = jfrprof_file_by_id(session, id);
-	if (file && file != session->vdso)
+	if (file && !jfrprof_file_is_vdso(session, file))
 		mapped = jfrprof_file_release(session, file) ?: find_mapped(session, file);
 	mutex_unlock(&session->reclaim_mutex);
 	return mapped;

@@ -27,7 +27,7 @@ static u64 hash_inode(const struct jfrprof_session *session, const struct inode 
 
 	return siphash_4u64(inode->i_ino, (u64)inode->i_sb->s_dev << 32 | inode->i_generation,
 			    i_size_read(inode), ctime.tv_sec ^ (u64)ctime.tv_nsec << 34,
-			    &session->file_hash_key);
+			    &session->files.hash_key);
 }
 
 static struct jfrprof_file *find_by_inode(struct jfrprof_session *session,
@@ -35,7 +35,7 @@ static struct jfrprof_file *find_by_inode(struct jfrprof_session *session,
 {
 	struct jfrprof_file *file;
 
-	hash_for_each_possible(session->files_by_inode, file, by_inode,
+	hash_for_each_possible(session->files.by_inode, file, by_inode,
 			       hash_inode(session, file_inode(mapped)))
 		if (jfrprof_file_is(file, mapped))
 			return file;
@@ -49,23 +49,23 @@ static struct jfrprof_file *add_file(struct jfrprof_session *session, const stru
 	const struct inode *inode = file_inode(mapped);
 	struct jfrprof_file *file;
 
-	if (session->last_file_id == MAX_FILE_ID)
+	if (session->files.last_id == MAX_FILE_ID)
 		return ERR_PTR(-EOVERFLOW);
-	file = list_first_entry_or_null(spares ?: &session->spare_files, typeof(*file), link);
+	file = list_first_entry_or_null(spares ?: &session->files.spares, typeof(*file), link);
 	if (!file)
 		return ERR_PTR(-EAGAIN);
 	list_del(&file->link);
 	if (!spares)
-		session->nr_spare_files--;
-	file->id = ++session->last_file_id;
+		session->files.nr_spares--;
+	file->id = ++session->files.last_id;
 	file->device = inode->i_sb->s_dev;
 	file->generation = inode->i_generation;
 	file->inode = inode->i_ino;
 	file->size = i_size_read(inode);
 	file->ctime = inode_get_ctime(inode);
 	file->references = 1;
-	hash_add(session->files_by_inode, &file->by_inode, hash_inode(session, inode));
-	hash_add(session->files_by_id, &file->by_id, file->id);
+	hash_add(session->files.by_inode, &file->by_inode, hash_inode(session, inode));
+	hash_add(session->files.by_id, &file->by_id, file->id);
 	return file;
 }
 
@@ -74,14 +74,14 @@ void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *fil
 {
 	lockdep_assert_held(&session->lock);
 	/* The reaper keeps looking at held_until for as long as the list has entries. */
-	if (list_empty(&session->held_files))
+	if (list_empty(&session->files.held))
 		jfrprof_request(session, JFRPROF_REQUEST_REAP);
 	if (file->held)
 		list_del(&file->held_link);
 	else
 		file->held = get_file(mapped);
 	WRITE_ONCE(file->held_until, jiffies + HOLD_TIME);
-	list_add_tail(&file->held_link, &session->held_files);
+	list_add_tail(&file->held_link, &session->files.held);
 }
 
 struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
@@ -91,12 +91,12 @@ struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct fi
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&session->lock, flags);
-	file = mapped ? find_by_inode(session, mapped) : session->vdso;
+	file = mapped ? find_by_inode(session, mapped) : session->files.vdso;
 	if (!file) {
 		file = add_file(session, mapped, spares);
 	} else if (!file->references++) {
 		list_del(&file->link);
-		session->nr_unused_files--;
+		session->files.nr_unused--;
 	}
 	if (mapped && !IS_ERR(file))
 		jfrprof_file_hold(session, file, mapped);
@@ -108,8 +108,8 @@ void jfrprof_file_put(struct jfrprof_session *session, struct jfrprof_file *file
 {
 	raw_spin_lock_irq(&session->lock);
 	if (!--file->references) {
-		list_add_tail(&file->link, &session->unused_files);
-		session->nr_unused_files++;
+		list_add_tail(&file->link, &session->files.unused);
+		session->files.nr_unused++;
 	}
 	raw_spin_unlock_irq(&session->lock);
 }
@@ -139,7 +139,7 @@ struct jfrprof_file *jfrprof_file_by_id(struct jfrprof_session *session, u32 id)
 
 	lockdep_assert_held(&session->reclaim_mutex);
 	raw_spin_lock_irq(&session->lock);
-	hash_for_each_possible(session->files_by_id, file, by_id, id)
+	hash_for_each_possible(session->files.by_id, file, by_id, id)
 		if (file->id == id)
 			break;
 	raw_spin_unlock_irq(&session->lock);
@@ -215,14 +215,14 @@ void jfrprof_files_free_spares(struct jfrprof_session *session, struct list_head
 
 void jfrprof_files_refill(struct jfrprof_session *session, unsigned int wanted)
 {
-	while (READ_ONCE(session->nr_spare_files) < wanted) {
+	while (READ_ONCE(session->files.nr_spares) < wanted) {
 		struct jfrprof_file *file = alloc_file(session);
 
 		if (!file)
 			return;
 		raw_spin_lock_irq(&session->lock);
-		list_add(&file->link, &session->spare_files);
-		session->nr_spare_files++;
+		list_add(&file->link, &session->files.spares);
+		session->files.nr_spares++;
 		raw_spin_unlock_irq(&session->lock);
 	}
 }
@@ -234,7 +234,7 @@ static bool drop_expired_holds(struct jfrprof_session *session)
 		struct jfrprof_file *oldest;
 
 		raw_spin_lock_irq(&session->lock);
-		oldest = list_first_entry_or_null(&session->held_files, typeof(*oldest), held_link);
+		oldest = list_first_entry_or_null(&session->files.held, typeof(*oldest), held_link);
 		raw_spin_unlock_irq(&session->lock);
 		if (!oldest || time_before(jiffies, READ_ONCE(oldest->held_until)))
 			return !oldest;
@@ -252,18 +252,18 @@ static struct jfrprof_file *forget_oldest(struct jfrprof_session *session)
 	struct jfrprof_file *file = NULL;
 
 	raw_spin_lock_irq(&session->lock);
-	if (session->nr_unused_files <= MAX_UNUSED_FILES)
+	if (session->files.nr_unused <= MAX_UNUSED_FILES)
 		goto out_unlock;
-	file = list_first_entry(&session->unused_files, typeof(*file), link);
+	file = list_first_entry(&session->files.unused, typeof(*file), link);
 	record.file_id = file->id;
 	if (file->announced && !jfrprof_record_write(session, JFRPROF_RECORD_FILE_END, &record,
 						     JFRPROF_FILL_DEFINITIONS)) {
-		list_move_tail(&file->link, &session->unused_files);
+		list_move_tail(&file->link, &session->files.unused);
 		file = ERR_PTR(-ENOSPC);
 		goto out_unlock;
 	}
 	list_del(&file->link);
-	session->nr_unused_files--;
+	session->files.nr_unused--;
 	hash_del(&file->by_inode);
 	hash_del(&file->by_id);
 out_unlock:
@@ -273,7 +273,7 @@ out_unlock:
 
 bool jfrprof_files_trim(struct jfrprof_session *session)
 {
-	unsigned int tries = READ_ONCE(session->nr_unused_files);
+	unsigned int tries = READ_ONCE(session->files.nr_unused);
 	struct jfrprof_file *file = NULL;
 
 	lockdep_assert_held(&session->reclaim_mutex);
@@ -289,15 +289,19 @@ int jfrprof_files_init(struct jfrprof_session *session)
 {
 	struct jfrprof_file *vdso = alloc_file(session);
 
+	/* First, since jfrprof_files_destroy() also follows a failure here. */
+	INIT_LIST_HEAD(&session->files.held);
+	INIT_LIST_HEAD(&session->files.unused);
+	INIT_LIST_HEAD(&session->files.spares);
 	if (!vdso)
 		return -ENOMEM;
-	get_random_bytes(&session->file_hash_key, sizeof(session->file_hash_key));
+	get_random_bytes(&session->files.hash_key, sizeof(session->files.hash_key));
 	vdso->id = JFRPROF_FILE_VDSO;
 	vdso->references = 1; /* the session's, so it is never unused */
 	vdso->announced = true;
-	hash_add(session->files_by_id, &vdso->by_id, vdso->id);
-	session->last_file_id = vdso->id;
-	session->vdso = vdso;
+	hash_add(session->files.by_id, &vdso->by_id, vdso->id);
+	session->files.last_id = vdso->id;
+	session->files.vdso = vdso;
 	return 0;
 }
 
@@ -308,8 +312,8 @@ void jfrprof_files_destroy(struct jfrprof_session *session)
 	int bucket;
 
 	mutex_lock(&session->reclaim_mutex);
-	hash_for_each_safe(session->files_by_id, bucket, next, file, by_id)
+	hash_for_each_safe(session->files.by_id, bucket, next, file, by_id)
 		free_file(session, file);
 	mutex_unlock(&session->reclaim_mutex);
-	jfrprof_files_free_spares(session, &session->spare_files);
+	jfrprof_files_free_spares(session, &session->files.spares);
 }

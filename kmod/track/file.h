@@ -28,7 +28,7 @@ struct jfrprof_file {
 	struct file *held; /* until the reader claims it, or held_until */
 	unsigned long held_until;
 	struct list_head held_link;
-	struct list_head link; /* in a list of spares, or in unused_files */
+	struct list_head link; /* in a list of spares, or in files.unused */
 	struct hlist_node by_inode, by_id;
 };
 
@@ -40,6 +40,12 @@ static inline bool jfrprof_file_is(const struct jfrprof_file *file, const struct
 	return file->inode == inode->i_ino && file->device == inode->i_sb->s_dev &&
 	       file->generation == inode->i_generation && file->size == i_size_read(inode) &&
 	       timespec64_equal(&file->ctime, &ctime);
+}
+
+static inline bool jfrprof_file_is_vdso(const struct jfrprof_session *session,
+					const struct jfrprof_file *file)
+{
+	return file == session->files.vdso;
 }
 
 /*

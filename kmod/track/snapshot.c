@@ -73,7 +73,8 @@ bool jfrprof_region_matches(const struct jfrprof_session *session,
 	case CODE_ANONYMOUS:
 		return !region->file;
 	case CODE_VDSO:
-		return region->file == session->vdso && region->start == vma->vm_start;
+		return jfrprof_file_is_vdso(session, region->file) &&
+		       region->start == vma->vm_start;
 	case CODE_FILE:
 		return region->file && jfrprof_file_is(region->file, vma->vm_file) &&
 		       region->start - region->offset == vma->vm_start - file_offset(vma);
@@ -135,9 +136,9 @@ static void free_snapshot(struct jfrprof_session *session, struct jfrprof_snapsh
 
 static void retire_snapshot(struct jfrprof_session *session, struct jfrprof_snapshot *snapshot)
 {
-	llist_add(&snapshot->dead, &session->dead_snapshots);
+	llist_add(&snapshot->dead, &session->snapshots.dead);
 	/* The last close frees the list itself, and must leave no irq_work behind. */
-	if (!READ_ONCE(session->closing))
+	if (!jfrprof_requests_closed(session))
 		jfrprof_request(session, JFRPROF_REQUEST_REAP);
 }
 
@@ -148,7 +149,7 @@ void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_sn
 
 	lockdep_assert_held(&session->lock);
 	if (snapshot && !snapshot->references++)
-		snapshot->serial = ++session->last_snapshot_serial;
+		snapshot->serial = ++session->snapshots.last_serial;
 	rcu_assign_pointer(*slot, snapshot);
 	if (old && !--old->references)
 		retire_snapshot(session, old);
@@ -244,10 +245,10 @@ static struct jfrprof_snapshot *take_spare(struct jfrprof_session *session)
 	struct jfrprof_snapshot *snapshot;
 
 	raw_spin_lock(&session->lock);
-	snapshot = list_first_entry_or_null(&session->spare_snapshots, typeof(*snapshot), spare);
+	snapshot = list_first_entry_or_null(&session->snapshots.spares, typeof(*snapshot), spare);
 	if (snapshot) {
 		list_del(&snapshot->spare);
-		session->nr_spare_snapshots--;
+		session->snapshots.nr_spares--;
 	}
 	raw_spin_unlock(&session->lock);
 	jfrprof_request(session, JFRPROF_REQUEST_REFRESH);
@@ -331,17 +332,22 @@ int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *
 
 void jfrprof_spares_refill(struct jfrprof_session *session)
 {
-	while (READ_ONCE(session->nr_spare_snapshots) < NR_SPARE_SNAPSHOTS) {
+	while (READ_ONCE(session->snapshots.nr_spares) < NR_SPARE_SNAPSHOTS) {
 		struct jfrprof_snapshot *snapshot = alloc_snapshot(session, ATOMIC_MAX_REGIONS);
 
 		if (!snapshot)
 			break;
 		raw_spin_lock_irq(&session->lock);
-		list_add(&snapshot->spare, &session->spare_snapshots);
-		session->nr_spare_snapshots++;
+		list_add(&snapshot->spare, &session->snapshots.spares);
+		session->snapshots.nr_spares++;
 		raw_spin_unlock_irq(&session->lock);
 	}
 	jfrprof_files_refill(session, 2 * ATOMIC_MAX_REGIONS);
+}
+
+struct llist_node *jfrprof_snapshots_take_dead(struct jfrprof_session *session)
+{
+	return llist_del_all(&session->snapshots.dead);
 }
 
 void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *dead)
@@ -354,11 +360,16 @@ void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *
 	}
 }
 
+void jfrprof_snapshots_init(struct jfrprof_session *session)
+{
+	INIT_LIST_HEAD(&session->snapshots.spares);
+}
+
 void jfrprof_snapshots_destroy(struct jfrprof_session *session)
 {
 	struct jfrprof_snapshot *snapshot, *next;
 
-	jfrprof_snapshots_free(session, llist_del_all(&session->dead_snapshots));
-	list_for_each_entry_safe(snapshot, next, &session->spare_snapshots, spare)
+	jfrprof_snapshots_free(session, jfrprof_snapshots_take_dead(session));
+	list_for_each_entry_safe(snapshot, next, &session->snapshots.spares, spare)
 		free_snapshot(session, snapshot);
 }

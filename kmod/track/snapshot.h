@@ -55,7 +55,10 @@ int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *
 
 /* Context: these may sleep. */
 void jfrprof_spares_refill(struct jfrprof_session *session);
+/* Give the result to jfrprof_snapshots_free() after an RCU grace period. */
+struct llist_node *jfrprof_snapshots_take_dead(struct jfrprof_session *session);
 void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *dead);
+void jfrprof_snapshots_init(struct jfrprof_session *session);
 void jfrprof_snapshots_destroy(struct jfrprof_session *session);
 
 #endif

@@ -25,7 +25,7 @@ struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
 {
 	struct jfrprof_space *space;
 
-	hash_for_each_possible_rcu(session->spaces, space, hash, (unsigned long)mm)
+	hash_for_each_possible_rcu(session->spaces.by_mm, space, hash, (unsigned long)mm)
 		if (space->mm == mm)
 			return space;
 	return NULL;
@@ -43,12 +43,12 @@ struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct 
 		*spare = NULL;
 		mmgrab(task->mm);
 		space->mm = task->mm;
-		space->id = ++session->last_space_id;
+		space->id = ++session->spaces.last_id;
 		space->owner = task->tgid;
 		if (parent)
 			jfrprof_snapshot_install(session, &space->snapshot,
 						 jfrprof_snapshot_of(parent));
-		hash_add_rcu(session->spaces, &space->hash, (unsigned long)space->mm);
+		hash_add_rcu(session->spaces.by_mm, &space->hash, (unsigned long)space->mm);
 	}
 	space->references++;
 	return space;
@@ -60,8 +60,16 @@ void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *sp
 	if (--space->references)
 		return;
 	hash_del_rcu(&space->hash);
-	list_add_tail(&space->link, &session->ending_spaces);
+	list_add_tail(&space->link, &session->spaces.ending);
 	jfrprof_request(session, JFRPROF_REQUEST_REAP);
+}
+
+void jfrprof_space_put_at_exec(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	/* The child of a vfork() only borrowed its parent's space, which lives on. */
+	if (space->owner == current->tgid && space->mm != current->mm)
+		space->end_flags |= JFRPROF_SPACE_ENDED_BY_EXEC;
+	jfrprof_space_put(session, space);
 }
 
 bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
@@ -75,7 +83,7 @@ bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrpr
 	if (snapshot && snapshot->serial != space->reported_serial) {
 		reported = jfrprof_snapshot_write(session, space->id, snapshot, fill);
 		if (reported) {
-			WRITE_ONCE(space->known, true);
+			jfrprof_space_mark_known(space);
 			/* Pairs with the acquire in ensure_reported(). */
 			smp_store_release(&space->reported_serial, snapshot->serial);
 			/* The reader may be waiting for these mappings, to finish a pending stack. */
@@ -92,7 +100,7 @@ void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_sp
 	if (!space->stale && space->references) {
 		space->stale = true;
 		space->references++;
-		list_add_tail(&space->link, &session->stale_spaces);
+		list_add_tail(&space->link, &session->spaces.stale);
 		jfrprof_request(session, JFRPROF_REQUEST_REFRESH);
 	}
 	raw_spin_unlock(&session->lock);
@@ -129,7 +137,7 @@ bool jfrprof_spaces_refresh(struct jfrprof_session *session)
 	bool done = true;
 
 	raw_spin_lock_irq(&session->lock);
-	list_splice_init(&session->stale_spaces, &stale);
+	list_splice_init(&session->spaces.stale, &stale);
 	raw_spin_unlock_irq(&session->lock);
 
 	list_for_each_entry_safe(space, next, &stale, link) {
@@ -149,7 +157,7 @@ bool jfrprof_spaces_refresh(struct jfrprof_session *session)
 			jfrprof_space_put(session, space);
 		} else {
 			space->stale = true;
-			list_add_tail(&space->link, &session->stale_spaces);
+			list_add_tail(&space->link, &session->spaces.stale);
 		}
 		raw_spin_unlock_irq(&session->lock);
 		cond_resched();
@@ -177,7 +185,7 @@ bool jfrprof_space_report_gap(struct jfrprof_session *session, struct jfrprof_sp
 
 void jfrprof_space_lose_frees(struct jfrprof_session *session, struct jfrprof_space *space)
 {
-	if (!READ_ONCE(space->has_blocks))
+	if (!jfrprof_space_has_blocks(space))
 		return;
 	raw_spin_lock(&session->lock);
 	WRITE_ONCE(space->owes_gap, true);
@@ -195,7 +203,7 @@ static struct jfrprof_space *next_ending(struct jfrprof_session *session, struct
 	raw_spin_lock_irq(&session->lock);
 	next = after->next;
 	raw_spin_unlock_irq(&session->lock);
-	return next == &session->ending_spaces ? NULL :
+	return next == &session->spaces.ending ? NULL :
 						 list_entry(next, struct jfrprof_space, link);
 }
 
@@ -205,10 +213,10 @@ bool jfrprof_spaces_report_gaps(struct jfrprof_session *session)
 	int bucket;
 
 	lockdep_assert_held(&session->reclaim_mutex);
-	hash_for_each_rcu(session->spaces, bucket, space, hash)
+	jfrprof_for_each_space(session, bucket, space)
 		if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_DEFINITIONS))
 			return false;
-	for (space = next_ending(session, &session->ending_spaces); space;
+	for (space = next_ending(session, &session->spaces.ending); space;
 	     space = next_ending(session, &space->link))
 		if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_DEFINITIONS))
 			return false;
@@ -229,7 +237,7 @@ static bool report_end(struct jfrprof_session *session, struct jfrprof_space *sp
 
 bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head *unpublished)
 {
-	struct list_head *kept = &session->ending_spaces;
+	struct list_head *kept = &session->spaces.ending;
 	struct jfrprof_space *space;
 
 	while ((space = next_ending(session, kept))) {
@@ -244,7 +252,7 @@ bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head 
 		raw_spin_unlock_irq(&session->lock);
 		cond_resched();
 	}
-	return kept == &session->ending_spaces;
+	return kept == &session->spaces.ending;
 }
 
 void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpublished)
@@ -261,12 +269,18 @@ void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpu
 	}
 }
 
+void jfrprof_spaces_init(struct jfrprof_session *session)
+{
+	INIT_LIST_HEAD(&session->spaces.stale);
+	INIT_LIST_HEAD(&session->spaces.ending);
+}
+
 void jfrprof_spaces_destroy(struct jfrprof_session *session)
 {
 	struct jfrprof_space *space;
 	int bucket;
 
-	hash_for_each(session->spaces, bucket, space, hash)
-		list_add(&space->link, &session->ending_spaces);
-	jfrprof_spaces_free(session, &session->ending_spaces);
+	hash_for_each(session->spaces.by_mm, bucket, space, hash)
+		list_add(&space->link, &session->spaces.ending);
+	jfrprof_spaces_free(session, &session->spaces.ending);
 }

@@ -15,26 +15,56 @@ struct jfrprof_space {
 
 	/* Under the session's lock. */
 	struct hlist_node hash;
-	struct list_head link; /* in stale_spaces, or once unreferenced in ending_spaces */
+	struct list_head link; /* in spaces.stale, or once unreferenced in spaces.ending */
 	unsigned int references;
 	pid_t owner;
 	u32 end_flags;
-	u32 libraries; /* that the reader has been told of */
 	bool stale;
 
 	bool known;	 /* some record has named it */
 	bool has_blocks; /* an ALLOC record was written */
 	bool owes_gap;
-	pid_t last_exited, last_signalled; /* so that each process is reported once */
-	u32 blocked_round;		   /* with the next, under control_mutex */
-	bool refreshed_in_round;
 	u64 next_refresh_ns; /* the worker's */
+
+	/* events/exit.c, so that each process is reported once */
+	struct {
+		pid_t last_exited, last_signalled;
+	} exits;
+	/* events/blocked.c, under control_mutex */
+	struct {
+		u32 round;
+		bool refreshed; /* in that round */
+	} blocked;
+	/* events/library_calls.c, under the session's lock: those the reader has been told of */
+	u32 libraries;
 };
 
 /* Context: interrupts off. */
 static inline struct jfrprof_snapshot *jfrprof_snapshot_of(const struct jfrprof_space *space)
 {
 	return rcu_dereference_sched(space->snapshot);
+}
+
+/* Context: reclaim_mutex, which keeps every space from being freed. */
+#define jfrprof_for_each_space(session, bucket, space) \
+	hash_for_each_rcu((session)->spaces.by_mm, bucket, space, hash)
+
+/* A record has named the space, so the reader must be told of its end. */
+static inline void jfrprof_space_mark_known(struct jfrprof_space *space)
+{
+	WRITE_ONCE(space->known, true);
+}
+
+static inline bool jfrprof_space_has_blocks(const struct jfrprof_space *space)
+{
+	return READ_ONCE(space->has_blocks);
+}
+
+/* An ALLOC record was written, so the space's frees matter from now on. */
+static inline void jfrprof_space_mark_has_blocks(struct jfrprof_space *space)
+{
+	if (!jfrprof_space_has_blocks(space))
+		WRITE_ONCE(space->has_blocks, true);
 }
 
 /* Locks cannot be held while allocating, so callers bring a spare that may turn out unused. */
@@ -45,10 +75,11 @@ void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space
 struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
 					 const struct mm_struct *mm);
 
-/* Context: these two hold the session's lock. @task's mm is stable; NULL if a spare was needed. */
+/* Context: these hold the session's lock. @task's mm is stable; NULL if a spare was needed. */
 struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct task_struct *task,
 					struct jfrprof_space **spare, struct jfrprof_space *parent);
 void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *space);
+void jfrprof_space_put_at_exec(struct jfrprof_session *session, struct jfrprof_space *space);
 
 /*
  * Makes sure that the reader has the space's newest snapshot and its files; false if there is no
@@ -73,6 +104,7 @@ bool jfrprof_spaces_report_gaps(struct jfrprof_session *session);
 bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head *unpublished);
 
 void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpublished);
+void jfrprof_spaces_init(struct jfrprof_session *session);
 void jfrprof_spaces_destroy(struct jfrprof_session *session);
 
 #endif

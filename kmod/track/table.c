@@ -57,7 +57,7 @@ static void make_room(struct jfrprof_session *session, size_t bytes, size_t limi
 		struct jfrprof_table *table, *oldest = NULL;
 		size_t total = bytes;
 
-		list_for_each_entry(table, &session->loaded_tables, link) {
+		list_for_each_entry(table, &session->tables.loaded, link) {
 			total += table->bytes;
 			if (!oldest ||
 			    time_before(READ_ONCE(table->last_used), READ_ONCE(oldest->last_used)))
@@ -78,7 +78,7 @@ int jfrprof_table_install(struct jfrprof_session *session, struct jfrprof_table 
 		return -EEXIST;
 	make_room(session, table->bytes, limit);
 	table->slot = slot;
-	list_add_tail(&table->link, &session->loaded_tables);
+	list_add_tail(&table->link, &session->tables.loaded);
 	rcu_assign_pointer(*slot, table);
 	return 0;
 }
@@ -111,4 +111,9 @@ struct jfrprof_table *jfrprof_table_create(struct jfrprof_session *session,
 		return ERR_PTR(err);
 	}
 	return table;
+}
+
+void jfrprof_tables_init(struct jfrprof_session *session)
+{
+	INIT_LIST_HEAD(&session->tables.loaded);
 }

@@ -17,7 +17,7 @@ struct jfrprof_table {
 	unsigned long last_used; /* jiffies */
 	size_t bytes;
 	struct jfrprof_table __rcu **slot; /* where its file points at it; eviction clears that */
-	struct list_head link;		   /* in loaded_tables, under reclaim_mutex */
+	struct list_head link;		   /* in tables.loaded, under reclaim_mutex */
 	struct rcu_head rcu;
 	u64 arrays[];
 };
@@ -48,6 +48,7 @@ static inline struct jfrprof_unwind_rule jfrprof_table_rule(const struct jfrprof
 	return row < 0 ? (struct jfrprof_unwind_rule){} : table->rules[table->rule_of_row[row]];
 }
 
+void jfrprof_tables_init(struct jfrprof_session *session);
 /* Copies and checks the caller's arrays, which may take @limit bytes. Context: may sleep. */
 struct jfrprof_table *jfrprof_table_create(struct jfrprof_session *session,
 					   const struct jfrprof_load_table *load, size_t limit);

@@ -55,12 +55,12 @@ static bool publish(struct jfrprof_session *session, struct jfrprof_thread *thre
 	raw_spin_lock_irqsave(&session->lock, flags);
 	is_new = !jfrprof_thread_find(session, task);
 	if (is_new) {
-		thread->identity.thread_id = ++session->last_thread_id;
+		thread->identity.thread_id = ++session->threads.last_id;
 		read_identity(session, thread, task);
 		if (task->mm && !(task->flags & PF_KTHREAD))
 			bind_space(thread, jfrprof_space_get(session, task, spare, parent_space));
-		atomic_inc(&session->nr_threads);
-		hash_add_rcu(session->threads, &thread->hash, (unsigned long)task);
+		atomic_inc(&session->threads.nr_live);
+		hash_add_rcu(session->threads.by_task, &thread->hash, (unsigned long)task);
 	}
 	raw_spin_unlock_irqrestore(&session->lock, flags);
 	task_unlock(task);
@@ -82,11 +82,7 @@ int jfrprof_thread_add(struct jfrprof_session *session, struct task_struct *task
 	thread->task = task;
 	atomic_set(&thread->state, origin->state);
 	thread->follow_children = origin->follow_children;
-	thread->absence.watched_since = ktime_get_ns();
-	if (origin->newborn) {
-		thread->absence.left_at = thread->absence.watched_since;
-		thread->absence.left_runnable = true;
-	}
+	jfrprof_absence_init(&thread->absence, origin->newborn);
 	err = 0;
 	rcu_read_lock();
 	if (publish(session, thread, &spare, origin->parent_space)) {
@@ -117,12 +113,8 @@ void jfrprof_thread_exec(struct jfrprof_session *session, struct jfrprof_thread 
 	old = space_of(session, thread);
 	read_identity(session, thread, current);
 	bind_space(thread, jfrprof_space_get(session, current, &spare, NULL));
-	if (old) {
-		/* The child of a vfork() only borrowed it. */
-		if (old->owner == current->tgid && old->mm != current->mm)
-			old->end_flags |= JFRPROF_SPACE_ENDED_BY_EXEC;
-		jfrprof_space_put(session, old);
-	}
+	if (old)
+		jfrprof_space_put_at_exec(session, old);
 	raw_spin_unlock_irqrestore(&session->lock, flags);
 	jfrprof_space_discard(session, spare);
 }
@@ -139,11 +131,11 @@ enum jfrprof_thread_state jfrprof_thread_set_state(struct jfrprof_session *sessi
 	} while (!atomic_try_cmpxchg(&thread->state, &old, state));
 
 	change = counts_as_live(state) - counts_as_live(old);
-	if (change && !atomic_add_return(change, &session->nr_threads))
+	if (change && !atomic_add_return(change, &session->threads.nr_live))
 		jfrprof_request(session, JFRPROF_REQUEST_WAKE);
 	if (state == JFRPROF_THREAD_DEAD) {
 		WRITE_ONCE(thread->task, NULL);
-		llist_add(&thread->dead, &session->dead_threads);
+		llist_add(&thread->dead, &session->threads.dead);
 		jfrprof_request(session, JFRPROF_REQUEST_REAP);
 	}
 	return old;
@@ -166,7 +158,7 @@ bool jfrprof_thread_announce_slow(struct jfrprof_session *session, struct jfrpro
 		    jfrprof_record_write(session, JFRPROF_RECORD_THREAD, &thread->identity, fill);
 	space = space_of(session, thread);
 	if (announced && space)
-		WRITE_ONCE(space->known, true);
+		jfrprof_space_mark_known(space);
 	thread->known |= announced;
 	/* Pairs with the acquire in jfrprof_thread_announce(). */
 	smp_store_release(&thread->announced, announced);
@@ -202,10 +194,10 @@ bool jfrprof_threads_report_losses(struct jfrprof_session *session)
 	int bucket;
 
 	lockdep_assert_held(&session->reclaim_mutex);
-	hash_for_each_rcu(session->threads, bucket, thread, hash)
+	jfrprof_for_each_thread(session, bucket, thread)
 		if (!report_thread_losses(session, thread))
 			return false;
-	return report_lost_periods(session, 0, &session->orphan_periods);
+	return report_lost_periods(session, 0, &session->threads.orphan_periods);
 }
 
 /* Its stack is gone, but without this sample short threads would get less than their share. */
@@ -249,7 +241,8 @@ static bool report_end(struct jfrprof_session *session, struct jfrprof_thread *t
 	report_last_sample(session, thread);
 	reported = report_thread_losses(session, thread);
 	if (!thread->known) {
-		atomic64_add(atomic64_xchg(&thread->lost_periods, 0), &session->orphan_periods);
+		atomic64_add(atomic64_xchg(&thread->lost_periods, 0),
+			     &session->threads.orphan_periods);
 		return true;
 	}
 	return reported && jfrprof_record_write(session, JFRPROF_RECORD_THREAD_END, &record,
@@ -269,19 +262,19 @@ static void unpublish(struct jfrprof_session *session, struct jfrprof_thread *th
 
 bool jfrprof_threads_unpublish(struct jfrprof_session *session, struct list_head *unpublished)
 {
-	struct llist_node *dead = llist_reverse_order(llist_del_all(&session->dead_threads));
+	struct llist_node *dead = llist_reverse_order(llist_del_all(&session->threads.dead));
 	struct jfrprof_thread *thread, *next;
 
 	llist_for_each_entry_safe(thread, next, dead, dead)
-		list_add_tail(&thread->ending, &session->ending_threads);
-	list_for_each_entry_safe(thread, next, &session->ending_threads, ending) {
+		list_add_tail(&thread->ending, &session->threads.ending);
+	list_for_each_entry_safe(thread, next, &session->threads.ending, ending) {
 		if (report_end(session, thread)) {
 			list_del(&thread->ending);
 			unpublish(session, thread, unpublished);
 		}
 		cond_resched();
 	}
-	return list_empty(&session->ending_threads);
+	return list_empty(&session->threads.ending);
 }
 
 void jfrprof_threads_free(struct jfrprof_session *session, struct list_head *unpublished)
@@ -292,6 +285,11 @@ void jfrprof_threads_free(struct jfrprof_session *session, struct list_head *unp
 		jfrprof_free(&session->memory, JFRPROF_MEMORY_THREADS, thread, sizeof(*thread));
 }
 
+void jfrprof_threads_init(struct jfrprof_session *session)
+{
+	INIT_LIST_HEAD(&session->threads.ending);
+}
+
 /* Spaces are destroyed whatever their counts, so the references to them can be left. */
 void jfrprof_threads_destroy(struct jfrprof_session *session)
 {
@@ -299,6 +297,6 @@ void jfrprof_threads_destroy(struct jfrprof_session *session)
 	struct hlist_node *next;
 	int bucket;
 
-	hash_for_each_safe(session->threads, bucket, next, thread, hash)
+	hash_for_each_safe(session->threads.by_task, bucket, next, thread, hash)
 		jfrprof_free(&session->memory, JFRPROF_MEMORY_THREADS, thread, sizeof(*thread));
 }

@@ -30,6 +30,16 @@ struct jfrprof_absence {
 	char waker_name[JFRPROF_COMM_SIZE], waker_process_name[JFRPROF_COMM_SIZE];
 };
 
+/* A newborn thread has been waiting for a CPU from the start. */
+static inline void jfrprof_absence_init(struct jfrprof_absence *absence, bool newborn)
+{
+	absence->watched_since = ktime_get_ns();
+	if (newborn) {
+		absence->left_at = absence->watched_since;
+		absence->left_runnable = true;
+	}
+}
+
 /* Owned by the session's table, and freed a grace period after the task's last switch. */
 struct jfrprof_thread {
 	struct hlist_node hash;
@@ -44,8 +54,8 @@ struct jfrprof_thread {
 	struct jfrprof_space __rcu *space; /* holds a reference; changed under the session's lock */
 	struct jfrprof_thread_record identity; /* likewise changed under the lock */
 	atomic64_t lost_periods;	       /* not yet reported */
-	u32 blocked_round;
-	struct jfrprof_absence absence;
+	u32 blocked_round; /* events/blocked.c: the last round that reported the thread */
+	struct jfrprof_absence absence; /* events/stall.c */
 	struct llist_node dead;
 	struct list_head ending;
 };
@@ -64,10 +74,31 @@ static inline struct jfrprof_thread *jfrprof_thread_find(struct jfrprof_session 
 {
 	struct jfrprof_thread *thread;
 
-	hash_for_each_possible_rcu(session->threads, thread, hash, (unsigned long)task)
+	hash_for_each_possible_rcu(session->threads.by_task, thread, hash, (unsigned long)task)
 		if (READ_ONCE(thread->task) == task)
 			return thread;
 	return NULL;
+}
+
+/* Context: reclaim_mutex, which keeps every thread in the table. */
+#define jfrprof_for_each_thread(session, bucket, thread) \
+	hash_for_each_rcu((session)->threads.by_task, bucket, thread, hash)
+
+static inline unsigned int jfrprof_nr_live_threads(const struct jfrprof_session *session)
+{
+	return atomic_read(&session->threads.nr_live);
+}
+
+/* Notes periods that have no sample, for a later CPU_LOST record. */
+static inline void jfrprof_thread_lose_periods(struct jfrprof_thread *thread, u64 periods)
+{
+	atomic64_add(periods, &thread->lost_periods);
+}
+
+/* Has the reaper write one last sample. Context: the thread's last switch. */
+static inline void jfrprof_thread_owe_sample(struct jfrprof_thread *thread)
+{
+	thread->owes_sample = true;
 }
 
 static inline bool jfrprof_thread_recorded(const struct jfrprof_thread *thread)
@@ -129,6 +160,7 @@ bool jfrprof_threads_report_losses(struct jfrprof_session *session);
 bool jfrprof_threads_unpublish(struct jfrprof_session *session, struct list_head *unpublished);
 
 void jfrprof_threads_free(struct jfrprof_session *session, struct list_head *unpublished);
+void jfrprof_threads_init(struct jfrprof_session *session);
 void jfrprof_threads_destroy(struct jfrprof_session *session);
 
 #endif
