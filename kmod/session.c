@@ -52,7 +52,7 @@ static void init_fields(struct jfrprof_session *session, const struct jfrprof_cr
 /* The session has no probe or timer, and is off the list. */
 static void free_session(struct jfrprof_session *session)
 {
-	/* Its grace period also waits for the emitters that were walking the list. */
+	/* The grace period in here also waits for emitters that were walking jfrprof_sessions. */
 	jfrprof_worker_cancel(session);
 	jfrprof_threads_destroy(session);
 	jfrprof_spaces_destroy(session);

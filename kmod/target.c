@@ -47,7 +47,7 @@ static void follow_move(struct jfrprof_session *session, struct jfrprof_thread *
 		return;
 	}
 	jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_OUTSIDE);
-	/* Its library will find that it is no target, and stop reporting frees. */
+	/* The process's library will learn that it is no target, and stop reporting frees. */
 	if (space) {
 		local_irq_disable();
 		jfrprof_space_lose_frees(session, space);
@@ -216,7 +216,7 @@ void jfrprof_targets_destroy(struct jfrprof_session *session)
 		cgroup_put(session->targets.cgroup);
 }
 
-/* The few hundred bytes come with a whole new task, and reclaim is not possible here. */
+/* A probe cannot sleep. GFP_ATOMIC is fair: an entry is small beside the new task itself. */
 static void add_in_probe(struct jfrprof_session *session, struct task_struct *task,
 			 const struct jfrprof_thread_origin *origin)
 {

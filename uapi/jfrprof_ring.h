@@ -242,7 +242,7 @@ struct jfrprof_cpu_lost_record {
 struct jfrprof_alloc_record {
 	struct jfrprof_record header;
 	__aligned_u64 thread_id;
-	/* The rest is the target's word; see struct jfrprof_emit_alloc. */
+	/* The fields below are the target's, and not trusted; see struct jfrprof_emit_alloc. */
 	__aligned_u64 block_id;
 	__aligned_u64 address;
 	__aligned_u64 bytes;
@@ -255,7 +255,7 @@ struct jfrprof_alloc_record {
 struct jfrprof_free_record {
 	struct jfrprof_record header;
 	__aligned_u64 space_id; /* may be one that no THREAD record has named */
-	__aligned_u64 block_id; /* the target's word */
+	__aligned_u64 block_id; /* from the target, and not trusted */
 };
 
 /* Frees were lost: any block of this space that was sampled before now may be gone. */

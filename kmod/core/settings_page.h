@@ -8,7 +8,7 @@
 int jfrprof_settings_init(void);
 void jfrprof_settings_exit(void);
 int jfrprof_settings_map(struct vm_area_struct *vma);
-/* Read it before the settings that it stands for. */
+/* Read the generation before the settings that it stands for. */
 u32 jfrprof_settings_generation(void);
 /* Call it after a change has reached every CPU. Context: a task. */
 void jfrprof_settings_changed(void);

@@ -227,7 +227,7 @@ static inline bool jfrprof_scan_in_progress(const struct jfrprof_session *sessio
 	return atomic_read(&session->targets.nr_scans);
 }
 
-/* The table learns of a move out of the cgroup a moment late. Context: interrupts off. */
+/* The thread table learns late of a move out of the cgroup. Context: interrupts off. */
 static inline bool jfrprof_target_still_covers_current(const struct jfrprof_session *session)
 {
 	return likely(!session->targets.cgroup) ||

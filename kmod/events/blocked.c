@@ -32,17 +32,17 @@ static unsigned long switch_count(const struct task_struct *task)
 	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 }
 
-/* Whether it has not run since it had made @switches. Context: RCU. */
+/* Whether @thread has stayed off the CPU since its switch count was @switches. Context: RCU. */
 static bool still_off_cpu(const struct jfrprof_thread *thread, unsigned long switches)
 {
 	const struct task_struct *task = READ_ONCE(thread->task);
 
-	/* What was read of the task comes first; it counts a switch before it clears on_cpu. */
+	/* Earlier reads of the task first. The scheduler counts a switch, then clears on_cpu. */
 	smp_rmb();
 	return task && !smp_load_acquire(&task->on_cpu) && switch_count(task) == switches;
 }
 
-/* Takes what can be had without sleeping. Returns whether it is stalled. Context: RCU. */
+/* Fills in what needs no sleep. Returns whether @thread is stalled. Context: RCU. */
 static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *thread,
 			struct jfrprof_space *space, struct draft *draft, unsigned long *switches)
 {
@@ -83,7 +83,7 @@ static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *
 	return true;
 }
 
-/* Returns whether the lock is worth another try. */
+/* Returns whether the mmap lock is worth another try. */
 static bool nap(struct jfrprof_session *session, unsigned int *naps)
 {
 	if (*naps >= MAX_NAPS || session->blocked.naps >= MAX_NAPS_PER_ROUND)
@@ -149,7 +149,7 @@ static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *t
 			return -ENOSPC;
 		size += sizeof(*pending) + pending->nr_bytes;
 	}
-	/* These can wait for a drain, and live events cannot. */
+	/* A low fill, since an ongoing stall can be reported after a drain, and a sample cannot. */
 	room = jfrprof_record_reserve(cpu, size, JFRPROF_FILL_STACK_BYTES);
 	if (!room)
 		return -ENOSPC;
@@ -161,7 +161,7 @@ static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *t
 static int report_thread(struct jfrprof_session *session, struct jfrprof_thread *thread,
 			 struct draft *draft)
 {
-	/* reclaim_mutex keeps it. */
+	/* The caller's reclaim_mutex keeps the space from being freed. */
 	struct jfrprof_space *space = rcu_dereference_raw(thread->space);
 	unsigned long switches;
 	bool stalled;
@@ -176,7 +176,7 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	    !(refresh_once(session, space) && copy_stack(session, space->mm, pending_of(draft))))
 		draft->stack.end = JFRPROF_STACK_UNREADABLE;
 	local_irq_disable();
-	/* If it has run meanwhile the copy is worthless, and its stall was reported as it ended. */
+	/* If the thread has run meanwhile, the copy is stale, and write_stall() had the stall. */
 	if (still_off_cpu(thread, switches))
 		err = write_draft(session, thread, space, draft);
 	local_irq_enable();

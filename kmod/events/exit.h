@@ -7,7 +7,7 @@
 
 #include "core/compat.h"
 
-/* Context: probes, in the thread concerned. The second holds its signal lock. */
+/* Context: probes, in the thread concerned. jfrprof_on_signal() holds the signal lock. */
 void jfrprof_on_exit(void *session, JFRPROF_EXIT_PROBE_ARGUMENTS);
 void jfrprof_on_signal(void *session, int signal, struct kernel_siginfo *info,
 		       struct k_sigaction *action);

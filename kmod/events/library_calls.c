@@ -123,7 +123,7 @@ static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 	if (session->id != alloc->session_id || !READ_ONCE(session->config.alloc_interval_bytes) ||
 	    !records_caller(cpu))
 		return;
-	/* A gap that came after this block would make the reader forget it too. */
+	/* An owed HEAP_GAP goes first: after the ALLOC, it would cast doubt on this block too. */
 	if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_FREES)) {
 		jfrprof_record_lost(cpu, JFRPROF_COUNT_ALLOCS_LOST, 1);
 		return;
@@ -179,7 +179,7 @@ static void write_gap(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void
 		jfrprof_space_lose_frees(cpu->session, space);
 }
 
-/* Exit, exec and a failed fork close it too, but none of them in the mm that the task is using. */
+/* Only munmap() counts: exit, exec and a failed fork close the tripwire in a dead or other mm. */
 static void tripwire_close(struct vm_area_struct *vma)
 {
 	if (vma->vm_mm == current->mm && atomic_read(&vma->vm_mm->mm_users))

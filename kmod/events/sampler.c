@@ -11,7 +11,7 @@
 
 #define TIMER_MODE HRTIMER_MODE_ABS_PINNED_HARD
 #define TIMER_IDLE U64_MAX
-/* No expiry is earlier, so the probe needs no flag of its own to leave the timer alone. */
+/* start_running() arms the timer only for an earlier expiry, and none is earlier than this. */
 #define TIMER_FORBIDDEN 0
 
 static const struct jfrprof_event_kind sample_kind = {
@@ -63,8 +63,8 @@ static __always_inline struct jfrprof_thread *if_recorded(const struct jfrprof_s
 }
 
 /*
- * One period owed is the timer's latency, and the reaper writes its sample. More means that samples
- * were held back, and are lost.
+ * A dying thread can owe one period because the timer was late; report_last_sample() writes that
+ * sample. Further periods were held back by rest_until, and count as lost.
  */
 static noinline void thread_died(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
 				 struct task_struct *task)
@@ -95,7 +95,7 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 	u64 threshold = jfrprof_stall_threshold(session), now;
 	struct jfrprof_thread *outgoing = cpu->running;
 
-	/* It was added while it ran. Without this, that time would pass for a stall. */
+	/* A scan may have added prev as it ran; its time on the CPU must not pass for a stall. */
 	if (threshold && !outgoing && jfrprof_scan_in_progress(session))
 		outgoing = jfrprof_thread_find(session, prev);
 	cpu->running = NULL;
@@ -109,7 +109,7 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 		if (incoming)
 			jfrprof_stall_end(cpu, incoming, next, threshold, now);
 	}
-	/* The scheduler's figure is exact here, and stale by the time a timer fires. */
+	/* sum_exec_runtime is exact here, and stale by the time a timer fires. */
 	if (incoming)
 		start_running(session, cpu, incoming, next->se.sum_exec_runtime, now);
 }
@@ -160,7 +160,8 @@ void jfrprof_sampler_resync(struct jfrprof_session *session)
 
 /*
  * Time on the CPU includes what a hypervisor stole and what interrupts took, which the kernel may
- * not charge. Its own total is at most a tick old, so stay near it. Returns whether that took time off.
+ * not charge. sum_exec_runtime is at most a tick old, so keep the thread's clock within two ticks
+ * of that total. Returns whether the clock had to be set back.
  */
 static bool follow_scheduler(struct jfrprof_cpu *cpu, u64 now)
 {
@@ -175,7 +176,7 @@ static bool follow_scheduler(struct jfrprof_cpu *cpu, u64 now)
 	return true;
 }
 
-/* Returns when it was done. */
+/* Returns the time at which the sample was finished. */
 static u64 take_sample(struct jfrprof_cpu *cpu, u64 periods, u64 now)
 {
 	struct jfrprof_thread *thread = cpu->running;

@@ -16,8 +16,8 @@ void jfrprof_on_switch(void *session, bool preempt, struct task_struct *prev,
 		       struct task_struct *next, unsigned int prev_state);
 
 /*
- * Does for running threads what a switch-in does, since one that is alone on its CPU never has
- * another. Context: the first may sleep; the second has interrupts off.
+ * Does for running threads what a switch-in does, since a thread that is alone on its CPU never
+ * switches. Context: _resync() may sleep; _resync_here() has interrupts off.
  */
 void jfrprof_sampler_resync(struct jfrprof_session *session);
 void jfrprof_sampler_resync_here(void *session);

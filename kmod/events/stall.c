@@ -26,7 +26,7 @@ static enum jfrprof_stall_state sleep_state(const struct task_struct *task)
 	return JFRPROF_STALL_SLEEPING;
 }
 
-/* It can come just before the switch-out that it undoes, but the last one is always the right one. */
+/* sched_waking can fire before the task has switched out; the latest waking wins. */
 void jfrprof_on_waking(void *data, struct task_struct *task)
 {
 	struct jfrprof_session *session = data;
@@ -94,7 +94,7 @@ bool jfrprof_stall_describe(const struct jfrprof_session *session,
 	} else if (woken_at >= watched) {
 		describe_waking(absence, woken_at, now, record);
 	} else {
-		/* Nothing woke it, so it was never asleep. */
+		/* No waking was seen, so the thread was never asleep. */
 		record->runnable_ns = record->duration_ns;
 	}
 	return true;
@@ -116,7 +116,7 @@ static bool within_rate(struct jfrprof_session *session, u64 now)
 	return true;
 }
 
-/* The stack cannot be walked under the run-queue lock, and is not current yet. */
+/* Defers the record: this runs under the run-queue lock, and before @task is current. */
 void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 			 struct task_struct *task, u64 now)
 {

@@ -38,7 +38,7 @@ static inline void jfrprof_stall_end(struct jfrprof_cpu *cpu, struct jfrprof_thr
 
 /*
  * Describes @thread's absence up to @now, and returns whether it is a stall. @asleep says that
- * nothing has woken it yet. Context: RCU, or interrupts off.
+ * nothing has woken the thread yet. Context: RCU, or interrupts off.
  */
 bool jfrprof_stall_describe(const struct jfrprof_session *session,
 			    const struct jfrprof_thread *thread, const struct task_struct *task,

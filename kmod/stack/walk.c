@@ -11,7 +11,7 @@
 
 /* The profiler's own frames, at most. */
 #define MAX_SKIPPED_FRAMES 16
-/* Stands for every region that has no bit of its own; only set when nothing can be checked. */
+/* The bit in walk->trusted for all regions past the 63rd; set only when the mmap lock is busy. */
 #define OTHER_REGIONS BIT_ULL(63)
 
 static noinline bool admit_page(struct jfrprof_walk *walk, unsigned long address)

@@ -18,7 +18,7 @@
 static struct file *find_in_space(struct jfrprof_space *space, const struct jfrprof_file *file,
 				  bool *busy)
 {
-	/* The caller's reclaim_mutex keeps it. */
+	/* The caller's reclaim_mutex keeps the snapshot from being freed. */
 	const struct jfrprof_snapshot *snapshot = rcu_dereference_raw(space->snapshot);
 	const struct vm_area_struct *vma;
 	struct file *mapped = NULL;

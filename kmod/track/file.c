@@ -42,7 +42,7 @@ static struct jfrprof_file *find_by_inode(struct jfrprof_session *session,
 	return NULL;
 }
 
-/* Returns it with one reference. Context: the session's lock. */
+/* Returns the new entry, with one reference. Context: the session's lock. */
 static struct jfrprof_file *add_file(struct jfrprof_session *session, const struct file *mapped,
 				     struct list_head *spares)
 {

@@ -13,7 +13,7 @@
 /* Counted by snapshots. An unused one is kept, with its table, for the next process to map it. */
 struct jfrprof_file {
 	u32 id;
-	/* Of the real inode, even under an overlay. A change to any makes it another file. */
+	/* Of the real inode, even under an overlay. If one changes, this is another file. */
 	dev_t device;
 	u32 generation;
 	u64 inode;
@@ -55,7 +55,7 @@ static inline bool jfrprof_file_is_vdso(const struct jfrprof_session *session,
  */
 struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
 				      struct list_head *spares);
-/* Keeps it open for a claim that may come after the target has gone. Context: the session's lock. */
+/* Keeps @mapped open for a claim, which may follow the target's exit. Context: the session's lock. */
 void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *file,
 		       struct file *mapped);
 /* Context: the session's lock. Returns false if there is no room. */

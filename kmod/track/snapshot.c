@@ -12,7 +12,7 @@
 #define NR_SPARE_SNAPSHOTS 8
 
 #define MAX_REGIONS 4096
-/* Targets decide how much of this there is, but it is charged to the recorder. */
+/* Targets decide how many snapshots and files there are, but the recorder's cgroup pays for them. */
 #define MAX_MAPPING_BYTES SZ_64M
 
 enum code_kind {
@@ -307,7 +307,7 @@ static int rebuild_live(struct jfrprof_session *session, struct mm_struct *mm,
 		goto out_free_spares;
 	}
 	err = fill_snapshot(session, snapshot, mm, capacity - min(count.files, capacity), &spares);
-	/* Outgrowing the slack is no reason to go without. */
+	/* More was mapped meanwhile than the slack allows for: EBUSY has the caller try again. */
 	if (err == -EAGAIN || (!err && snapshot->nr_regions == capacity && capacity < limit))
 		err = -EBUSY;
 	install_or_retire(session, slot, snapshot, err);

@@ -123,7 +123,7 @@ static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space 
 		end + min_t(u64, (end - start) * REFRESH_REST_FACTOR, NSEC_PER_SEC / 4);
 	if (!err) {
 		local_irq_disable();
-		/* An emitter may have caused this. Failing that, the next event reports it. */
+		/* Emitters can cause these at will. Without room, the next event reports it. */
 		jfrprof_space_report_mappings(session, space, JFRPROF_FILL_EMITTED);
 		local_irq_enable();
 	}
@@ -190,7 +190,7 @@ void jfrprof_space_lose_frees(struct jfrprof_session *session, struct jfrprof_sp
 	raw_spin_lock(&session->lock);
 	WRITE_ONCE(space->owes_gap, true);
 	raw_spin_unlock(&session->lock);
-	/* The count is also what makes the reader flush. */
+	/* A rise in FREES_LOST makes the reader call FLUSH, which writes the owed record. */
 	if (!jfrprof_space_report_gap(session, space, JFRPROF_FILL_FREES))
 		jfrprof_record_lost(this_cpu_ptr(session->cpus), JFRPROF_COUNT_FREES_LOST, 1);
 }

@@ -200,7 +200,7 @@ bool jfrprof_threads_report_losses(struct jfrprof_session *session)
 	return report_lost_periods(session, 0, &session->threads.orphan_periods);
 }
 
-/* Its stack is gone, but without this sample short threads would get less than their share. */
+/* The stack is gone, but without this sample short threads would get less than their share. */
 static void report_last_sample(struct jfrprof_session *session, struct jfrprof_thread *thread)
 {
 	const struct {
