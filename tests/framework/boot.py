@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import queue
 import re
 import shlex
 import signal
@@ -11,9 +12,6 @@ import time
 
 from .build import TOP
 
-# How long a scenario may take to be cleaned up after, and a guest to start or end.
-GRACE_SECONDS = 30
-BOOT_SECONDS = 900
 KERNEL_REPORT = re.compile(
     "|".join((TOP / "tests/vm/kernel-reports").read_text().splitlines()), re.M
 )
@@ -22,7 +20,33 @@ KERNEL_REPORT = re.compile(
 STALE_BREAKPOINT = re.compile(r"^(Oops: )?int3: .*\n(?:(?!Code:).*\n)*Code: .* (?!cc)\w\w <", re.M)
 
 
+def host_load():
+    load, cpus = os.getloadavg()[0], len(os.sched_getaffinity(0))
+    # A guest alone can keep every CPU working, and one more thread waiting.
+    return f"{'a busy' if load > cpus + 1 else 'a'} host (load {load:.1f} on {cpus} CPUs)"
+
+
+def describe(fault, job):
+    """A word of run-scenarios' `end` line."""
+    return {
+        "overdue": f"it ran out of time ({job.timeout} s) on {host_load()}; the guest still answers",
+        "in-use": "the module stayed in use after its processes had ended",
+    }[fault]
+
+
+def forward(stream, lines):
+    for line in stream:
+        lines.put(line)
+    lines.put("")
+
+
 class Boot:
+    BOOT_SECONDS = 900
+    # How long a scenario may take to be cleaned up after, and a guest to answer or to end.
+    GRACE_SECONDS = 30
+    # How often a guest that answers, but gets no further, is given that time again.
+    EXTENSIONS = 10
+
     def __init__(self, guest, jobs, progress):
         self.guest = guest
         self.jobs = {job.name: job for job in jobs}
@@ -30,7 +54,7 @@ class Boot:
         self.share = jobs[0].directory.parent
         self.console = self.share / "console"
         self.runner_pid = None
-        self.watchdog = None
+        self.failure = "the guest died"
         self.problems = {}
         self.excused = None
 
@@ -38,7 +62,8 @@ class Boot:
         """Returns the problem, or None, of each job that started."""
         self.console.write_text("")
         runner = self.start()
-        unloaded = self.follow(runner.stdout)
+        with runner.stdin:
+            unloaded = self.follow(runner)
         status = runner.wait()
         blamed = self.assign_kernel_log()
         if self.excused:
@@ -47,15 +72,16 @@ class Boot:
             )
             del self.problems[self.excused]
         if not blamed and (status or not unloaded) and not any(self.problems.values()):
-            problem = f"the guest failed (status {status}, module unloaded: {unloaded})"
-            return dict.fromkeys(self.jobs.values(), f"{problem}; see {self.console}")
+            problem = f"{self.failure} (status {status}, module unloaded: {unloaded})"
+            suspects = self.problems or self.jobs.values()
+            return dict.fromkeys(suspects, f"{problem}; see {self.console}")
         return self.problems
 
-    def start(self):
+    def command(self):
         # Waiting for the host makes the counting guest's clock leap, so there the limits that
-        # count are the watchdog's.
+        # count are the host's.
         slack = 20 if "--icount" in self.guest.options else 1
-        command = [
+        return [
             *shlex.split(os.environ.get("JFRPROF_VM_WRAPPER", "")),
             "sh",
             "-c",
@@ -73,45 +99,76 @@ class Boot:
             TOP / "tests/framework/run-scenarios",
             *(f"{name}:{job.timeout * slack}" for name, job in self.jobs.items()),
         ]
+
+    def start(self):
         environment = {
             **os.environ,
             "JFRPROF_VM_APPEND": self.guest.append,
             "JFRPROF_VM_BUILD": "no",
             "JFRPROF_VM_CONSOLE": str(self.console),
+            "JFRPROF_VM_KEYBOARD": "/dev/stdin",
         }
         return subprocess.Popen(
-            command,
+            self.command(),
             env=environment,
             cwd=TOP,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
 
-    def follow(self, lines):
-        word = None
-        for line in lines:
+    def follow(self, runner):
+        """Reads the guest's news to its end. Returns whether the module was unloaded."""
+        lines = queue.SimpleQueue()
+        threading.Thread(target=forward, args=(runner.stdout, lines), daemon=True).start()
+        # There is no limit until the wrapper, which may wait for a lock, has started the runner.
+        job, patience, unloaded = None, None, False
+        while line := self.next_news(runner, lines, patience, job):
             word, _, rest = line.strip().partition(" ")
+            patience = self.GRACE_SECONDS
             if word == "runner":
                 self.runner_pid = int(rest)
-                self.expect_news_within(BOOT_SECONDS)
+                patience = self.BOOT_SECONDS
             elif word == "begin":
                 job, began = self.jobs[rest], time.monotonic()
-                self.problems[job] = "the guest hung or died while this scenario ran"
-                self.expect_news_within(job.timeout + GRACE_SECONDS)
+                patience += job.timeout
             elif word == "end":
-                self.problems[job] = rest or None
-                self.progress(f" [{job.guest}] {job.name} {time.monotonic() - began:.1f} s {rest}")
-                self.expect_news_within(GRACE_SECONDS)
+                problem = "; ".join(describe(fault, job) for fault in rest.split())
+                self.problems[job] = problem or None
+                seconds = time.monotonic() - began
+                self.progress(f" [{job.guest}] {job.name} {seconds:.1f} s {problem}")
+                job = None
+            unloaded = word == "unloaded"
         self.runner_pid = None
-        return word == "unloaded"
+        if job:
+            self.problems[job] = f"while this scenario ran, {self.failure}"
+        return unloaded
 
-    def expect_news_within(self, seconds):
-        if self.watchdog:
-            self.watchdog.cancel()
-        self.watchdog = threading.Timer(seconds, self.end)
-        self.watchdog.daemon = True
-        self.watchdog.start()
+    def next_news(self, runner, lines, patience, job):
+        """The guest's next line, or "" once it has ended. An overdue guest is asked for an answer,
+        at which run-scenarios also ends the scenario; a silent one is ended here."""
+        asked = answered = 0
+        deadline = patience and time.monotonic() + patience
+        while True:
+            with contextlib.suppress(queue.Empty):
+                line = lines.get(timeout=deadline and max(0, deadline - time.monotonic()))
+                if line != "answer\n":
+                    return line
+                answered += 1
+                continue
+            if answered < asked:
+                self.failure = f"the guest hung: no answer in {self.GRACE_SECONDS} s"
+                break
+            if asked == self.EXTENSIONS:
+                self.failure = "time ran out: the guest still answered, but got no further"
+                break
+            with contextlib.suppress(BrokenPipeError):
+                os.write(runner.stdin.fileno(), f"overdue {job.name if job else '-'}\n".encode())
+            asked, answered = asked + 1, asked
+            deadline = time.monotonic() + self.GRACE_SECONDS
+        self.failure += f", on {host_load()}"
+        self.end()
+        return ""
 
     def end(self):
         if pid := self.runner_pid:

@@ -1,4 +1,5 @@
-# The virtual machine behind tests/vm/run, which sets $kernel_dir, $accel, $cpus, $share and $work.
+# The virtual machine behind tests/vm/run, which sets $kernel_dir, $accel, $cpus, $share,
+# $keyboard and $work.
 #
 # Emulation needs 5 seconds to boot Debian's kernel and 30 for the debug kernel. So each kind of
 # machine boots once, up to the point where /init asks for its job, and is saved beside its kernel.
@@ -103,12 +104,14 @@ make_snapshot() {
 	mv "$snapshot/state.new" "$snapshot/state"
 }
 
-# Input that arrives before the machine has resumed is lost, so it is repeated.
+# Input that arrives before the machine has resumed is lost, so it is repeated. The console's
+# further input comes from descriptor $keyboard.
 announce_job() {
 	until [ -e "$work/job/started" ]; do
 		echo || return
 		sleep 0.05
 	done
+	exec cat <&"$keyboard"
 }
 
 # Starts the machine in the background, as process $guest.
