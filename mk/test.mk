@@ -40,15 +40,24 @@ module-lint:
 		$(JOBS) CONFIG_DEBUG_INFO_BTF_MODULES= W=1 C=2)
 
 ## make demo          record sqlite3 in a guest, print its hottest functions and leave demo.jfr
-.PHONY: demo
-demo:
+.PHONY: demo demo-programs
+demo-programs:
 	@tests/packages/install build vm demo
 	@$(MAKE) -s $(JOBS) guest-6.12
+
+demo: demo-programs
 	@echo "Recording Debian's sqlite3 in a throwaway guest, under emulation."
 	@tests/vm/run --share . -- jfrprof record -o demo.jfr --cpu 1ms -- sqlite3 \
 		<tests/workloads/query.sql >/dev/null
 	@$(TOOL) report demo.jfr --view cpu --top 15
 	@printf '\nFor a flame graph: %s report demo.jfr -o demo.html\n' $(TOOL)
+
+## make test-fresh    demo, deb and test from a clone, on a Debian with only make; STEPS= picks some
+STEPS ?= demo deb deb@trixie test
+
+.PHONY: test-fresh
+test-fresh:
+	@tests/fresh/run $(if $(REUSE),--reuse) $(STEPS) TESTFLAGS='$(subst ','\'',$(TESTFLAGS))'
 
 ## make test-packages record in a guest from a fresh clone, from the Debian packages and under systemd
 ## make test-newest   the guest tests of 6.12 on the newest kernel in Debian 13's backports; as root
@@ -67,6 +76,7 @@ test-newest: packages
 	@JFRPROF_TEST_KERNEL=newest tests/run -q $(TESTFLAGS) tests/guest --guest 6.12 --guest counting
 
 fuzz: packages
+	@tests/packages/install extra/fuzz
 	@$(MAKE) -k $(JOBS) $(FUZZ_RUNS)
 
 # A fuzzer's source may name options and directories of seeds in a `/* Run with: ... */` line.

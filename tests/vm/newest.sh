@@ -3,8 +3,6 @@
 # That takes root's rights.
 # shellcheck shell=bash disable=SC2154
 
-in_root() { chroot "$dir/root" bash -ec "$1"; }
-
 # Stands in for the kernel's build directory. Kbuild is given a copy of the sources.
 write_forwarding_makefile() {
 	mkdir "$dir/build"
@@ -22,18 +20,14 @@ END
 fetch_newest() {
 	local release
 
-	[ "$(id -u)" = 0 ] || die "the newest kernel's build root can only be made and used by root"
-	command -v debootstrap >/dev/null || die "debootstrap is missing; run tests/packages/install"
 	echo "making a Debian 13 root for the newest kernel, once (a few minutes)" >&2
-	{
-		debootstrap --variant=minbase --include=gcc,make trixie "$dir/root" &&
-			in_root 'sed -i "p;s/trixie/&-backports/" /etc/apt/sources.list
-				apt-get update
-				apt-get install -y --no-install-recommends -t trixie-backports linux-headers-amd64'
-	} >"$dir/build.log" 2>&1 || die "cannot make the build root: see $dir/build.log"
+	make_root "$dir/root" trixie
+	sed -i 'p;s/trixie/&-backports/' "$dir/root/etc/apt/sources.list"
+	install_in_root "$dir/root" -t trixie-backports gcc linux-headers-amd64 \
+		>"$dir/build.log" 2>&1 || die "cannot make the build root: see $dir/build.log"
 	release=$(basename "$dir"/root/usr/src/linux-headers-*-amd64)
 	release=${release#linux-headers-}
-	in_root "cd /tmp; apt-get download -qq linux-{base,binary,modules}-$release" \
+	in_root "$dir/root" "cd /tmp; apt-get download -qq linux-{base,binary,modules}-$release" \
 		2>>"$dir/build.log" || die "cannot download Linux $release: see $dir/build.log"
 	unpack_downloads "$dir/root/tmp" "$dir/boot"
 	take_boot_files "$dir/boot" "$release"
