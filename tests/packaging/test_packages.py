@@ -92,6 +92,8 @@ clone = scenario(
 debs = scenario(
     f"""
     cat >install <<'END'
+    # Without this file, man-db's trigger does not index the host's manuals, which takes minutes.
+    rm -f /var/lib/man-db/auto-update
     dpkg -i --force-depends input/*.deb
     cp -r input/$(uname -r) /var/lib/dkms/jfrprof/{VERSION}
     mkdir -p /lib/modules/$(uname -r)
