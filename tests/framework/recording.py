@@ -42,6 +42,11 @@ class Value(dict):
         return bool(self.functions) and not self.stackTrace.truncated
 
     @property
+    def cut(self):
+        """Of an event: its walk stopped early, perhaps before the first frame."""
+        return self.stackTrace is not None and self.stackTrace.truncated
+
+    @property
     def thread_of_event(self):
         return self.get("eventThread") or self.get("sampledThread")
 
@@ -93,6 +98,12 @@ class Recording:
         return self.by_type.get("jdk.ExecutionSample", []) + self.by_type.get(
             "jdk.CPUTimeSample", []
         )
+
+    @property
+    def walked(self):
+        """The events whose stacks make up the share that `record` gives."""
+        others = ("jdk.ObjectAllocationSample", "jfrprof.Latency", "jfrprof.Stall")
+        return self.samples + [event for name in others for event in self.events(name)]
 
     @property
     def lost_samples(self):

@@ -16,9 +16,9 @@ def user_functions(sample):
     return _functions(sample, False)
 
 
-def share_complete(samples):
-    """Of the samples that have, or should have had, a user stack."""
-    stacks = [s.stackTrace for s in samples if user_functions(s) or not s.complete and s.functions]
+def share_complete(events):
+    """The figure of `record` and `report`: only a thread with no user context is left out."""
+    stacks = [e.stackTrace for e in events if e.cut or user_functions(e)]
     assert stacks
     return sum(not stack.truncated for stack in stacks) / len(stacks)
 

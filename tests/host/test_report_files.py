@@ -159,8 +159,8 @@ def test_backward_range_is_refused(recording):
     "name, start",
     [
         ("a.HTML", b"<!DOCTYPE html>"),
-        ("a.folded", b"main;compress 25\n"),
-        ("a.collapsed", b"main;compress 25\n"),
+        ("a.folded", b"[truncated];memcpy 5\n"),
+        ("a.collapsed", b"[truncated];memcpy 5\n"),
         ("a.pb.gz", b"\x1f\x8b"),
         ("a.pprof", b"\x1f\x8b"),
         ("a.txt", b"shop.jfr\n"),

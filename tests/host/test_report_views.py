@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from framework import jfrprof, read_recording
+from framework import TOP, jfrprof, read_recording
 from scripted import EPOCH, HELPER, MAIN, MIB, MS, SECOND, WORKER
 from scripted import Script, collapsed, report, rows, shop
 
@@ -20,10 +20,10 @@ def path(tmp_path):
 
 def test_collapsed_cpu_has_a_line_for_each_stack(recording):
     assert report(recording, "--format", "collapsed").splitlines() == [
+        "[truncated];memcpy 5",
         "main;compress 25",
         "main;load;parse 300",
         "main;load;read;vfs_read_[k] 20",
-        "memcpy 5",
         "run;serve;parse 50",
         "run;serve;sort;sort;sort 100",
     ]
@@ -85,6 +85,35 @@ def test_stall_names_its_thread_and_waker(recording):
     assert "2.00 s 100% 1 2.00 s 1.00 ms sleeping" in text
 
 
+def test_a_walk_that_fails_at_once_counts_as_cut_in_every_format(path):
+    script = Script()
+    script.samples(1999, 0, "main", step=MS)
+    script.samples(1, 0, "...;main")
+    script.samples(1000, 0, "...", step=MS)
+    script.on_thread("jfrprof.Latency", 0, "main", name="request", duration=MS)
+    script.write(path)
+    assert collapsed(path) == {"main": 1999, "[truncated];main": 1, "[truncated];[no stack]": 1000}
+    line = "cpu 66.6% complete, latency 100% complete; in all 66.6% complete"
+    assert line in report(path) and line in report(path, "--format=html")
+    for name in ("collapsed", "pprof"):
+        result = jfrprof("report", path, "--format", name, "-o", path.with_suffix(".out"))
+        assert "Stacks: 66.6% complete." in result.stderr
+
+
+def test_the_first_format_counts_events_that_it_gave_no_stack_as_cut():
+    """The file has three complete scopes, one with no stack, and one cut walk on record."""
+    old = TOP / "tests/fixtures/format-1/failed-walk.jfr"
+    assert "Stacks 75.0% complete" in rows(report(old, "--view=latency"))
+    assert collapsed(old, "--view=latency") == {"main": 3 * MS, "[truncated];[no stack]": MS}
+    assert "Stacks 100% complete" in rows(report(old.with_name("recording.jfr"), "--view=latency"))
+
+
+def test_stacks_that_were_turned_off_are_not_called_missing(path):
+    script = Script("jdk.ExecutionSample#stackTrace=false")
+    script.samples(3, 0, "main")
+    assert "Stacks not taken" in rows(report(script.write(path), "--view=cpu"))
+
+
 def test_samples_without_a_user_stack_count_but_not_toward_completeness(path):
     script = Script()
     script.samples(3, 0, "main")
@@ -92,7 +121,7 @@ def test_samples_without_a_user_stack_count_but_not_toward_completeness(path):
     script.samples(4, 0, "kernel!kthread")
     script.samples(2, 0, None)
     script.write(path)
-    assert collapsed(path) == {"main": 3, "lost": 1, "kthread_[k]": 4, "[no stack]": 2}
+    assert collapsed(path) == {"main": 3, "[truncated];lost": 1, "kthread_[k]": 4, "[no stack]": 2}
     assert "Stacks 75.0% complete (apart from 6 samples with no user stack)" in rows(
         report(path, "--view=cpu")
     )

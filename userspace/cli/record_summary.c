@@ -10,13 +10,11 @@
 
 static void describe_stacks(const struct recorder_summary *summary, char text[PART_SIZE])
 {
-	/* Rounded down, so that 100.0% means every one. */
-	uint64_t per_mille =
-		summary->user_stacks ? 1000 * summary->complete_stacks / summary->user_stacks : 0;
+	int per_mille = jfr_complete_per_mille(&summary->stacks);
 
-	if (summary->user_stacks)
-		snprintf(text, PART_SIZE, "%" PRIu64 ".%" PRIu64 "%% of stacks complete",
-			 per_mille / 10, per_mille % 10);
+	if (per_mille >= 0)
+		snprintf(text, PART_SIZE, "%d.%d%% of stacks complete", per_mille / 10,
+			 per_mille % 10);
 	else
 		snprintf(text, PART_SIZE, "no stacks");
 }

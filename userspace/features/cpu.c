@@ -37,7 +37,7 @@ static void write_lost(struct cpu_sampler *sampler, const struct event *event, u
 	count = MIN(count, INT32_MAX);
 	if (!count)
 		return;
-	recorder_count_samples(sampler->recorder, 0, count);
+	recorder_count_lost_samples(sampler->recorder, count);
 	jfr_write(sampler->writer, cpu_time_samples_lost, .time = event->record->time_ns,
 		  .count = count, .thread = event->thread ? event->thread->constant : NULL);
 }
@@ -64,7 +64,6 @@ static void write_execution_samples(void *state, const struct event *event)
 		write_lost(sampler, event, copies - MAX_COPIES);
 		copies = MAX_COPIES;
 	}
-	recorder_count_samples(sampler->recorder, copies, 0);
 	while (copies--)
 		jfr_write_sample(sampler->writer, sample->header.time_ns, event->thread->constant,
 				 event->stack);
@@ -83,10 +82,9 @@ static void write_cpu_time_sample(void *state, const struct event *event)
 	const struct jfrprof_cpu_sample_record *sample = (const void *)event->record;
 	struct cpu_sampler *sampler = state;
 
-	recorder_count_samples(sampler->recorder, 1, 0);
 	jfr_write(sampler->writer, cpu_time_sample, .time = sample->header.time_ns,
 		  .stack = event->stack, .thread = event->thread->constant,
-		  .failed = sampler->has_stacks && !event->stack,
+		  .failed = sampler->has_stacks && !jfr_stack_depth(event->stack),
 		  .period = sample->period_ns * sample->periods);
 }
 

@@ -274,6 +274,12 @@ EVENT(VIRTUALIZATION, virtualization, "jdk.VirtualizationInformation",
       EVERY_CHUNK,
       FIELD(STRING, name, "name", "Name", ""))
 
+EVENT(BACKLOG, backlog, "jfrprof.Backlog", "Backlog",
+      "Records that the recorder still holds, and that would be lost if it died now. "
+      "Written at each flush while there are any, and once when they are gone.",
+      ALWAYS,
+      FIELD(COUNT, records, "records", "Records", "Waiting for a file's tables or names"))
+
 #undef ALWAYS
 #undef IN_PROFILE
 #undef WITH_STACK

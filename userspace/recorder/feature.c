@@ -163,8 +163,7 @@ void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const 
 	losses_add(&recorder->losses, jfr_event_table[event].name, reason, count);
 }
 
-void recorder_count_samples(struct recorder *recorder, uint64_t written, uint64_t lost)
+void recorder_count_lost_samples(struct recorder *recorder, uint64_t lost)
 {
-	recorder->losses.totals.samples += written;
 	recorder->losses.totals.samples_lost += lost;
 }

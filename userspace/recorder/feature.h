@@ -108,7 +108,7 @@ void recorder_warn(struct recorder *recorder, const char *format, ...)
 void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const char *reason,
 			 uint64_t count);
 
-/* Counts CPU samples for the closing line. */
-void recorder_count_samples(struct recorder *recorder, uint64_t written, uint64_t lost);
+/* Counts lost CPU samples for the closing line. */
+void recorder_count_lost_samples(struct recorder *recorder, uint64_t lost);
 
 #endif

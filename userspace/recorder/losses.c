@@ -79,8 +79,7 @@ static void add_source_losses(struct losses *losses, const struct jfrprof_status
 	}
 }
 
-static void write_stack_quality(struct losses *losses, struct jfr_writer *writer, uint64_t now_ns,
-				struct stacks *stacks)
+static void write_stack_quality(struct jfr_writer *writer, uint64_t now_ns, struct stacks *stacks)
 {
 	for (size_t end = 0; end < NR_STACK_ENDS; end++) {
 		uint64_t count = take(&stacks->count_by_end[end]);
@@ -89,10 +88,6 @@ static void write_stack_quality(struct losses *losses, struct jfr_writer *writer
 			continue;
 		jfr_write(writer, stack_quality, .time = now_ns, .reason = stack_end_reasons[end],
 			  .count = count);
-		if (end != JFRPROF_STACK_NO_USER)
-			losses->totals.user_stacks += count;
-		if (end == JFRPROF_STACK_COMPLETE)
-			losses->totals.complete_stacks += count;
 	}
 }
 
@@ -114,5 +109,5 @@ void losses_write(struct losses *losses, struct jfr_writer *writer, struct sourc
 			  .reason = loss->reason, .count = loss->count);
 	}
 	losses->unwritten.count = 0;
-	write_stack_quality(losses, writer, status->out_now_ns, &dispatcher->stacks);
+	write_stack_quality(writer, status->out_now_ns, &dispatcher->stacks);
 }

@@ -17,7 +17,7 @@ struct losses {
 	ARRAY(struct loss) unwritten;
 	uint64_t counters_written[JFRPROF_NR_COUNTERS];
 	uint64_t lost_at_last_flush;
-	struct recorder_summary totals; /* of samples, losses and stacks */
+	struct recorder_summary totals; /* of losses */
 };
 
 void losses_free(struct losses *losses);

@@ -167,7 +167,10 @@ void recorder_summarize(const struct recorder *recorder, struct recorder_summary
 
 	jfr_writer_stats(recorder->writer, &stats);
 	*summary = recorder->losses.totals;
-	summary->other_events_lost += stats.events_lost;
+	summary->samples = stats.samples;
+	summary->samples_lost += stats.samples_lost;
+	summary->other_events_lost += stats.events_lost - stats.samples_lost;
+	summary->stacks = stats.stacks;
 	summary->bytes = stats.bytes;
 }
 

@@ -6,6 +6,7 @@
 #ifndef JFRPROF_RECORDER_RECORDER_H
 #define JFRPROF_RECORDER_RECORDER_H
 
+#include "jfr/stack_tally.h"
 #include "recorder/options.h"
 
 struct recorder;
@@ -29,11 +30,10 @@ struct recorder_output {
 };
 
 struct recorder_summary {
-	uint64_t samples; /* CPU events written */
+	uint64_t samples; /* CPU events in the file */
 	uint64_t samples_lost;
 	uint64_t other_events_lost;
-	uint64_t user_stacks; /* of all kinds of event */
-	uint64_t complete_stacks;
+	struct jfr_stack_tally stacks;
 	uint64_t bytes;
 	bool rings_overflowed;
 };

@@ -200,12 +200,17 @@ static struct jfr_method *method_of(struct resolution *resolution, __u64 frame, 
 	return method;
 }
 
+static bool is_cut(const struct jfrprof_stack *raw)
+{
+	return raw->end != JFRPROF_STACK_COMPLETE && raw->end != JFRPROF_STACK_NO_USER &&
+	       raw->end != JFRPROF_STACK_NOT_TAKEN;
+}
+
 static void name_stack(struct resolution *resolution, const struct jfrprof_stack *raw)
 {
 	struct stacks *stacks = resolution->stacks;
 	struct jfr_method **methods = stacks->scratch_methods;
 	size_t depth = raw->nr_kernel + raw->nr_user;
-	bool truncated = raw->end != JFRPROF_STACK_COMPLETE && raw->end != JFRPROF_STACK_NO_USER;
 
 	if (stacks->methods.count + depth > MAX_METHODS)
 		stacks_forget_names(stacks);
@@ -213,11 +218,11 @@ static void name_stack(struct resolution *resolution, const struct jfrprof_stack
 		methods[i] = method_of(resolution, raw->frames[i], i < raw->nr_kernel);
 	if (!resolution->should_wait) {
 		struct jfr_stack *named =
-			jfr_stack_get(stacks->files->writer, methods, depth, truncated);
+			jfr_stack_get(stacks->files->writer, methods, depth, is_cut(raw));
 
 		jfr_release(stacks->last_named);
 		resolution->query->stack = stacks->last_named = named;
-		if (named && resolution->cacheable)
+		if (named && depth && resolution->cacheable)
 			stack_cache_add(&stacks->cache, raw, methods[0], named);
 	}
 	for (size_t i = 0; i < depth; i++)
@@ -240,7 +245,7 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 		if (query->stack)
 			return true;
 	}
-	if (raw->nr_kernel || raw->nr_user)
+	if (raw->nr_kernel || raw->nr_user || is_cut(raw))
 		name_stack(&resolution, raw);
 	stacks->count_by_end[raw->end] += !resolution.should_wait;
 	return !resolution.should_wait;

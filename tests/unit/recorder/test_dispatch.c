@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/macros.h"
+#include "jfr/write/constants.h"
 #include "recorder/core.h"
 #include "tests/synthetic/synthetic.h"
 #include "tests/unit/caps.h"
@@ -22,6 +23,7 @@
 /* A letter for each event: Alloc, Free, Sample or End of space, and then its space. */
 static char events[256];
 static uint64_t nr_samples, latest_ns;
+static struct jfr_stack_tally stacks;
 static char latest_thread_name[JFRPROF_COMM_SIZE];
 
 static void log_event(void *state, const struct event *event)
@@ -37,6 +39,8 @@ static void log_event(void *state, const struct event *event)
 	snprintf(events + length, sizeof(events) - length, "%c%d ", letters[event->record->type],
 		 (int)event->space_id);
 	nr_samples += event->record->type == JFRPROF_RECORD_CPU_SAMPLE;
+	if (event->stack)
+		stacks.count[event->stack->verdict]++;
 	if (event->thread)
 		strcpy(latest_thread_name, event->thread->name);
 }
@@ -57,6 +61,7 @@ static int set_up(void **state)
 	};
 	jfr_settings_init(&session.options.settings, JFR_PRESET_DEFAULT);
 	events[0] = nr_samples = latest_ns = 0;
+	stacks = (struct jfr_stack_tally){ 0 };
 	return 0;
 }
 
@@ -92,6 +97,25 @@ static void send_sample(unsigned int cpu, uint64_t thread_id, uint64_t period_ns
 	assert_true(SYNTHETIC_EMIT(cpu, CPU_SAMPLE, cpu_sample, &none, sizeof(none),
 				   .thread_id = thread_id, .period_ns = period_ns,
 				   .periods = periods));
+}
+
+static bool walks_that_end_at_once(struct synthetic *unused, unsigned int round)
+{
+	struct jfrprof_stack failed = { .end = JFRPROF_STACK_BAD_ADDRESS };
+
+	start_process(1);
+	send_sample(0, 1, PERIOD_NS, 5);
+	SYNTHETIC_EMIT(0, CPU_SAMPLE, cpu_sample, &failed, sizeof(failed), .thread_id = 1,
+		       .period_ns = PERIOD_NS, .periods = 3);
+	return false;
+}
+
+static void a_walk_without_frames_is_cut_unless_there_was_no_user_context(void **state)
+{
+	record(walks_that_end_at_once);
+	assert_int_equal(session.summary.samples, 8);
+	assert_int_equal(session.summary.stacks.count[JFR_VERDICT_CUT], 3);
+	assert_int_equal(jfr_complete_per_mille(&session.summary.stacks), 0);
 }
 
 static void send_pending_alloc(uint64_t thread_id, enum jfrprof_stack_end end, size_t nr_bytes)
@@ -164,8 +188,8 @@ static void a_stack_is_not_walked_with_stale_mappings(void **state)
 	record(alloc_before_its_mappings);
 	assert_string_equal(events, "A1 E1 ");
 	assert_int_equal(session.tables_loaded, 0);
-	assert_int_equal(session.summary.user_stacks, 1);
-	assert_int_equal(session.summary.complete_stacks, 0);
+	assert_int_equal(stacks.count[JFR_VERDICT_CUT], 1);
+	assert_int_equal(stacks.count[JFR_VERDICT_COMPLETE], 0);
 }
 
 static bool flood_while_a_file_hangs(struct synthetic *unused, unsigned int round)
@@ -181,7 +205,7 @@ static void parked_records_are_bounded_and_none_is_lost(void **state)
 {
 	record(flood_while_a_file_hangs);
 	assert_in_range(mem_usage(MEM_PARKED).peak, 30 << 20, 33 << 20);
-	assert_int_equal(session.summary.user_stacks, 501);
+	assert_int_equal(stacks.count[JFR_VERDICT_CUT], 501);
 	assert_int_equal(session.summary.other_events_lost, 0);
 }
 
@@ -460,6 +484,8 @@ static void a_file_that_is_gone_takes_its_stacks_and_names_with_it(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(
+			a_walk_without_frames_is_cut_unless_there_was_no_user_context, set_up),
 		cmocka_unit_test_setup(a_waiting_stack_holds_up_its_own_space_only, set_up),
 		cmocka_unit_test_setup(a_stack_is_walked_with_the_next_mappings, set_up),
 		cmocka_unit_test_setup(a_stack_is_not_walked_with_stale_mappings, set_up),

@@ -65,6 +65,8 @@ void jfr_parser_free(struct jfr_parser *parser);
 int jfr_parser_next_chunk(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk);
 int jfr_parser_skim_chunk(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk);
 
+bool jfr_parser_declares(const struct jfr_parser *parser, const char *type_name);
+
 /* How many events of this type the chunk holds. */
 uint64_t jfr_parser_count(const struct jfr_parser *parser, const char *type_name);
 

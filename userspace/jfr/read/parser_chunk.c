@@ -220,6 +220,11 @@ void jfr_parser_unload(struct jfr_parser *parser)
 	parser->saw_slack = false;
 }
 
+bool jfr_parser_declares(const struct jfr_parser *parser, const char *type_name)
+{
+	return jfr_schema_find(&parser->schema, type_name);
+}
+
 uint64_t jfr_parser_count(const struct jfr_parser *parser, const char *type_name)
 {
 	const struct jfr_declared_type *type = jfr_schema_find(&parser->schema, type_name);

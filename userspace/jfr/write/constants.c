@@ -236,6 +236,8 @@ struct jfr_stack *jfr_constants_stack(struct jfr_constants *constants,
 	while (fixed.depth < MIN(depth, MAX_DEPTH) && frames[fixed.depth])
 		fixed.depth++;
 	fixed.truncated = truncated || fixed.depth < depth;
+	fixed.verdict = jfr_stack_verdict(
+		fixed.truncated, fixed.depth && frames[fixed.depth - 1]->type != JFR_FRAME_KERNEL);
 	buffer_clear(body);
 	buffer_append(body, (char *)&fixed + sizeof(fixed.head),
 		      sizeof(fixed) - sizeof(fixed.head));

@@ -41,7 +41,8 @@ struct jfr_method {
 struct jfr_stack {
 	struct jfr_constant head;
 	uint32_t depth;
-	uint32_t truncated;
+	uint16_t truncated;
+	uint16_t verdict; /* enum jfr_stack_verdict */
 	struct jfr_method *frames[];
 };
 

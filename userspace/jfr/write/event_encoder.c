@@ -115,3 +115,15 @@ bool jfr_encode_event(struct jfr_event_encoder *encoder, enum jfr_event event, c
 	encoder->out.size += put_size(start, out - start);
 	return true;
 }
+
+const struct jfr_stack *jfr_encoded_stack(const struct jfr_event_encoder *encoder,
+					  enum jfr_event event, const void *fields)
+{
+	const struct jfr_event_info *info = &jfr_event_table[event];
+
+	for (size_t i = 0; i < info->field_count; i++)
+		if (info->fields[i].kind == JFR_KIND_STACK &&
+		    encoder->settings.event[event].stack_trace)
+			return member_at(fields, i).pointer;
+	return NULL;
+}

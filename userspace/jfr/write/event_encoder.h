@@ -16,4 +16,8 @@ struct jfr_event_encoder {
 /* Appends the event to @encoder->out and defines its constants. False when out of memory. */
 bool jfr_encode_event(struct jfr_event_encoder *encoder, enum jfr_event event, const void *fields);
 
+/* The stack that jfr_encode_event() writes for this event, or NULL. */
+const struct jfr_stack *jfr_encoded_stack(const struct jfr_event_encoder *encoder,
+					  enum jfr_event event, const void *fields);
+
 #endif

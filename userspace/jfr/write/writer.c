@@ -39,8 +39,10 @@ struct jfr_writer {
 
 	uint64_t buffered[JFR_EVENT_COUNT];
 	uint64_t lost[JFR_EVENT_COUNT]; /* and not yet reported */
-	uint64_t lost_unreported, lost_total;
+	uint64_t lost_unreported;
 	int lost_error;
+	struct jfr_stack_tally buffered_stacks;
+	struct jfr_writer_stats totals; /* of samples, stacks and losses */
 
 	uint32_t key_limit;
 	void (*chunk_begun)(struct jfr_writer *writer, uint64_t now, void *context);
@@ -63,11 +65,36 @@ static void update_fast_limit(struct jfr_writer *writer)
 		writer->fast_limit = room - SAMPLE_BOUND;
 }
 
+static bool is_sample(enum jfr_event event)
+{
+	return event == JFR_EXECUTION_SAMPLE || event == JFR_CPU_TIME_SAMPLE;
+}
+
+static void count_buffered(struct jfr_writer *writer, enum jfr_event event, const void *fields)
+{
+	const struct jfr_stack *stack;
+
+	writer->buffered[event]++;
+	if (!is_sample(event) && event != JFR_ALLOCATION_SAMPLE && event != JFR_LATENCY &&
+	    event != JFR_STALL)
+		return;
+	stack = jfr_encoded_stack(&writer->encoder, event, fields);
+	if (stack)
+		writer->buffered_stacks.count[stack->verdict]++;
+}
+
+static void forget_buffered(struct jfr_writer *writer)
+{
+	memset(writer->buffered, 0, sizeof(writer->buffered));
+	writer->buffered_stacks = (struct jfr_stack_tally){ 0 };
+}
+
 static void count_lost(struct jfr_writer *writer, enum jfr_event event, uint64_t count, int error)
 {
 	writer->lost[event] += count;
 	writer->lost_unreported += count;
-	writer->lost_total += count;
+	writer->totals.events_lost += count;
+	writer->totals.samples_lost += is_sample(event) ? count : 0;
 	writer->lost_error = error;
 }
 
@@ -199,7 +226,10 @@ int jfr_writer_flush(struct jfr_writer *writer, uint64_t now)
 	}
 	buffer_clear(&writer->encoder.out);
 	jfr_pools_clear(&writer->encoder.pools);
-	memset(writer->buffered, 0, sizeof(writer->buffered));
+	writer->totals.samples +=
+		writer->buffered[JFR_EXECUTION_SAMPLE] + writer->buffered[JFR_CPU_TIME_SAMPLE];
+	jfr_tally_add(&writer->totals.stacks, &writer->buffered_stacks);
+	forget_buffered(writer);
 	memset(writer->lost, 0, sizeof(writer->lost));
 	writer->lost_unreported = 0;
 	return 0;
@@ -226,7 +256,7 @@ void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void
 	else if (!jfr_encode_event(&writer->encoder, event, fields))
 		count_lost(writer, event, 1, -ENOMEM);
 	else
-		writer->buffered[event]++;
+		count_buffered(writer, event, fields);
 	update_fast_limit(writer);
 }
 
@@ -258,6 +288,7 @@ void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_threa
 	*start = out - start;
 	encoder->out.size += out - start;
 	writer->buffered[JFR_EXECUTION_SAMPLE]++;
+	writer->buffered_stacks.count[stack->verdict]++;
 }
 
 /* They share one time, because "jfr view active-settings" shows only the last batch. */
@@ -308,7 +339,7 @@ int jfr_writer_rotate(struct jfr_writer *writer, int fd, uint64_t now)
 	if (err) {
 		for (int event = 0; event < JFR_EVENT_COUNT; event++)
 			count_lost(writer, event, writer->buffered[event], err);
-		memset(writer->buffered, 0, sizeof(writer->buffered));
+		forget_buffered(writer);
 		/* The next chunk may now follow an older one than the keys allow for. */
 		writer->needs_separator |= !writer->header.checkpoint;
 	}
@@ -390,12 +421,10 @@ bool jfr_writer_chunk_full(const struct jfr_writer *writer)
 
 void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats)
 {
-	*stats = (struct jfr_writer_stats){
-		.bytes = writer->earlier_bytes + chunk_bytes(writer),
-		.chunk_bytes = chunk_bytes(writer),
-		.chunk_start = writer->chunk_start,
-		.events_lost = writer->lost_total,
-	};
+	*stats = writer->totals;
+	stats->bytes = writer->earlier_bytes + chunk_bytes(writer);
+	stats->chunk_bytes = chunk_bytes(writer);
+	stats->chunk_start = writer->chunk_start;
 }
 
 void jfr_writer_trim(struct jfr_writer *writer)
@@ -419,6 +448,11 @@ struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, struct jfr_method *co
 				size_t depth, bool truncated)
 {
 	return jfr_constants_stack(&writer->encoder.pools.constants, frames, depth, truncated);
+}
+
+size_t jfr_stack_depth(const struct jfr_stack *stack)
+{
+	return stack ? stack->depth : 0;
 }
 
 struct jfr_thread *jfr_thread_get(struct jfr_writer *writer, uint32_t tid, const char *name,

@@ -8,6 +8,7 @@
 
 #include "jfr/events.h"
 #include "jfr/settings/settings.h"
+#include "jfr/stack_tally.h"
 
 struct jfr_method;
 struct jfr_writer;
@@ -35,7 +36,12 @@ struct jfr_writer_stats {
 	uint64_t bytes;	      /* in all chunks so far */
 	uint64_t chunk_bytes; /* in the current one */
 	uint64_t chunk_start;
-	uint64_t events_lost; /* because they could not be written */
+	/* Of what has reached the file. */
+	uint64_t samples;
+	struct jfr_stack_tally stacks;
+	/* Because they could not be written. */
+	uint64_t events_lost;
+	uint64_t samples_lost; /* the CPU samples among them */
 };
 
 /*
@@ -89,9 +95,14 @@ struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, c
 /* @name has no parameter list. The method holds its module. */
 struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
 				  const char *name, enum jfr_frame_type type);
-/* Leaf first. The stack holds its methods; a NULL one truncates it there. */
+/*
+ * Leaf first. The stack holds its methods; a NULL one truncates it there. A walk that failed at
+ * once is a truncated stack of no frames.
+ */
 struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, struct jfr_method *const *frames,
 				size_t depth, bool truncated);
+/* 0 for NULL. */
+size_t jfr_stack_depth(const struct jfr_stack *stack);
 /* After a rename, get the thread again. */
 struct jfr_thread *jfr_thread_get(struct jfr_writer *writer, uint32_t tid, const char *name,
 				  uint32_t pid, const char *process_name);

@@ -21,6 +21,13 @@ static int compare_frames(const struct catalog *catalog, uint32_t left, uint32_t
 	return (a->origin == ORIGIN_KERNEL) - (b->origin == ORIGIN_KERNEL);
 }
 
+/* Where a truncated stack sorts beside one that is not. */
+static int compare_cut_root(const struct catalog *catalog, const struct catalog_stack *whole)
+{
+	return strcmp(CATALOG_CUT_ROOT, catalog_function_name(catalog, whole->functions[whole->depth - 1])) ?:
+		       1;
+}
+
 /* Stacks that differ only in their modules print alike, and compare equal. */
 static int compare_lines(const void *left, const void *right, void *catalog)
 {
@@ -29,6 +36,8 @@ static int compare_lines(const void *left, const void *right, void *catalog)
 	uint32_t i = a->depth, j = b->depth;
 	int order = 0;
 
+	if (a->truncated != b->truncated)
+		return a->truncated ? compare_cut_root(catalog, b) : -compare_cut_root(catalog, a);
 	while (i && j && !order)
 		if (a->functions[--i] != b->functions[--j])
 			order = compare_frames(catalog, a->functions[i], b->functions[j]);
@@ -48,6 +57,8 @@ static void write_line(const struct report *report, const struct line *line, FIL
 {
 	const struct catalog_stack *stack = catalog_stack(report->profile->catalog, line->stack);
 
+	if (stack->truncated)
+		fputs(CATALOG_CUT_ROOT ";", out);
 	for (uint32_t i = stack->depth; i--;) {
 		write_frame(report->profile->catalog, stack->functions[i], out);
 		putc_unlocked(i ? ';' : ' ', out);

@@ -37,30 +37,50 @@ void describe_recording(const struct profile *profile, struct buffer *lines)
 			      as_duration(facts->to_ns - facts->start_ns).text);
 }
 
-/* A kernel thread has no user stack to complete, so its samples are counted apart. */
-static void describe_stacks(const struct profile *profile, enum view view, struct buffer *lines)
+static void describe_share(const struct jfr_stack_tally *tally, struct buffer *lines)
 {
-	uint64_t complete = 0, truncated = 0, without = 0;
+	int per_mille = jfr_complete_per_mille(tally);
 
-	for (size_t i = 0; i < profile_cell_count(profile); i++) {
-		struct cell cell = profile_cell(profile, i);
-		const struct catalog_stack *stack = catalog_stack(profile->catalog, cell.key.stack);
-
-		if (cell.key.view != view)
-			continue;
-		if (stack->truncated)
-			truncated += cell.amount.count;
-		else if (catalog_first_user_frame(profile->catalog, stack) < stack->depth)
-			complete += cell.amount.count;
-		else
-			without += cell.amount.count;
-	}
 	buffer_printf(lines, "%s complete",
-		      complete + truncated ? as_percent(complete, complete + truncated).text :
-					     "none");
+		      per_mille < 0 ? "none" : as_percent(per_mille, 1000).text);
+}
+
+static void describe_view_stacks(const struct facts *facts, enum view view, struct buffer *lines)
+{
+	const struct jfr_stack_tally *tally = &facts->stacks[view];
+	uint64_t without = tally->count[JFR_VERDICT_NO_USER];
+
+	if (facts->stacks_off[view] && jfr_complete_per_mille(tally) < 0) {
+		buffer_printf(lines, "not taken");
+		return;
+	}
+	describe_share(tally, lines);
 	if (without)
 		buffer_printf(lines, " (apart from %s with no user stack)",
 			      as_counted(without, view_table[view].counted).text);
+}
+
+/* The sum is the figure of "record". It leaves out leaks, whose stacks are those of allocations. */
+static void describe_stacks(const struct profile *profile, enum view view, struct buffer *lines)
+{
+	struct jfr_stack_tally sum = { 0 };
+	int shown = 0;
+
+	for (enum view each = 0; each < STACK_VIEW_COUNT; each++) {
+		if ((view != each && view != VIEW_SUMMARY) || !profile_has(profile, each))
+			continue;
+		buffer_printf(lines, "%s", shown++ ? ", " : "Stacks\t");
+		if (view == VIEW_SUMMARY)
+			buffer_printf(lines, "%s ", view_table[each].name);
+		describe_view_stacks(&profile->facts, each, lines);
+		if (each != VIEW_LEAKS)
+			jfr_tally_add(&sum, &profile->facts.stacks[each]);
+	}
+	if (shown > 1 && jfr_complete_per_mille(&sum) >= 0) {
+		buffer_printf(lines, "; in all ");
+		describe_share(&sum, lines);
+	}
+	buffer_printf(lines, "%s", shown ? "\n" : "");
 }
 
 static void describe_tallies(const struct catalog *catalog, const struct tallies *tallies,
@@ -105,18 +125,8 @@ static void describe_leak_limits(const struct facts *facts, struct buffer *lines
 void describe_quality(const struct profile *profile, enum view view, struct buffer *lines)
 {
 	const struct facts *facts = &profile->facts;
-	bool any = false;
 
-	for (enum view each = 0; each < STACK_VIEW_COUNT; each++) {
-		if ((view != each && view != VIEW_SUMMARY) || !profile_has(profile, each))
-			continue;
-		buffer_printf(lines, "%s", any ? ", " : "Stacks\t");
-		if (view == VIEW_SUMMARY)
-			buffer_printf(lines, "%s ", view_table[each].name);
-		describe_stacks(profile, each, lines);
-		any = true;
-	}
-	buffer_printf(lines, "%s", any ? "\n" : "");
+	describe_stacks(profile, view, lines);
 	if (facts->truncations.count) {
 		buffer_printf(lines, "Cut short\t");
 		describe_tallies(profile->catalog, &facts->truncations, "%s (%s)", lines);

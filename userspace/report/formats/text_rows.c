@@ -67,7 +67,7 @@ void text_add_frames(const struct report *report, const struct catalog_stack *st
 	if (shown < stack->depth)
 		buffer_printf(lines, "%s... %u more frames\n", indent, stack->depth - shown);
 	if (stack->truncated)
-		buffer_printf(lines, "%s[truncated]\n", indent);
+		buffer_printf(lines, "%s" CATALOG_CUT_ROOT "\n", indent);
 }
 
 void text_add_stack(const struct report *report, uint32_t stack, const char *indent,

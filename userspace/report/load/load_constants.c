@@ -203,7 +203,7 @@ static uint32_t placeholder_function(struct catalog *catalog)
 	return catalog_add_function(catalog, function);
 }
 
-uint32_t load_stack(struct loader *loader, const struct jfr_item *event)
+static uint32_t stack_of(struct loader *loader, const struct jfr_item *event, bool absent_is_cut)
 {
 	struct jfr_item trace = constant(event, "stackTrace", "jdk.types.StackTrace"), frame;
 	struct catalog_stack *stack = loader->scratch;
@@ -215,8 +215,25 @@ uint32_t load_stack(struct loader *loader, const struct jfr_item *event)
 	stack->depth = 0;
 	while (stack->depth < LOADER_MAX_DEPTH && jfr_item_array_next(&frames, &frame))
 		stack->functions[stack->depth++] = load_function(loader, &frame);
-	stack->truncated = frames.left || jfr_item_integer(&trace, "truncated");
+	stack->truncated = frames.left || jfr_item_integer(&trace, "truncated") ||
+			   (absent_is_cut && !jfr_item_present(&trace));
 	if (!stack->depth)
 		stack->functions[stack->depth++] = placeholder_function(loader->catalog);
 	return remember(&trace, catalog_add_stack(loader->catalog, stack));
+}
+
+uint32_t load_stack(struct loader *loader, const struct jfr_item *event)
+{
+	return stack_of(loader, event, false);
+}
+
+uint32_t load_counted_stack(struct loader *loader, const struct jfr_item *event, enum view view)
+{
+	struct facts *facts = facts_of(loader);
+	uint32_t stack =
+		stack_of(loader, event, loader->stackless_is_cut && !facts->stacks_off[view]);
+
+	if (!loader->catalog->failed)
+		facts->stacks[view].count[catalog_stack_verdict(loader->catalog, stack)]++;
+	return stack;
 }

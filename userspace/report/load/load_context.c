@@ -126,6 +126,8 @@ static int load_setting(void *context, const struct jfr_item *event)
 	jfr_item_string(event, "value", value, sizeof(value));
 	if (!strcmp(name, "enabled") && !strcmp(value, "true"))
 		facts_of(loader)->enabled[view] = true;
+	if (!strcmp(name, "stackTrace") && !strcmp(value, "false"))
+		facts_of(loader)->stacks_off[view] = true;
 	if (view != VIEW_CPU || jfr_parse_pace(value, &pace, &ignored) ||
 	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
 		return 0;

@@ -34,14 +34,17 @@ static void tally(struct loader *loader, struct tallies *tallies, const char *te
 	tallies->count = MAX(tallies->count, i + 1);
 }
 
-static int load_stack_quality(void *loader, const struct jfr_item *event)
+static int load_stack_quality(void *context, const struct jfr_item *event)
 {
+	struct loader *loader = context;
 	char reason[SHORT_TEXT];
 
 	jfr_item_string(event, "reason", reason, sizeof(reason));
-	if (strcmp(reason, JFR_STACK_COMPLETE) && strcmp(reason, JFR_STACK_NO_USER))
-		tally(loader, &facts_of(loader)->truncations, reason,
-		      jfr_item_integer(event, "count"));
+	if (!strcmp(reason, JFR_STACK_COMPLETE) || !strcmp(reason, JFR_STACK_NO_USER))
+		return 0;
+	tally(loader, &facts_of(loader)->truncations, reason, jfr_item_integer(event, "count"));
+	/* Every later format has this type. */
+	loader->stackless_is_cut = !jfr_parser_declares(loader->parser, "jfrprof.Backlog");
 	return 0;
 }
 
@@ -216,5 +219,6 @@ int load_facts(struct loader *loader)
 		{ "jdk.NativeMemoryUsage", load_own_memory },
 	};
 
+	loader->stackless_is_cut = false;
 	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
 }

@@ -83,7 +83,7 @@ static int add_entry(struct loader *loader, const struct jfr_item *event, struct
 	if (!load_wanted(loader, VIEW_LEAKS, cell.key.thread, allocated_ns, allocated_ns))
 		return 0;
 	cell.key.stack = load_stack(loader, event);
-	entry = array_push(&batch->entries, MEM_REPORT);
+	entry = loader->catalog->failed ? NULL : array_push(&batch->entries, MEM_REPORT);
 	if (!entry)
 		return -ENOMEM;
 	*entry = (struct live_bytes){ cell, allocated_ns };
@@ -161,6 +161,9 @@ static int add_history(struct profile *profile, const struct leak_history *histo
 	for (size_t i = 0; i < last->entries.count && !err; i++) {
 		struct live_bytes entry = last->entries.items[i];
 
+		facts->stacks[VIEW_LEAKS]
+			.count[catalog_stack_verdict(profile->catalog, entry.cell.key.stack)] +=
+			entry.cell.amount.count;
 		entry.cell.amount.longest = MAX(last->time_ns - entry.allocated_ns, 0);
 		if (first->chunk || entry.allocated_ns >= since_ns)
 			entry.cell.amount.growth = entry.cell.amount.weight;

@@ -20,7 +20,7 @@ static int add_sample(struct loader *loader, const struct jfr_item *event, struc
 
 	if (!load_wanted(loader, cell.key.view, cell.key.thread, time_ns, time_ns))
 		return 0;
-	cell.key.stack = load_stack(loader, event);
+	cell.key.stack = load_counted_stack(loader, event, cell.key.view);
 	return profile_add(loader->profile, cell, time_ns, time_ns);
 }
 
@@ -91,7 +91,7 @@ static bool read_wait(struct loader *loader, const struct jfr_item *event, enum 
 	wait->end_ns = wait->start_ns + duration_ns;
 	if (!load_wanted(loader, view, wait->cell.key.thread, wait->start_ns, wait->end_ns))
 		return false;
-	wait->cell.key.stack = load_stack(loader, event);
+	wait->cell.key.stack = load_counted_stack(loader, event, view);
 	return true;
 }
 

@@ -34,6 +34,8 @@ struct loader {
 	struct jfr_parser *parser;
 	struct jfr_parsed_chunk chunk;
 	bool chunk_repeats; /* an earlier one began at the same moment */
+	/* Format 1 gave no stack to an event whose walk failed at once, and the chunk has cut walks. */
+	bool stackless_is_cut;
 	struct recording recording;
 
 	struct catalog_stack *scratch; /* with room for LOADER_MAX_DEPTH frames */
@@ -52,6 +54,8 @@ uint32_t load_string(struct loader *loader, const struct jfr_item *event, const 
 uint32_t load_thread(struct loader *loader, const struct jfr_item *event, const char *field);
 /* Of the field stackTrace. An event without frames gets the one frame "[no stack]". */
 uint32_t load_stack(struct loader *loader, const struct jfr_item *event);
+/* The same for an event of @view. Counts the stack toward the share that is complete. */
+uint32_t load_counted_stack(struct loader *loader, const struct jfr_item *event, enum view view);
 /* The name of the class in @field, as Java spells it. */
 uint32_t load_class_name(struct loader *loader, const struct jfr_item *event, const char *field);
 /* Takes a jfrprof.Module event. It must come before the chunk's stacks are loaded. */

@@ -91,16 +91,26 @@ const char *catalog_function_module(const struct catalog *catalog, uint32_t func
 	return catalog_string(catalog, catalog_module(catalog, module)->name);
 }
 
+static bool is_user_code(const struct catalog *catalog, uint32_t function)
+{
+	enum code_origin origin = catalog_function(catalog, function)->origin;
+
+	return origin != ORIGIN_KERNEL && origin != ORIGIN_NONE;
+}
+
 uint32_t catalog_first_user_frame(const struct catalog *catalog, const struct catalog_stack *stack)
 {
-	uint32_t frame;
+	uint32_t frame = 0;
 
-	for (frame = 0; frame < stack->depth; frame++) {
-		enum code_origin origin =
-			catalog_function(catalog, stack->functions[frame])->origin;
-
-		if (origin != ORIGIN_KERNEL && origin != ORIGIN_NONE)
-			break;
-	}
+	while (frame < stack->depth && !is_user_code(catalog, stack->functions[frame]))
+		frame++;
 	return frame;
+}
+
+enum jfr_stack_verdict catalog_stack_verdict(const struct catalog *catalog, uint32_t id)
+{
+	const struct catalog_stack *stack = catalog_stack(catalog, id);
+
+	return jfr_stack_verdict(stack->truncated,
+				 is_user_code(catalog, stack->functions[stack->depth - 1]));
 }

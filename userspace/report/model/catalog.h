@@ -7,9 +7,12 @@
 #define JFRPROF_REPORT_MODEL_CATALOG_H
 
 #include "base/intern.h"
+#include "jfr/stack_tally.h"
 
 /* Longer names are cut. */
 #define CATALOG_MAX_NAME 4096
+/* Stands for the frames that a truncated stack lacks. */
+#define CATALOG_CUT_ROOT "[truncated]"
 
 enum code_origin {
 	ORIGIN_PROGRAM,
@@ -81,5 +84,7 @@ const char *catalog_function_module(const struct catalog *catalog, uint32_t func
 
 /* How many frames at the leaf end of @stack are not user code. */
 uint32_t catalog_first_user_frame(const struct catalog *catalog, const struct catalog_stack *stack);
+
+enum jfr_stack_verdict catalog_stack_verdict(const struct catalog *catalog, uint32_t stack);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "jfr/stack_tally.h"
 #include "report/model/view.h"
 
 #define FACTS_MAX_TALLIES 32
@@ -49,8 +50,10 @@ struct facts {
 	uint64_t shortest_period_ns, longest_period_ns;
 	bool period_unknown; /* so a nominal one was assumed */
 
-	struct tallies truncations; /* by reason */
-	struct tallies losses;	    /* by "event: reason" */
+	struct jfr_stack_tally stacks[STACK_VIEW_COUNT]; /* by event; for leaks, by block */
+	bool stacks_off[VIEW_COUNT];			 /* in some chunk's settings */
+	struct tallies truncations;			 /* by reason */
+	struct tallies losses;				 /* by "event: reason" */
 	bool leaks_incomplete;
 	bool leaks_unreported;	    /* a recording tracked them, but has no report */
 	int64_t leak_report_age_ns; /* how long a recording went on after its last report */
