@@ -114,6 +114,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         (event("", "jfrprof.Sleep"), 2, "no event 'jfrprof.Sleep'"),
         (event("", "jdk.Stall"), 2, "did you mean 'jfrprof.Stall'"),
         ("\n\n" + event("<setting"), 6, "XML is broken"),
+        ("<!-- mine --> é\n<configuration/>", 1, "stray text"),
         ("", 1, "not a JFR settings file"),
         ("<html/>", 1, "where <configuration> belongs"),
         ("<configuration><control>" + "<a>" * 100, 1, "nest more than 32 deep"),

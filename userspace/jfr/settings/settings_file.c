@@ -263,7 +263,10 @@ int jfr_settings_parse(struct jfr_settings *settings, const char *path, const ch
 	XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
 	if (XML_Parse(reader.parser, document + start, (int)(size - start), XML_TRUE) !=
 	    XML_STATUS_OK)
-		fail(&reader, "not a JFR settings file: its XML is broken: %s",
+		fail(&reader,
+		     "not a JFR settings file: its XML is broken at column %lu: %s; "
+		     "mend the tag there, or put stray text in <!-- -->",
+		     XML_GetCurrentColumnNumber(reader.parser) + 1,
 		     XML_ErrorString(XML_GetErrorCode(reader.parser)));
 	XML_ParserFree(reader.parser);
 	if (reader.failed)
