@@ -7,11 +7,12 @@
  *
  * Every argument starts with its size and its flags. The size is not part of the command number,
  * so a struct can grow: the kernel zero-fills a short one and writes back no more than it was
- * given. Fields named out_* are results. Errors that any call can return:
+ * given. *_SIZE_V1 is the size that a struct was first released with, which every later kernel
+ * accepts. Fields named out_* are results. Errors that any call can return:
  *
  *   EPERM       the caller lacks CAP_PERFMON or CAP_SYS_PTRACE in the initial user namespace
  *   EBADFD      the descriptor is not a session yet
- *   EINVAL      size is below that of the struct's first release, or a field makes no sense
+ *   EINVAL      size is below the struct's *_SIZE_V1, or a field makes no sense
  *   E2BIG       non-zero bytes follow the fields that this kernel knows
  *   EOPNOTSUPP  unknown flag
  *   ENOTTY      unknown command
@@ -53,6 +54,7 @@ struct jfrprof_create {
 	__u32 out_ring_bytes; /* of a ring's data area: a power of two */
 	__u32 out_max_depth;
 };
+#define JFRPROF_CREATE_SIZE_V1 104
 #define JFRPROF_IOC_CREATE _IO(JFRPROF_IOC_MAGIC, 0x01)
 
 #define JFRPROF_CONFIG_KERNEL_FRAMES (1U << 0) /* ignored under lockdown: see out_flags */
@@ -77,6 +79,7 @@ struct jfrprof_config {
 	__u32 out_flags;		  /* the flags in effect */
 	__u32 reserved;
 };
+#define JFRPROF_CONFIG_SIZE_V1 56
 #define JFRPROF_IOC_CONFIGURE _IO(JFRPROF_IOC_MAGIC, 0x02)
 
 enum jfrprof_target_kind {
@@ -101,6 +104,7 @@ struct jfrprof_attach {
 	__u32 kind;  /* enum jfrprof_target_kind */
 	__s32 id;
 };
+#define JFRPROF_ATTACH_SIZE_V1 16
 #define JFRPROF_IOC_ATTACH _IO(JFRPROF_IOC_MAGIC, 0x03)
 
 /* The argument of calls that need no other. */
@@ -108,6 +112,7 @@ struct jfrprof_command {
 	__u32 size;
 	__u32 flags;
 };
+#define JFRPROF_COMMAND_SIZE_V1 8
 
 /* Ends recording for good: no event follows. The rings and the calls below stay usable. */
 #define JFRPROF_IOC_STOP _IO(JFRPROF_IOC_MAGIC, 0x04)
@@ -164,6 +169,7 @@ struct jfrprof_status {
 	__aligned_u64 out_memory_bytes[JFRPROF_MAX_MEMORY_KINDS];
 	__aligned_u64 out_memory_peak_bytes[JFRPROF_MAX_MEMORY_KINDS];
 };
+#define JFRPROF_STATUS_SIZE_V1 416
 #define JFRPROF_IOC_STATUS _IO(JFRPROF_IOC_MAGIC, 0x06)
 
 /*
@@ -184,6 +190,7 @@ struct jfrprof_claim_file {
 	__s32 out_fd;	    /* a descriptor, or -errno */
 	__u32 reserved;
 };
+#define JFRPROF_CLAIM_FILE_SIZE_V1 32
 #define JFRPROF_IOC_CLAIM_FILE _IO(JFRPROF_IOC_MAGIC, 0x07)
 
 /*
@@ -204,6 +211,7 @@ struct jfrprof_load_table {
 	__aligned_u64 rule_of_row; /* const __u16[nr_rows] */
 	__aligned_u64 rules;	   /* const struct jfrprof_unwind_rule[nr_rules] */
 };
+#define JFRPROF_LOAD_TABLE_SIZE_V1 48
 #define JFRPROF_IOC_LOAD_TABLE _IO(JFRPROF_IOC_MAGIC, 0x08)
 
 /* Names a kernel frame. Fails with ENOENT (no symbol there) or EACCES (lockdown). */
@@ -214,6 +222,7 @@ struct jfrprof_kernel_symbol {
 	char out_name[256];
 	char out_module[64]; /* empty for the kernel itself */
 };
+#define JFRPROF_KERNEL_SYMBOL_SIZE_V1 336
 #define JFRPROF_IOC_KERNEL_SYMBOL _IO(JFRPROF_IOC_MAGIC, 0x09)
 
 #define JFRPROF_BLOCKED_CONTINUE (1U << 0) /* skip the threads that the last call reported */

@@ -50,6 +50,7 @@ struct jfrprof_query {
 	__aligned_u64 out_scope_threshold_ns; /* the lowest, or JFRPROF_SCOPES_OFF */
 	struct jfrprof_alloc_sampler out_samplers[JFRPROF_MAX_SESSIONS];
 };
+#define JFRPROF_QUERY_SIZE_V1 280
 #define JFRPROF_IOC_QUERY _IO(JFRPROF_IOC_MAGIC, 0x40)
 
 enum jfrprof_alloc_kind {
@@ -78,6 +79,7 @@ struct jfrprof_emit_alloc {
 	/* Leading frames whose sp is below this are left out: pass the entry point's CFA. */
 	__aligned_u64 skip_below;
 };
+#define JFRPROF_EMIT_ALLOC_SIZE_V1 56
 #define JFRPROF_IOC_EMIT_ALLOC _IO(JFRPROF_IOC_MAGIC, 0x41)
 
 /* A sampled block is gone. For every session that wants frees. */
@@ -86,6 +88,7 @@ struct jfrprof_emit_free {
 	__u32 flags;
 	__aligned_u64 block_id;
 };
+#define JFRPROF_EMIT_FREE_SIZE_V1 16
 #define JFRPROF_IOC_EMIT_FREE _IO(JFRPROF_IOC_MAGIC, 0x42)
 
 /* For every session whose threshold it meets. */
@@ -98,6 +101,7 @@ struct jfrprof_emit_scope {
 	__aligned_u64 skip_below;	    /* as in struct jfrprof_emit_alloc */
 	char name[JFRPROF_SCOPE_NAME_SIZE]; /* cut at the first NUL, or to 127 bytes */
 };
+#define JFRPROF_EMIT_SCOPE_SIZE_V1 160
 #define JFRPROF_IOC_EMIT_SCOPE _IO(JFRPROF_IOC_MAGIC, 0x43)
 
 #endif /* _UAPI_JFRPROF_EMIT_H */

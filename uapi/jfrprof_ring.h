@@ -51,7 +51,10 @@ enum jfrprof_record_type {
 	JFRPROF_NR_RECORD_TYPES
 };
 
-/* Starts every record. A record's struct may grow, so find what follows it through body. */
+/*
+ * Starts every record. A record's struct may grow, so find what follows it through body. body is
+ * at least the struct's *_SIZE_V1; read a field that was added later only if body covers it.
+ */
 struct jfrprof_record {
 	__u16 type; /* enum jfrprof_record_type */
 	__u16 body; /* offset of the variable part, a multiple of 8; equals size if there is none */
@@ -78,7 +81,7 @@ struct jfrprof_record {
 
 #define JFRPROF_MAX_KERNEL_FRAMES 64
 
-/* Why the user frames end where they do. */
+/* Why the user frames end where they do. Take a value that you do not know as truncated. */
 enum jfrprof_stack_end {
 	JFRPROF_STACK_CONTINUES = 0, /* only between two steps, never in a record */
 	JFRPROF_STACK_COMPLETE = 1,
@@ -162,12 +165,14 @@ struct jfrprof_thread_record {
 	char name[JFRPROF_COMM_SIZE]; /* both NUL-terminated */
 	char process_name[JFRPROF_COMM_SIZE];
 };
+#define JFRPROF_THREAD_RECORD_SIZE_V1 80
 
 /* The last record of a thread that had a THREAD record, if it ended before STOP. */
 struct jfrprof_thread_end_record {
 	struct jfrprof_record header;
 	__aligned_u64 thread_id;
 };
+#define JFRPROF_THREAD_END_RECORD_SIZE_V1 24
 
 /* Comes before the first MAPPINGS record that names the file: claim it. */
 struct jfrprof_file_record {
@@ -179,6 +184,7 @@ struct jfrprof_file_record {
 	__aligned_u64 size;
 	__s64 ctime_ns;
 };
+#define JFRPROF_FILE_RECORD_SIZE_V1 56
 
 /* The module has forgotten the file. If it is mapped again it gets a new id. */
 struct jfrprof_file_end_record {
@@ -186,6 +192,7 @@ struct jfrprof_file_end_record {
 	__u32 file_id;
 	__u32 reserved;
 };
+#define JFRPROF_FILE_END_RECORD_SIZE_V1 24
 
 struct jfrprof_mapping {
 	__aligned_u64 start;
@@ -202,6 +209,7 @@ struct jfrprof_mappings_record {
 	__u32 nr_mappings;
 	__u32 reserved;
 };
+#define JFRPROF_MAPPINGS_RECORD_SIZE_V1 32
 
 #define JFRPROF_SPACE_ENDED_BY_EXEC (1U << 0)
 
@@ -212,6 +220,7 @@ struct jfrprof_space_end_record {
 	__u32 flags; /* JFRPROF_SPACE_* */
 	__u32 reserved;
 };
+#define JFRPROF_SPACE_END_RECORD_SIZE_V1 32
 
 /*
  * Events
@@ -231,6 +240,7 @@ struct jfrprof_cpu_sample_record {
 	__u32 periods; /* more than 1 when the sample is late */
 	__u32 reserved;
 };
+#define JFRPROF_CPU_SAMPLE_RECORD_SIZE_V1 40
 
 /* Periods whose samples found no room. */
 struct jfrprof_cpu_lost_record {
@@ -238,6 +248,7 @@ struct jfrprof_cpu_lost_record {
 	__aligned_u64 thread_id; /* 0: threads that ended before they could be announced */
 	__aligned_u64 periods;
 };
+#define JFRPROF_CPU_LOST_RECORD_SIZE_V1 32
 
 struct jfrprof_alloc_record {
 	struct jfrprof_record header;
@@ -250,6 +261,7 @@ struct jfrprof_alloc_record {
 	__u32 kind;
 	__u32 flags;
 };
+#define JFRPROF_ALLOC_RECORD_SIZE_V1 64
 
 /* The block need not have been sampled for this session. */
 struct jfrprof_free_record {
@@ -257,12 +269,14 @@ struct jfrprof_free_record {
 	__aligned_u64 space_id; /* may be one that no THREAD record has named */
 	__aligned_u64 block_id; /* from the target, and not trusted */
 };
+#define JFRPROF_FREE_RECORD_SIZE_V1 32
 
 /* Frees were lost: any block of this space that was sampled before now may be gone. */
 struct jfrprof_heap_gap_record {
 	struct jfrprof_record header;
 	__aligned_u64 space_id;
 };
+#define JFRPROF_HEAP_GAP_RECORD_SIZE_V1 24
 
 /* The thread's address space has these libraries. Sent when one more is heard of. */
 struct jfrprof_hello_record {
@@ -271,6 +285,7 @@ struct jfrprof_hello_record {
 	__u32 libraries; /* JFRPROF_LIBRARY_* of jfrprof_emit.h */
 	__u32 reserved;
 };
+#define JFRPROF_HELLO_RECORD_SIZE_V1 32
 
 #define JFRPROF_SCOPE_NAME_SIZE 128
 
@@ -281,6 +296,7 @@ struct jfrprof_scope_record {
 	__aligned_u64 duration_ns;
 	char name[JFRPROF_SCOPE_NAME_SIZE]; /* any bytes, NUL-terminated */
 };
+#define JFRPROF_SCOPE_RECORD_SIZE_V1 168
 
 /* How the thread left the CPU. */
 enum jfrprof_stall_state {
@@ -309,6 +325,7 @@ struct jfrprof_stall_record {
 	char waker_name[JFRPROF_COMM_SIZE];
 	char waker_process_name[JFRPROF_COMM_SIZE];
 };
+#define JFRPROF_STALL_RECORD_SIZE_V1 96
 
 /* A signal is about to end the process. Sent by the first of its threads to act on it. */
 struct jfrprof_fatal_signal_record {
@@ -317,6 +334,7 @@ struct jfrprof_fatal_signal_record {
 	__u32 signal;
 	__s32 code; /* si_code */
 };
+#define JFRPROF_FATAL_SIGNAL_RECORD_SIZE_V1 32
 
 #define JFRPROF_EXIT_OOM_KILLED (1U << 0)
 
@@ -327,5 +345,6 @@ struct jfrprof_process_exit_record {
 	__u32 status; /* as wait() gives it */
 	__u32 flags;  /* JFRPROF_EXIT_* */
 };
+#define JFRPROF_PROCESS_EXIT_RECORD_SIZE_V1 32
 
 #endif /* _UAPI_JFRPROF_RING_H */

@@ -6,8 +6,25 @@
 #include <linux/uaccess.h>
 
 #include "uapi/jfrprof.h"
+#include "uapi/jfrprof_emit.h"
 
-/* When a struct grows, its callers pass the size of its first release as @min_size. */
+/* The least that a caller may pass. An argument that is not listed here fails the build. */
+/* clang-format off */
+#define jfrprof_released_size(argument) _Generic(*(argument), \
+	struct jfrprof_create: JFRPROF_CREATE_SIZE_V1, \
+	struct jfrprof_config: JFRPROF_CONFIG_SIZE_V1, \
+	struct jfrprof_attach: JFRPROF_ATTACH_SIZE_V1, \
+	struct jfrprof_command: JFRPROF_COMMAND_SIZE_V1, \
+	struct jfrprof_status: JFRPROF_STATUS_SIZE_V1, \
+	struct jfrprof_claim_file: JFRPROF_CLAIM_FILE_SIZE_V1, \
+	struct jfrprof_load_table: JFRPROF_LOAD_TABLE_SIZE_V1, \
+	struct jfrprof_kernel_symbol: JFRPROF_KERNEL_SYMBOL_SIZE_V1, \
+	struct jfrprof_query: JFRPROF_QUERY_SIZE_V1, \
+	struct jfrprof_emit_alloc: JFRPROF_EMIT_ALLOC_SIZE_V1, \
+	struct jfrprof_emit_free: JFRPROF_EMIT_FREE_SIZE_V1, \
+	struct jfrprof_emit_scope: JFRPROF_EMIT_SCOPE_SIZE_V1)
+/* clang-format on */
+
 static inline int jfrprof_argument_copy_in(void *argument, size_t known_size, size_t min_size,
 					   u32 known_flags, const void __user *from)
 {
@@ -29,9 +46,9 @@ static inline int jfrprof_argument_copy_in(void *argument, size_t known_size, si
 	return head->flags & ~known_flags ? -EOPNOTSUPP : 0;
 }
 
-#define jfrprof_argument_read(argument, known_flags, from)                                        \
-	jfrprof_argument_copy_in(argument, sizeof(*(argument)), sizeof(*(argument)), known_flags, \
-				 from)
+#define jfrprof_argument_read(argument, known_flags, from)                                       \
+	jfrprof_argument_copy_in(argument, sizeof(*(argument)), jfrprof_released_size(argument), \
+				 known_flags, from)
 
 /* Writes back an argument that jfrprof_argument_read() accepted, but for its size. */
 #define jfrprof_argument_write(argument, to)                                                \

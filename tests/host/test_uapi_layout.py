@@ -58,3 +58,15 @@ def test_nothing_released_has_moved(now):
 def test_everything_is_pinned(now):
     missing = [f"{now[name]} {name}" for name in now if name not in parse(PINNED.read_text())]
     assert not missing, f"add to {PINNED.name}:\n" + "\n".join(missing)
+
+
+def test_each_argument_and_record_names_its_released_size(now):
+    pinned = parse(PINNED.read_text())
+    arguments = [
+        name for name in now if re.fullmatch(r"offsetof\(.*, size\)", name) and not now[name]
+    ]
+    records = [name for name in now if re.fullmatch(r"offsetof\(.*_record, header\)", name)]
+    assert arguments and records
+    for name in arguments + records:
+        struct = re.search(r"struct (\w+)", name)[1]
+        assert now.get(f"{struct.upper()}_SIZE_V1") == pinned[f"sizeof(struct {struct})"], struct
