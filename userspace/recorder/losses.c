@@ -20,6 +20,7 @@ static const char *const stack_end_reasons[NR_STACK_ENDS] = {
 	[JFRPROF_STACK_32_BIT] = "32-bit task",
 	[STACK_BYTES_DROPPED] = "no room for a stack copy",
 	[STACK_BYTES_CAPPED] = "stack copy limit",
+	[STACK_END_UNKNOWN] = "unknown reason",
 };
 
 void losses_free(struct losses *losses)

@@ -264,7 +264,9 @@ static inline void take_with_stack(struct dispatcher *dispatcher,
 		dispatcher->nr_malformed++;
 		return;
 	}
-	known = raw_stack_is_pending(raw) ? NULL : stacks_find_known(&dispatcher->stacks, raw);
+	known = raw_stack_is_pending(raw) || raw_stack_end_is_unknown(raw) ?
+			NULL :
+			stacks_find_known(&dispatcher->stacks, raw);
 	if (likely(known))
 		deliver_in_turn(dispatcher, thread->space, record, thread, known);
 	else

@@ -235,9 +235,12 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 	const struct jfrprof_stack *raw = record_body(query->record);
 
 	query->stack = NULL;
-	if (raw_stack_is_pending(raw)) {
+	if (raw_stack_is_pending(raw) || raw_stack_end_is_unknown(raw)) {
 		memcpy(stacks->scratch, raw, raw_stack_size(raw));
-		finish_walk(&resolution, raw_stack_pending(raw));
+		if (raw_stack_is_pending(raw))
+			finish_walk(&resolution, raw_stack_pending(raw));
+		else
+			stacks->scratch->end = STACK_END_UNKNOWN;
 		if (resolution.should_wait)
 			return false;
 		raw = stacks->scratch;

@@ -11,6 +11,7 @@
 enum {
 	STACK_BYTES_DROPPED = JFRPROF_NR_STACK_ENDS,
 	STACK_BYTES_CAPPED,
+	STACK_END_UNKNOWN, /* stands for every end that only a newer module knows */
 	NR_STACK_ENDS
 };
 

@@ -3,28 +3,18 @@
 
 #include <string.h>
 
-#define LAYOUT(name, about, stack)                                                  \
-	{                                                                           \
-		sizeof(struct jfrprof_##name##_record), RECORD_ABOUT_##about, stack \
-	}
+#define LAYOUT(NAME, about, stack) \
+	[JFRPROF_RECORD_##NAME] = { JFRPROF_##NAME##_RECORD_SIZE_V1, RECORD_ABOUT_##about, stack }
 
 const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
-	[JFRPROF_RECORD_THREAD] = LAYOUT(thread, THREAD, false),
-	[JFRPROF_RECORD_THREAD_END] = LAYOUT(thread_end, THREAD, false),
-	[JFRPROF_RECORD_FILE] = LAYOUT(file, SESSION, false),
-	[JFRPROF_RECORD_FILE_END] = LAYOUT(file_end, SESSION, false),
-	[JFRPROF_RECORD_MAPPINGS] = LAYOUT(mappings, SPACE, false),
-	[JFRPROF_RECORD_SPACE_END] = LAYOUT(space_end, SPACE, false),
-	[JFRPROF_RECORD_CPU_SAMPLE] = LAYOUT(cpu_sample, THREAD, true),
-	[JFRPROF_RECORD_CPU_LOST] = LAYOUT(cpu_lost, THREAD, false),
-	[JFRPROF_RECORD_ALLOC] = LAYOUT(alloc, THREAD, true),
-	[JFRPROF_RECORD_FREE] = LAYOUT(free, SPACE, false),
-	[JFRPROF_RECORD_HEAP_GAP] = LAYOUT(heap_gap, SPACE, false),
-	[JFRPROF_RECORD_HELLO] = LAYOUT(hello, THREAD, false),
-	[JFRPROF_RECORD_SCOPE] = LAYOUT(scope, THREAD, true),
-	[JFRPROF_RECORD_STALL] = LAYOUT(stall, THREAD, true),
-	[JFRPROF_RECORD_FATAL_SIGNAL] = LAYOUT(fatal_signal, THREAD, true),
-	[JFRPROF_RECORD_PROCESS_EXIT] = LAYOUT(process_exit, THREAD, false),
+	LAYOUT(THREAD, THREAD, false),	    LAYOUT(THREAD_END, THREAD, false),
+	LAYOUT(FILE, SESSION, false),	    LAYOUT(FILE_END, SESSION, false),
+	LAYOUT(MAPPINGS, SPACE, false),	    LAYOUT(SPACE_END, SPACE, false),
+	LAYOUT(CPU_SAMPLE, THREAD, true),   LAYOUT(CPU_LOST, THREAD, false),
+	LAYOUT(ALLOC, THREAD, true),	    LAYOUT(FREE, SPACE, false),
+	LAYOUT(HEAP_GAP, SPACE, false),	    LAYOUT(HELLO, THREAD, false),
+	LAYOUT(SCOPE, THREAD, true),	    LAYOUT(STALL, THREAD, true),
+	LAYOUT(FATAL_SIGNAL, THREAD, true), LAYOUT(PROCESS_EXIT, THREAD, false),
 };
 
 #define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
@@ -34,7 +24,7 @@ static bool stack_is_valid(const struct jfrprof_stack *stack, size_t room)
 	const struct jfrprof_pending *pending;
 
 	if (room < sizeof(*stack) || room < raw_stack_size(stack) ||
-	    stack->end == JFRPROF_STACK_CONTINUES || stack->end >= JFRPROF_NR_STACK_ENDS)
+	    stack->end == JFRPROF_STACK_CONTINUES)
 		return false;
 	if (!raw_stack_is_pending(stack))
 		return true;

@@ -16,7 +16,7 @@ enum record_subject {
 };
 
 struct record_layout {
-	unsigned short min_body;
+	unsigned short min_body; /* as first released: check body before reading a later field */
 	unsigned char subject;
 	bool has_stack;
 };
@@ -48,6 +48,12 @@ static inline bool raw_stack_is_pending(const struct jfrprof_stack *stack)
 {
 	return stack->end == JFRPROF_STACK_NEEDS_TABLE ||
 	       stack->end == JFRPROF_STACK_NEEDS_MAPPINGS;
+}
+
+/* A newer module may cut a stack for a reason that this reader has no name for. */
+static inline bool raw_stack_end_is_unknown(const struct jfrprof_stack *stack)
+{
+	return stack->end >= JFRPROF_NR_STACK_ENDS;
 }
 
 static inline const struct jfrprof_pending *raw_stack_pending(const struct jfrprof_stack *stack)

@@ -381,6 +381,71 @@ static void malformed_records_are_counted_and_unknown_types_skipped(void **state
 	assert_int_equal(session.summary.other_events_lost, 5);
 }
 
+/* The first ends past the module's are those that the reader uses for reasons of its own. */
+static const __u32 stack_ends[] = { JFRPROF_STACK_COMPLETE, JFRPROF_STACK_NO_RULE,
+				    JFRPROF_NR_STACK_ENDS,  JFRPROF_NR_STACK_ENDS + 1,
+				    NR_STACK_ENDS,	    UINT32_MAX };
+
+static void check_stack_is_cut(void *state, const struct event *event)
+{
+	static const struct jfr_stack *complete, *cut;
+
+	assert_non_null(event->stack);
+	if (nr_samples == 0)
+		complete = event->stack;
+	if (nr_samples++ <= 1)
+		cut = event->stack;
+	assert_ptr_equal(event->stack, cut);
+	assert_true(nr_samples == 1 || cut != complete);
+}
+
+static bool one_stack_with_each_end(struct synthetic *unused, unsigned int round)
+{
+	struct {
+		__u16 nr_kernel, nr_user;
+		__u32 end;
+		__u64 frame;
+	} stack = { .nr_user = 1, .frame = JFRPROF_FRAME(FILE_ID, 1 << 30) };
+
+	start_process(1);
+	for (size_t i = 0; i < ARRAY_SIZE(stack_ends); i++) {
+		stack.end = stack_ends[i];
+		SYNTHETIC_EMIT(0, CPU_SAMPLE, cpu_sample, &stack, sizeof(stack), .thread_id = 1,
+			       .period_ns = PERIOD_NS, .periods = 1);
+	}
+	return false;
+}
+
+static void a_stack_with_an_unknown_end_is_kept_as_cut(void **state)
+{
+	static const struct feature probe = { .handle[JFRPROF_RECORD_CPU_SAMPLE] =
+						      check_stack_is_cut };
+
+	session.probe = &probe;
+	record(one_stack_with_each_end);
+	assert_int_equal(nr_samples, ARRAY_SIZE(stack_ends));
+	assert_int_equal(session.summary.stacks.count[JFR_VERDICT_CUT], ARRAY_SIZE(stack_ends) - 1);
+	assert_int_equal(session.summary.stacks.count[JFR_VERDICT_COMPLETE], 1);
+	assert_int_equal(session.summary.other_events_lost, 0);
+}
+
+static bool frees_of_three_sizes(struct synthetic *unused, unsigned int round)
+{
+	const __u64 words[JFRPROF_FREE_RECORD_SIZE_V1 / 8 + 1] = { [2] = 1 /* space_id */ };
+
+	start_process(1);
+	for (size_t size = sizeof(words) - 16; size <= sizeof(words); size += 8)
+		synthetic_emit(0, JFRPROF_RECORD_FREE, words, size, NULL, 0);
+	return false;
+}
+
+static void a_record_is_taken_from_its_released_size_up(void **state)
+{
+	record(frees_of_three_sizes);
+	assert_string_equal(events, "F1 F1 ");
+	assert_int_equal(session.summary.other_events_lost, 1);
+}
+
 static void send_deep_sample(uint64_t thread_id, __u16 nr_kernel, __u16 nr_user)
 {
 	size_t size = sizeof(struct jfrprof_stack) + (nr_kernel + nr_user) * sizeof(__u64);
@@ -500,6 +565,8 @@ int main(void)
 		cmocka_unit_test_setup(cpu_time_samples_are_written_once, set_up),
 		cmocka_unit_test_setup(malformed_records_are_counted_and_unknown_types_skipped,
 				       set_up),
+		cmocka_unit_test_setup(a_stack_with_an_unknown_end_is_kept_as_cut, set_up),
+		cmocka_unit_test_setup(a_record_is_taken_from_its_released_size_up, set_up),
 		cmocka_unit_test_setup(a_stack_past_a_limit_is_counted_as_lost, set_up),
 		cmocka_unit_test_setup(processes_that_end_leave_nothing_behind, set_up),
 		cmocka_unit_test_setup(a_file_that_is_gone_takes_its_stacks_and_names_with_it,
