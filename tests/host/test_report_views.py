@@ -1,6 +1,7 @@
 """What each view of `jfrprof report` says about recordings with known contents."""
 
 import os
+import re
 
 import pytest
 from framework import TOP, jfrprof, read_recording
@@ -461,3 +462,24 @@ def test_collapsed_counts_of_different_periods_draw_a_warning(recording, path):
     for files in [path, recording], [path, "--diff", recording]:
         assert "1.00 ms to 10.0 ms" in jfrprof("report", *files, "--format=collapsed").stderr
     assert "warning" not in jfrprof("report", recording, "--format=collapsed").stderr
+
+
+@pytest.mark.parametrize("view", ["alloc", "leaks"])
+def test_heap_that_was_not_measured_is_never_shown_as_empty(path, view):
+    script = Script(
+        "jdk.ObjectAllocationSample#enabled=true", "jfrprof.LiveAllocation#enabled=true"
+    )
+    for time in [SECOND, 2 * SECOND]:
+        script.event("jfrprof.UnmeasuredHeap", time, pid=7, name="a\tb\nc", reason="it is static")
+    script.leak_report(3 * SECOND)
+    script.write(path)
+    text = jfrprof("report", path, "--view", view).stdout
+    assert (
+        len(re.findall(r"^  Not measured +the heap of a.+b.+c \(7\): it is static$", text, re.M))
+        == 1
+    )
+    assert "No leaks" not in text and "No allocation" not in text
+    for form in ["collapsed", "pprof"]:
+        output = path.with_suffix(f".{form}")
+        result = jfrprof("report", path, "--view", view, "--format", form, "-o", output)
+        assert "Not measured" in result.stderr

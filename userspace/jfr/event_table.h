@@ -280,6 +280,14 @@ EVENT(BACKLOG, backlog, "jfrprof.Backlog", "Backlog",
       ALWAYS,
       FIELD(COUNT, records, "records", "Records", "Waiting for a file's tables or names"))
 
+EVENT(UNMEASURED_HEAP, unmeasured_heap, "jfrprof.UnmeasuredHeap", "Unmeasured Heap",
+      "A target whose allocations and leaks are not measured. It stands for all of its name and "
+      "reason, and is repeated in every later chunk. One with no name stands for those past 64.",
+      ALWAYS,
+      PROCESS_ID
+      PROCESS_NAME
+      FIELD(STRING, reason, "reason", "Reason", ""))
+
 #undef ALWAYS
 #undef IN_PROFILE
 #undef WITH_STACK

@@ -6,6 +6,7 @@
 
 /* The recorder goes on while a dump is copied, so any dump may reach a little past its report. */
 #define FRESH_LEAK_REPORT_NS (2 * (int64_t)NSEC_PER_SEC)
+#define MAX_UNMEASURED_LINES 5
 
 static void describe_string(const struct profile *profile, const char *label, uint32_t string,
 			    struct buffer *lines)
@@ -105,6 +106,25 @@ static void describe_damage(const struct facts *facts, struct buffer *lines)
 			      as_counted(facts->repeated_chunks, "chunk").text);
 }
 
+static bool lacks_some_heaps(const struct facts *facts, enum view view)
+{
+	return facts->unmeasured.count &&
+	       (view == VIEW_ALLOC || view == VIEW_LEAKS || view == VIEW_SUMMARY);
+}
+
+static void describe_unmeasured(const struct profile *profile, struct buffer *lines)
+{
+	const struct tallies *programs = &profile->facts.unmeasured;
+
+	for (size_t i = 0; i < MIN(programs->count, MAX_UNMEASURED_LINES); i++)
+		buffer_printf(lines, "Not measured\tthe heap of %s\n",
+			      catalog_string(profile->catalog, programs->items[i].name));
+	if (programs->count > MAX_UNMEASURED_LINES)
+		buffer_printf(
+			lines,
+			"Not measured\tthe heaps of more programs, which the jfrprof.UnmeasuredHeap events name\n");
+}
+
 static void describe_leak_limits(const struct facts *facts, struct buffer *lines)
 {
 	if (facts->leaks_incomplete)
@@ -139,6 +159,8 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	if (facts->period_unknown && (view == VIEW_CPU || view == VIEW_SUMMARY))
 		buffer_printf(lines,
 			      "Period\tnot recorded: CPU times assume 10 ms, but shares hold\n");
+	if (lacks_some_heaps(facts, view))
+		describe_unmeasured(profile, lines);
 	if (view == VIEW_LEAKS || view == VIEW_SUMMARY)
 		describe_leak_limits(facts, lines);
 }
@@ -162,7 +184,8 @@ static bool was_recorded(const struct profile *profile, enum view view)
 
 	if (has_data(profile, view) || facts->filtered_out[view])
 		return true;
-	return facts->enabled[view] && !(view == VIEW_LEAKS && facts->leaks_unreported);
+	return facts->enabled[view] && !lacks_some_heaps(facts, view) &&
+	       !(view == VIEW_LEAKS && facts->leaks_unreported);
 }
 
 static const char *describe_missing_side(const struct report *report, enum view view)
@@ -185,6 +208,8 @@ const char *describe_emptiness(const struct report *report, enum view view)
 		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
 	if (view == VIEW_LEAKS && facts->leaks_unreported)
 		return "No leak report: one is written at each dump and at the end, and the recorder reached neither. --view memory has the totals.";
+	if (lacks_some_heaps(facts, view) && facts->enabled[view])
+		return "Not measured: nothing is shown, but the heap of some or all targets was not sampled. The head of the text or HTML report says which, and why.";
 	if (view == VIEW_LEAKS && facts->leaks_incomplete)
 		return "The leak report is empty, but records were lost. Record with a longer --alloc, or raise ring_pages.";
 	return facts->enabled[view] ? view_table[view].if_quiet : view_table[view].if_off;

@@ -65,6 +65,21 @@ static int load_lost_events(void *loader, const struct jfr_item *event)
 	return 0;
 }
 
+static int load_unmeasured_heap(void *loader, const struct jfr_item *event)
+{
+	char name[SHORT_TEXT], reason[SHORT_TEXT], text[LONG_TEXT];
+	int64_t pid = jfr_item_integer(event, "pid");
+
+	jfr_item_string(event, "name", name, sizeof(name));
+	jfr_item_string(event, "reason", reason, sizeof(reason));
+	if (pid || *name)
+		snprintf(text, sizeof(text), "%s (%" PRId64 "): %s", name, pid, reason);
+	else
+		snprintf(text, sizeof(text), "other programs: %s", reason);
+	tally(loader, &facts_of(loader)->unmeasured, text, 1);
+	return 0;
+}
+
 static int load_data_loss(void *loader, const struct jfr_item *event)
 {
 	tally(loader, &facts_of(loader)->losses, "bytes of the JVM's events",
@@ -208,6 +223,7 @@ int load_facts(struct loader *loader)
 		{ "jfrprof.StackQuality", load_stack_quality },
 		{ "jdk.CPUTimeSamplesLost", load_lost_samples },
 		{ "jfrprof.EventsLost", load_lost_events },
+		{ "jfrprof.UnmeasuredHeap", load_unmeasured_heap },
 		{ "jdk.DataLoss", load_data_loss },
 		{ "jfrprof.FatalSignal", load_fatal_signal },
 		{ "jfrprof.ProcessExit", load_process_exit },

@@ -54,6 +54,7 @@ struct facts {
 	bool stacks_off[VIEW_COUNT];			 /* in some chunk's settings */
 	struct tallies truncations;			 /* by reason */
 	struct tallies losses;				 /* by "event: reason" */
+	struct tallies unmeasured; /* programs whose heap is not measured, by "name: reason" */
 	bool leaks_incomplete;
 	bool leaks_unreported;	    /* a recording tracked them, but has no report */
 	int64_t leak_report_age_ns; /* how long a recording went on after its last report */

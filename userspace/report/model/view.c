@@ -41,7 +41,7 @@ const struct view_info view_table[VIEW_COUNT] = {
 		.pprof_weight = "wall",
 		.label = "scope",
 		.if_off = "No latency scopes. Put JFRPROF_SCOPE(\"name\") in the program, and record with --set jfrprof.Latency#enabled=true.",
-		.if_quiet = "No latency scopes. Put JFRPROF_SCOPE(\"name\") in the program, or lower --set jfrprof.Latency#threshold.",
+		.if_quiet = "No latency scopes. Put JFRPROF_SCOPE(\"name\") in the program, or lower --set jfrprof.Latency#threshold. A static program that jfrprof does not start itself needs JFRPROF_STATIC=1.",
 	},
 	[VIEW_STALLS] = {
 		.name = "stalls",
