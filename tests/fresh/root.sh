@@ -59,7 +59,7 @@ cached_root() {
 			echo "making the Debian root '$1' (a minute or two)" >&2
 			remove_root "$name"
 			mkdir "$name"
-			"$2" "$name/new" "${@:3}" >"$name/log" 2>&1 ||
+			("$2" "$name/new" "${@:3}") >"$name/log" 2>&1 ||
 				die "cannot make the Debian root '$1': $(tail -n 1 "$name/log"); see $name/log"
 			mv "$name/new" "$name/$key"
 		fi
