@@ -5,7 +5,8 @@ BUILD := build
 ARCHITECTURE := x86_64
 
 CFLAGS ?= -O2 -g
-WERROR ?= -Werror
+# A newer release of a library may deprecate the only call that an older one has.
+WERROR ?= -Werror -Wno-error=deprecated-declarations
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wno-format-nonliteral $(WERROR)
 C_WARNINGS := $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DJFRPROF_VERSION='"$(VERSION)"' -I. -Iuserspace \
