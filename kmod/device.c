@@ -12,6 +12,7 @@
 #include "device.h"
 #include "events/blocked.h"
 #include "events/library_calls.h"
+#include "events/load.h"
 #include "session.h"
 #include "stack/kernel_symbol.h"
 #include "stats.h"
@@ -128,6 +129,15 @@ static int report_blocked(struct jfrprof_session *session, void __user *argument
 		       jfrprof_report_blocked(session, command.flags);
 }
 
+static int measure(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_measure request;
+
+	return jfrprof_argument_read(&request, 0, argument)	?:
+		       jfrprof_measure_loads(session, &request) ?:
+		       jfrprof_argument_write(&request, argument);
+}
+
 typedef int (*session_call)(struct jfrprof_session *session, void __user *argument);
 
 static session_call find_session_call(unsigned int command)
@@ -151,6 +161,8 @@ static session_call find_session_call(unsigned int command)
 		return name_kernel_frame;
 	case JFRPROF_IOC_REPORT_BLOCKED:
 		return report_blocked;
+	case JFRPROF_IOC_MEASURE:
+		return measure;
 	default:
 		return NULL;
 	}

@@ -7,18 +7,16 @@
 #include "stats.h"
 #include "target.h"
 
-#define CGROUP_PATH_SIZE 1024
-
 static struct genl_family family;
 
-static int put_cgroup(struct sk_buff *message, struct cgroup *cgroup)
+static int put_cgroup(struct sk_buff *message, const struct jfrprof_session *session)
 {
-	char *path = kzalloc(CGROUP_PATH_SIZE, GFP_KERNEL | __GFP_NOWARN);
+	char *path = kzalloc(JFRPROF_MAX_CGROUP_PATH, GFP_KERNEL | __GFP_NOWARN);
 	int err;
 
 	if (!path)
 		return -ENOMEM;
-	cgroup_path(cgroup, path, CGROUP_PATH_SIZE - 1); /* a longer one is cut */
+	jfrprof_target_cgroup_path(session, path, JFRPROF_MAX_CGROUP_PATH);
 	err = nla_put_string(message, JFRPROF_ATTR_TARGET_CGROUP, path);
 	kfree(path);
 	return err;
@@ -34,7 +32,7 @@ static int put_targets(struct sk_buff *message, struct jfrprof_session *session)
 	if (!err && kind == JFRPROF_TARGET_PROCESS)
 		err = nla_put(message, JFRPROF_ATTR_TARGET_PIDS, nr_pids * sizeof(u32), pids);
 	if (!err && kind == JFRPROF_TARGET_CGROUP)
-		err = put_cgroup(message, jfrprof_target_cgroup(session));
+		err = put_cgroup(message, session);
 	return err;
 }
 

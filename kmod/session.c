@@ -141,6 +141,8 @@ static void store_config(struct jfrprof_session *session, const struct jfrprof_c
 	WRITE_ONCE(config->alloc_interval_bytes, new->alloc_interval_bytes);
 	WRITE_ONCE(config->scope_threshold_ns, new->scope_threshold_ns);
 	WRITE_ONCE(config->stalls_per_second, new->stalls_per_second);
+	WRITE_ONCE(config->unthinned_scopes, new->unthinned_scopes);
+	WRITE_ONCE(config->unthinned_allocs, new->unthinned_allocs);
 	WRITE_ONCE(config->stackless_types, new->stackless_types);
 	WRITE_ONCE(config->out_flags, new->out_flags);
 	config->flags = new->flags;

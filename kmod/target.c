@@ -28,7 +28,7 @@ static bool covers(const struct jfrprof_session *session, struct task_struct *ta
 	case JFRPROF_TARGET_ALL:
 		return task->pid; /* the idle tasks have none */
 	case JFRPROF_TARGET_CGROUP:
-		return task->pid && task_under_cgroup_hierarchy(task, session->targets.cgroup);
+		return task->pid && jfrprof_in_target_cgroup(session, task);
 	default:
 		return false;
 	}
@@ -134,12 +134,27 @@ static struct pid *get_process(struct jfrprof_session *session, pid_t number)
 	return process;
 }
 
+static int get_cgroup(const struct jfrprof_attach *attach, struct jfrprof_target *target)
+{
+	target->cgroup = cgroup_get_from_fd(attach->id);
+	if (IS_ERR(target->cgroup))
+		return PTR_ERR(target->cgroup);
+	if (!attach->path_below)
+		return 0;
+	target->path = jfrprof_cgroup_path_read(u64_to_user_ptr(attach->path_below));
+	if (IS_ERR(target->path))
+		cgroup_put(target->cgroup);
+	return PTR_ERR_OR_ZERO(target->path);
+}
+
 int jfrprof_target_get(struct jfrprof_session *session, const struct jfrprof_attach *attach,
 		       struct jfrprof_target *target)
 {
 	enum jfrprof_target_kind so_far = session->targets.kind;
 
 	*target = (struct jfrprof_target){ .kind = attach->kind, .flags = attach->flags };
+	if (attach->path_below && attach->kind != JFRPROF_TARGET_CGROUP)
+		return -EINVAL;
 	if (attach->kind == JFRPROF_TARGET_PROCESS) {
 		target->process = get_process(session, attach->id);
 		if (!target->process)
@@ -148,9 +163,10 @@ int jfrprof_target_get(struct jfrprof_session *session, const struct jfrprof_att
 		   (attach->kind != JFRPROF_TARGET_CGROUP && attach->kind != JFRPROF_TARGET_ALL)) {
 		return -EINVAL;
 	} else if (attach->kind == JFRPROF_TARGET_CGROUP) {
-		target->cgroup = cgroup_get_from_fd(attach->id);
-		if (IS_ERR(target->cgroup))
-			return PTR_ERR(target->cgroup);
+		int err = get_cgroup(attach, target);
+
+		if (err)
+			return err;
 	}
 	/* Only processes can be added to one another. */
 	if (so_far && !(so_far == JFRPROF_TARGET_PROCESS && target->process)) {
@@ -163,6 +179,7 @@ int jfrprof_target_get(struct jfrprof_session *session, const struct jfrprof_att
 void jfrprof_target_put(struct jfrprof_target *target)
 {
 	put_pid(target->process);
+	kfree(target->path);
 	if (target->cgroup)
 		cgroup_put(target->cgroup);
 }
@@ -192,7 +209,10 @@ int jfrprof_target_add(struct jfrprof_session *session, struct jfrprof_target *t
 {
 	if (!session->targets.kind) {
 		WRITE_ONCE(session->targets.cgroup, target->cgroup);
-		target->cgroup = NULL; /* the session has taken over the reference */
+		WRITE_ONCE(session->targets.path, target->path);
+		/* The session has taken both over. */
+		target->cgroup = NULL;
+		target->path = NULL;
 		/* The cgroup first. Pairs with the acquire in jfrprof_target_kind(). */
 		smp_store_release(&session->targets.kind, target->kind);
 	}
@@ -210,8 +230,22 @@ void jfrprof_target_rescan(struct jfrprof_session *session)
 	jfrprof_settings_changed();
 }
 
+void jfrprof_target_cgroup_path(const struct jfrprof_session *session, char *text, size_t size)
+{
+	size_t length;
+
+	cgroup_path(session->targets.cgroup, text, size);
+	length = strnlen(text, size - 1);
+	text[length] = 0;
+	/* The root's path, "/", ends in a slash already. */
+	if (session->targets.path)
+		snprintf(text + length, size - length, "%s%s", length > 1 ? "/" : "",
+			 session->targets.path->text);
+}
+
 void jfrprof_targets_destroy(struct jfrprof_session *session)
 {
+	kfree(session->targets.path);
 	if (session->targets.cgroup)
 		cgroup_put(session->targets.cgroup);
 }
@@ -262,6 +296,8 @@ void jfrprof_on_exec(void *data, struct task_struct *task, pid_t old_pid,
 		jfrprof_thread_exec(session, thread);
 		if (atomic_read(&thread->state) == JFRPROF_THREAD_AWAITING_EXEC)
 			jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_RECORDED);
+		else if (covers(session, task))
+			follow_move(session, thread, true);
 	} else if (covers(session, task)) {
 		/* Joining a cgroup and then running a program is too quick for the rescan. */
 		add_in_probe(session, task, &found_running);

@@ -14,6 +14,7 @@ struct jfrprof_target {
 	u32 flags; /* JFRPROF_ATTACH_* */
 	struct pid *process;
 	struct cgroup *cgroup;
+	struct jfrprof_cgroup_path *path; /* owned; may be NULL */
 };
 
 /* Looks up what @attach names, and checks that it goes with the targets so far. Context: control_mutex. */
@@ -47,11 +48,8 @@ static inline const u32 *jfrprof_target_pids(const struct jfrprof_session *sessi
 	return session->targets.listed_pids;
 }
 
-/* Valid once jfrprof_target_kind() has returned JFRPROF_TARGET_CGROUP. */
-static inline struct cgroup *jfrprof_target_cgroup(const struct jfrprof_session *session)
-{
-	return session->targets.cgroup;
-}
+/* Writes the cgroup's path, cut to @size. Once jfrprof_target_kind() is JFRPROF_TARGET_CGROUP. */
+void jfrprof_target_cgroup_path(const struct jfrprof_session *session, char *text, size_t size);
 
 /* Context: probes, which may not sleep. */
 void jfrprof_on_new_task(void *session, struct task_struct *task, jfrprof_clone_flags_t flags);

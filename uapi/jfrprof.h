@@ -30,7 +30,7 @@
 #define JFRPROF_IOC_MAGIC 0xDF
 
 /* Rises when a call, flag, field or record is added. Nothing is ever taken away. */
-#define JFRPROF_ABI_VERSION 1
+#define JFRPROF_ABI_VERSION 2
 
 #define JFRPROF_SESSION_NAME_SIZE 64
 #define JFRPROF_MAX_STACK_COPY (256 * 1024)
@@ -78,6 +78,12 @@ struct jfrprof_config {
 	__u32 stackless_types;		  /* bit 1 << JFRPROF_RECORD_*: take no stack for these */
 	__u32 out_flags;		  /* the flags in effect */
 	__u32 reserved;
+	/*
+	 * Since version 2. Past so many in a second, or sooner if the ring fills up, a process's
+	 * events are thinned: a record then stands for several. 0 writes every one that finds room.
+	 */
+	__u32 unthinned_scopes;
+	__u32 unthinned_allocs;
 };
 #define JFRPROF_CONFIG_SIZE_V1 56
 #define JFRPROF_IOC_CONFIGURE _IO(JFRPROF_IOC_MAGIC, 0x02)
@@ -93,16 +99,23 @@ enum jfrprof_target_kind {
 #define JFRPROF_ATTACH_CHILDREN (1U << 0) /* follow the processes that it starts from now on */
 #define JFRPROF_ATTACH_AT_EXEC (1U << 1)  /* record nothing of it until its next exec */
 
+#define JFRPROF_MAX_CGROUP_PATH 1024 /* with its NUL */
+
 /*
  * Adds a target and starts recording it. A session has any number of processes, or one cgroup,
  * or the whole machine. Fails with ESRCH (no such live process), EBADF (not a cgroup v2
- * directory), EBUSY (does not go with the targets so far) or ESHUTDOWN.
+ * directory), EBUSY (does not go with the targets so far), ENAMETOOLONG or ESHUTDOWN.
  */
 struct jfrprof_attach {
 	__u32 size;
 	__u32 flags; /* JFRPROF_ATTACH_* */
 	__u32 kind;  /* enum jfrprof_target_kind */
 	__s32 id;
+	/*
+	 * Since version 2; for cgroups only. 0, or a const char * such as "a/b": the target is then
+	 * whichever cgroup has that path below the directory, now or later. No part may be empty.
+	 */
+	__aligned_u64 path_below;
 };
 #define JFRPROF_ATTACH_SIZE_V1 16
 #define JFRPROF_IOC_ATTACH _IO(JFRPROF_IOC_MAGIC, 0x03)
@@ -233,5 +246,34 @@ struct jfrprof_kernel_symbol {
  * filled up: drain, and repeat with JFRPROF_BLOCKED_CONTINUE. ESHUTDOWN after STOP.
  */
 #define JFRPROF_IOC_REPORT_BLOCKED _IO(JFRPROF_IOC_MAGIC, 0x0a)
+
+#define JFRPROF_MIN_LOAD_NS 10000000ULL
+
+/* CPU time that no earlier call has reported. */
+struct jfrprof_load {
+	__u32 pid;
+	__u32 tid; /* 0: the whole process, with its threads that have ended */
+	__aligned_u64 user_ns;
+	__aligned_u64 system_ns;
+	__aligned_u64 resident_bytes; /* of a process */
+	char name[JFRPROF_COMM_SIZE];
+};
+
+/*
+ * Since version 2. Lists the recorded threads and processes that have JFRPROF_MIN_LOAD_NS or more
+ * to report; those that find no room wait for the next call. The time of one that is older than the
+ * previous call counts from the first call that sees it. Unlike a read of /proc/PID/stat, this takes
+ * no lock that a target can hold.
+ */
+struct jfrprof_measure {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 loads; /* struct jfrprof_load[capacity] */
+	__u32 capacity;
+	__u32 out_nr_loads;
+	__aligned_u64 out_resident_bytes; /* of all recorded processes, idle ones too */
+};
+#define JFRPROF_MEASURE_SIZE_V1 32
+#define JFRPROF_IOC_MEASURE _IO(JFRPROF_IOC_MAGIC, 0x0b)
 
 #endif /* _UAPI_JFRPROF_H */

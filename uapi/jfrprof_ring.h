@@ -164,6 +164,10 @@ struct jfrprof_thread_record {
 	__u32 flags;		      /* JFRPROF_THREAD_* */
 	char name[JFRPROF_COMM_SIZE]; /* both NUL-terminated */
 	char process_name[JFRPROF_COMM_SIZE];
+	/* Since version 2. */
+	__aligned_u64 process_start_ns;
+	__u32 parent_pid;
+	__u32 reserved;
 };
 #define JFRPROF_THREAD_RECORD_SIZE_V1 80
 
@@ -260,6 +264,8 @@ struct jfrprof_alloc_record {
 	__aligned_u64 interval_bytes;
 	__u32 kind;
 	__u32 flags;
+	/* Since version 2: how many others of about this size the module thinned out for it. */
+	__aligned_u64 nr_thinned;
 };
 #define JFRPROF_ALLOC_RECORD_SIZE_V1 64
 
@@ -295,6 +301,8 @@ struct jfrprof_scope_record {
 	__aligned_u64 start_ns; /* on the records' clock; may precede the recording */
 	__aligned_u64 duration_ns;
 	char name[JFRPROF_SCOPE_NAME_SIZE]; /* any bytes, NUL-terminated */
+	/* Since version 2: how many others of about this duration the module thinned out for it. */
+	__aligned_u64 nr_thinned;
 };
 #define JFRPROF_SCOPE_RECORD_SIZE_V1 168
 

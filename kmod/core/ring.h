@@ -11,6 +11,7 @@
 /* How full a record may leave the ring, in eighths: what matters most is refused last. */
 enum jfrprof_fill {
 	JFRPROF_FILL_WAKE = 2,
+	JFRPROF_FILL_THINNING = 3,
 	JFRPROF_FILL_STACK_BYTES = 4,
 	JFRPROF_FILL_EMITTED = 5,
 	JFRPROF_FILL_FREES = 6,
@@ -74,6 +75,15 @@ static inline void jfrprof_ring_commit(struct jfrprof_ring *ring,
 static inline void jfrprof_ring_count_loss(struct jfrprof_ring *ring)
 {
 	WRITE_ONCE(ring->page->lost, ++ring->lost);
+}
+
+/* How far the ring is past JFRPROF_FILL_THINNING, in 128ths. */
+static inline u32 jfrprof_ring_pressure(const struct jfrprof_ring *ring)
+{
+	u32 used = min_t(u64, ring->head - READ_ONCE(ring->page->tail), ring->size);
+	u32 calm = ring->size / 8 * JFRPROF_FILL_THINNING;
+
+	return used > calm ? (used - calm) / (ring->size / 128) : 0;
 }
 
 static inline bool jfrprof_ring_wants_reader(const struct jfrprof_ring *ring)

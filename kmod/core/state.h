@@ -13,6 +13,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+#include "core/cgroup_path.h"
 #include "core/memory.h"
 #include "uapi/jfrprof.h"
 #include "uapi/jfrprof_netlink.h"
@@ -58,8 +59,9 @@ struct jfrprof_cpu {
 struct jfrprof_targets {
 	/* While not 0, a thread can be recorded and running but not cpu->running. */
 	atomic_t nr_scans;
-	enum jfrprof_target_kind kind; /* set once, after cgroup */
+	enum jfrprof_target_kind kind; /* set once, after the next two */
 	struct cgroup *cgroup;
+	struct jfrprof_cgroup_path *path; /* below cgroup; NULL if that is the target itself */
 	u32 listed_pids[JFRPROF_MAX_LISTED_PIDS];
 	u32 nr_listed_pids;
 };
@@ -101,6 +103,12 @@ struct jfrprof_stalls {
 struct jfrprof_blocked {
 	u32 round;
 	unsigned int naps; /* in this round */
+};
+
+/* events/load.c, under control_mutex. A round is one MEASURE call. */
+struct jfrprof_loads {
+	u32 round;
+	u64 measured_at;
 };
 
 /* track/thread.c */
@@ -178,9 +186,11 @@ struct jfrprof_session {
 	u64 created_ns;
 	char name[JFRPROF_SESSION_NAME_SIZE];
 
-	struct mutex control_mutex; /* serialises configure, attach, stop and report-blocked */
+	struct mutex
+		control_mutex; /* serialises configure, attach, stop, report-blocked, measure */
 	struct jfrprof_probes probes;
 	struct jfrprof_blocked blocked;
+	struct jfrprof_loads loads;
 
 	/* While held, no thread, space, snapshot, file or table is freed. */
 	struct mutex reclaim_mutex;
@@ -227,11 +237,20 @@ static inline bool jfrprof_scan_in_progress(const struct jfrprof_session *sessio
 	return atomic_read(&session->targets.nr_scans);
 }
 
+/* Context: RCU, or interrupts off. */
+static inline bool jfrprof_in_target_cgroup(const struct jfrprof_session *session,
+					    struct task_struct *task)
+{
+	const struct jfrprof_targets *targets = &session->targets;
+
+	return task_under_cgroup_hierarchy(task, targets->cgroup) &&
+	       (!targets->path || jfrprof_cgroup_path_holds(targets->path, targets->cgroup, task));
+}
+
 /* The thread table learns late of a move out of the cgroup. Context: interrupts off. */
 static inline bool jfrprof_target_still_covers_current(const struct jfrprof_session *session)
 {
-	return likely(!session->targets.cgroup) ||
-	       task_under_cgroup_hierarchy(current, session->targets.cgroup);
+	return likely(!session->targets.cgroup) || jfrprof_in_target_cgroup(session, current);
 }
 
 #endif

@@ -27,13 +27,14 @@ static void write_exit(struct jfrprof_cpu *cpu)
 		.status = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code :
 							      current->exit_code,
 	};
+	/* Any target can make processes that simply exit, so those yield to samples. */
+	enum jfrprof_fill fill = record.status & 0x7f ? JFRPROF_FILL_SAMPLES : JFRPROF_FILL_FREES;
 
 	/* The OOM killer also marks a process that was exiting anyway, to speed it up. */
 	if (tsk_is_oom_victim(current) && record.status == SIGKILL)
 		record.flags = JFRPROF_EXIT_OOM_KILLED;
-	if (jfrprof_thread_announce(cpu->session, cpu->running, current, JFRPROF_FILL_SAMPLES) &&
-	    jfrprof_record_write(cpu->session, JFRPROF_RECORD_PROCESS_EXIT, &record,
-				 JFRPROF_FILL_SAMPLES))
+	if (jfrprof_thread_announce(cpu->session, cpu->running, current, fill) &&
+	    jfrprof_record_write(cpu->session, JFRPROF_RECORD_PROCESS_EXIT, &record, fill))
 		jfrprof_request(cpu->session, JFRPROF_REQUEST_WAKE);
 	else
 		jfrprof_record_lost(cpu, JFRPROF_COUNT_EXITS_LOST, 1);

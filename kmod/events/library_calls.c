@@ -106,11 +106,21 @@ int jfrprof_emit_query(void __user *argument)
 	return jfrprof_argument_write(&query, argument);
 }
 
+/* Returns how many events this one is to be written for, or 0 to leave it out. */
+static u32 thin(const struct jfrprof_cpu *cpu, struct jfrprof_thinning *thinning, u32 unthinned,
+		u64 size, u64 now)
+{
+	if (!unthinned || !cpu->buffers)
+		return 1;
+	return jfrprof_thin(thinning, size, now / NSEC_PER_SEC, unthinned,
+			    jfrprof_ring_pressure(&cpu->buffers->ring));
+}
+
 static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void *argument)
 {
 	const struct jfrprof_emit_alloc *alloc = argument;
 	struct jfrprof_session *session = cpu->session;
-	const struct jfrprof_alloc_record record = {
+	struct jfrprof_alloc_record record = {
 		.block_id = alloc->block_id,
 		.address = alloc->address,
 		.bytes = alloc->bytes,
@@ -118,6 +128,7 @@ static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 		.kind = alloc->kind,
 		.flags = alloc->flags,
 	};
+	u32 count;
 	u64 now;
 
 	if (session->id != alloc->session_id || !READ_ONCE(session->config.alloc_interval_bytes) ||
@@ -129,7 +140,12 @@ static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 		return;
 	}
 	now = ktime_get_ns();
-	if (jfrprof_event_write(cpu, &alloc_kind, &record, alloc->skip_below, 1, &now))
+	count = thin(cpu, &space->allocs, READ_ONCE(session->config.unthinned_allocs), alloc->bytes,
+		     now);
+	if (!count)
+		return;
+	record.nr_thinned = count - 1;
+	if (jfrprof_event_write(cpu, &alloc_kind, &record, alloc->skip_below, count, &now))
 		jfrprof_space_mark_has_blocks(space);
 }
 
@@ -203,15 +219,21 @@ static void write_scope(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 	const struct jfrprof_emit_scope *scope = argument;
 	const struct jfrprof_session *session = cpu->session;
 	struct jfrprof_scope_record record = { .duration_ns = scope->duration_ns };
+	u32 count;
 	u64 now;
 
 	if (!jfrprof_session_has(session, JFRPROF_CONFIG_SCOPES) || !records_caller(cpu) ||
 	    scope->duration_ns < READ_ONCE(session->config.scope_threshold_ns))
 		return;
+	now = ktime_get_ns();
+	count = thin(cpu, &space->scopes, READ_ONCE(session->config.unthinned_scopes),
+		     scope->duration_ns, now);
+	if (!count)
+		return;
+	record.nr_thinned = count - 1;
 	record.start_ns = scope->end_ns - scope->duration_ns;
 	strscpy(record.name, scope->name, sizeof(record.name));
-	now = ktime_get_ns();
-	jfrprof_event_write(cpu, &scope_kind, &record, scope->skip_below, 1, &now);
+	jfrprof_event_write(cpu, &scope_kind, &record, scope->skip_below, count, &now);
 }
 
 int jfrprof_emit_scope(const void __user *argument)

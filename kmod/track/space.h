@@ -5,6 +5,8 @@
 
 #include "core/ring.h"
 #include "core/state.h"
+#include "core/thinning.h"
+#include "track/cpu_reading.h"
 
 /* Counted by its threads and by the list of stale spaces; freed a grace period after the last. */
 struct jfrprof_space {
@@ -37,6 +39,12 @@ struct jfrprof_space {
 	} blocked;
 	/* events/library_calls.c, under the session's lock: those the reader has been told of */
 	u32 libraries;
+	struct jfrprof_thinning scopes, allocs;
+	/* events/load.c, under control_mutex */
+	struct {
+		u32 resident_round, cpu_round; /* the last in which each was read */
+		struct jfrprof_cpu_reading reported;
+	} load;
 };
 
 /* Context: interrupts off. */

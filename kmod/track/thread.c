@@ -21,6 +21,8 @@ static void read_identity(struct jfrprof_session *session, struct jfrprof_thread
 	identity->tid = task_pid_nr_ns(task, session->pid_ns) ?: identity->tid;
 	identity->inner_pid =
 		task_tgid_nr_ns(task, task_active_pid_ns(task)) ?: identity->inner_pid;
+	identity->process_start_ns = task->group_leader->start_time;
+	identity->parent_pid = task_ppid_nr_ns(task, session->pid_ns);
 	identity->flags = task->flags & PF_KTHREAD ? JFRPROF_THREAD_KERNEL : 0;
 }
 

@@ -9,6 +9,7 @@
 #include "core/ring.h"
 #include "core/state.h"
 #include "track/cpu_clock.h"
+#include "track/cpu_reading.h"
 
 enum jfrprof_thread_state {
 	JFRPROF_THREAD_RECORDED,
@@ -56,6 +57,11 @@ struct jfrprof_thread {
 	atomic64_t lost_periods;	       /* not yet reported */
 	u32 blocked_round; /* events/blocked.c: the last round that reported the thread */
 	struct jfrprof_absence absence; /* events/stall.c */
+	/* events/load.c, under control_mutex */
+	struct {
+		u64 seen_ns; /* the total at the last round */
+		struct jfrprof_cpu_reading reported;
+	} load;
 	struct llist_node dead;
 	struct list_head ending;
 };

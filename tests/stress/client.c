@@ -52,10 +52,12 @@ int client_open(struct client *client, uint64_t period_ns)
 
 int client_attach(struct client *client, enum jfrprof_target_kind kind, int id)
 {
-	struct jfrprof_attach attach = { sizeof(attach),
-					 kind == JFRPROF_TARGET_PROCESS ? JFRPROF_ATTACH_CHILDREN :
-									  0,
-					 kind, id };
+	struct jfrprof_attach attach = {
+		.size = sizeof(attach),
+		.flags = kind == JFRPROF_TARGET_PROCESS ? JFRPROF_ATTACH_CHILDREN : 0,
+		.kind = kind,
+		.id = id,
+	};
 
 	return call(client, JFRPROF_IOC_ATTACH, &attach);
 }
