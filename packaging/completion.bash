@@ -20,6 +20,7 @@ _jfrprof_offer_values() {
 	--stalls) _jfrprof_offer -W '20ms off' ;;
 	--dump-on) _jfrprof_offer -W 'crash oom stall=500ms latency=200ms' ;;
 	--user) _jfrprof_offer -u ;;
+	--unit) _jfrprof_offer -W "$(systemctl list-units --all --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1)" ;;
 	-p | --pid) _jfrprof_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	--settings)
 		_jfrprof_offer -W 'default profile'

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Running processes, cgroups and the whole machine as targets."""
 
+import json
 import subprocess
 from collections import Counter
 
@@ -58,6 +59,51 @@ cgroup = scenario(
     echo "mover $mover"
     """,
     on=BOTH,
+)
+
+awaited = scenario(
+    """
+    group=/sys/fs/cgroup/later.slice/web
+    jfrprof start --name web --repository repo --cgroup later.slice/web 2>notice
+    jfrprof status --json >status.json
+    run_in() {
+        mkdir -p $1
+        sh -c "echo 0 >$1/cgroup.procs; exec $WORKLOADS/troubled $2" &
+        echo "$3 $!"
+        wait $! || true
+        rmdir $1
+    }
+    run_in $group stillborn first
+    rmdir ${group%/*}
+    run_in ${group}2 stillborn longer_name
+    run_in ${group%b} stillborn shorter_name
+    run_in /sys/fs/cgroup/web stillborn other_parent
+    run_in $group/worker stillborn second
+    rmdir $group
+    sleep 1.2
+    run_in $group crash third
+    rmdir ${group%/*}
+    jfrprof stop web -o out.jfr
+    echo "no_cgroup $(status_of jfrprof start --name web --repository repo --cgroup /usr)"
+    """,
+    on=[*BOTH, "debug"],
+)
+
+family = scenario(
+    """
+    sh -c "sh -c '$WORKLOADS/cpu_until_file end & echo grandchild \\$!; wait' & echo child \\$!; wait" >kin &
+    parent=$!
+    wait_for grep -q grandchild kin
+    true &
+    gone=$!
+    wait $gone
+    jfrprof record -o alone.jfr --duration 300ms -p "$gone $parent" 2>alone.txt
+    jfrprof record -o all.jfr --duration 2500ms --descendants -p $parent 2>all.txt
+    touch end
+    wait
+    cat kin
+    echo "gone $gone"
+    """
 )
 
 machine = scenario(
@@ -166,6 +212,43 @@ def test_a_cgroup_is_recorded_while_a_process_is_in_a_descendant(cgroup):
 def test_a_cgroup_recording_ends_when_it_is_emptied_or_removed(cgroup):
     assert ending(cgroup.recording("service.jfr")) == "The cgroup is empty"
     assert ending(cgroup.recording("doomed.jfr")) == "The cgroup was removed"
+
+
+def test_an_awaited_cgroup_is_recorded_from_the_first_instruction_each_time_it_is_made(awaited):
+    values, recording = awaited.values(), awaited.recording("out.jfr")
+    signals = recording.events("jfrprof.FatalSignal")
+    assert [s.eventThread.processId for s in signals] == [
+        values[name] for name in ("first", "second", "third")
+    ]
+    assert all("abort" in signal.functions and signal.complete for signal in signals[:2])
+    assert any("last_moments" in sample.functions for sample in recording.samples)
+    assert ending(recording) == "Stopped by 'jfrprof stop'"
+
+
+def test_waiting_for_a_cgroup_is_said_with_the_part_of_the_path_that_is_missing(awaited):
+    (warning,) = awaited.recording("out.jfr").events("jfrprof.Warning")
+    assert "/sys/fs/cgroup has no 'later.slice'" in warning.message
+    assert warning.message in awaited.text("notice")
+    (session,) = json.loads(awaited.text("status.json"))
+    assert session["targets"]["cgroup"] == "/later.slice/web"
+    assert awaited.values()["no_cgroup"] == 1
+
+
+def test_a_pid_that_is_gone_and_the_children_left_out_are_named(family):
+    values, recording = family.values(), family.recording("alone.jfr")
+    left_out, gone = (warning.message for warning in recording.events("jfrprof.Warning"))
+    assert f"pid {values['gone']}: no such process" in gone
+    assert f": {values['child']} (sh), {values['grandchild']} (" in left_out
+    assert "--descendants" in left_out
+    assert gone in family.text("alone.txt") and left_out in family.text("alone.txt")
+    assert ending(recording) == "The duration is over" and not recording.samples
+
+
+def test_descendants_that_exist_already_are_recorded_on_request(family):
+    recording, grandchild = family.recording("all.jfr"), family.values()["grandchild"]
+    assert {sample.tid for sample in recording.samples} == {grandchild}
+    assert {load.pid for load in recording.events("jfrprof.ProcessLoad")} == {grandchild}
+    assert not recording.events("jfrprof.Warning")
 
 
 def test_the_whole_machine_has_kernel_threads_but_not_idle(machine):

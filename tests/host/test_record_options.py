@@ -35,6 +35,9 @@ def refusal(*arguments, status):
         ("-a -- true", ["more than one target"]),
         ("--user nobody -a", ["--user"]),
         ("--no-children -a", ["--no-children"]),
+        ("--descendants -a", ["--descendants", "-p"]),
+        ("--descendants --no-children -p 1", ["--descendants", "--no-children"]),
+        ("--unit a --cgroup b", ["more than one target"]),
         ("-o - -a", ["standard output"]),
         ("--frequency 99 -a", ["--frequency", "--help"]),
         ("-a --cpu", ["--cpu", "no value"]),
@@ -49,7 +52,10 @@ def test_a_wrong_command_line_is_refused_by_name(arguments, words):
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        (["--cpu", "10 MS", "-p", "1 2147483647"], ["2147483647", "no such process"]),
+        (
+            ["--cpu", "10 MS", "-p", "2147483646 2147483647"],
+            ["2147483646, 2147483647", "no such process"],
+        ),
         (["--cpu", "1.5ms", "--cgroup", "/no/such"], ["/no/such", "No such file"]),
         (["--cgroup", "/usr"], ["/usr", "not a cgroup v2"]),
         (["--user", "no\nsuch", "--", "true"], ["no user", "such"]),

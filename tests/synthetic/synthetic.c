@@ -41,6 +41,7 @@ void session_unmap_ring(struct jfrprof_ring_page *page, size_t ring_bytes)
 
 static int create(struct jfrprof_create *request)
 {
+	request->out_abi_version = JFRPROF_ABI_VERSION;
 	request->out_unwind_version = JFRPROF_UNWIND_VERSION;
 	request->out_session_id = 1;
 	request->out_nr_cpus = current->nr_cpus;

@@ -11,6 +11,7 @@
 #include "base/macros.h"
 #include "base/message.h"
 #include "cli/commands.h"
+#include "cli/systemd.h"
 
 enum {
 	OPTION_SETTINGS = 1000,
@@ -23,6 +24,8 @@ enum {
 	OPTION_MAX_OVERHEAD,
 	OPTION_USER,
 	OPTION_CGROUP,
+	OPTION_UNIT,
+	OPTION_DESCENDANTS,
 	OPTION_NO_CHILDREN,
 	OPTION_NO_KERNEL,
 	OPTION_DEBUGINFOD,
@@ -39,6 +42,8 @@ static const struct option shared_options[] = {
 	{ "max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD },
 	{ "user", required_argument, NULL, OPTION_USER },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "unit", required_argument, NULL, OPTION_UNIT },
+	{ "descendants", no_argument, NULL, OPTION_DESCENDANTS },
 	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
 	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
@@ -52,8 +57,10 @@ static const char shared_usage[] =
 	"  -- CMD...                run CMD, and exit with its status\n"
 	"  -p, --pid PID[,PID]      running processes\n"
 	"      --cgroup PATH        a cgroup v2 and its descendants\n"
+	"      --unit NAME          the cgroup of a systemd service\n"
 	"  -a, --all                the whole machine\n"
 	"      --user NAME          run CMD as this user\n"
+	"      --descendants        with -p, also the processes that a PID has started already\n"
 	"      --no-children        leave out the processes that CMD or a PID starts\n"
 	"\nWhat to record:\n"
 	"      --cpu 10ms|500/s|off     CPU time between samples, or a rate (default 10ms)\n"
@@ -106,8 +113,9 @@ static int set_target_kind(struct parser *parser, enum target_kind kind)
 	enum target_kind *current = &parser->options->target.kind;
 
 	if (*current != TARGET_NONE && (*current != kind || kind == TARGET_CGROUP))
-		return refuse(&parser->error,
-			      "more than one target; give one of -- CMD, -p, --cgroup and -a");
+		return refuse(
+			&parser->error,
+			"more than one target; give one of -- CMD, -p, --cgroup, --unit and -a");
 	*current = kind;
 	return 0;
 }
@@ -200,6 +208,12 @@ static int take_option(struct parser *parser, int option, const char *value)
 	case OPTION_CGROUP:
 		options->target.cgroup = value;
 		return set_target_kind(parser, TARGET_CGROUP);
+	case OPTION_UNIT:
+		options->target.unit = value;
+		return set_target_kind(parser, TARGET_CGROUP);
+	case OPTION_DESCENDANTS:
+		options->target.descendants = true;
+		return 0;
 	case 'p':
 		return add_pids(parser, value);
 	case 'a':
@@ -255,6 +269,9 @@ static int check_target(struct parser *parser)
 		return refuse(&parser->error, "--user says who runs a command; add -- CMD");
 	if (target->no_children && (target->kind == TARGET_CGROUP || target->kind == TARGET_ALL))
 		return refuse(&parser->error, "--no-children goes with -- CMD and -p only");
+	if (target->descendants && (target->kind != TARGET_PROCESSES || target->no_children))
+		return refuse(&parser->error,
+			      "--descendants goes with -p only, and not with --no-children");
 	return 0;
 }
 
@@ -307,6 +324,20 @@ static int parse(struct parser *parser, int argc, char **argv)
 	return err ? err : check_target(parser);
 }
 
+/* A unit that does not exist is a wrong command line, which a service manager should not retry. */
+static int find_unit(struct recorder_options *options)
+{
+	static char cgroup[PATH_MAX];
+	struct error error;
+	int err = systemd_find_cgroup(options->target.unit, cgroup, &error);
+
+	options->target.cgroup = cgroup;
+	if (!err)
+		return OPTIONS_PARSED;
+	message("%s", error.text);
+	return err == -ENOENT ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 int record_options_parse(int argc, char **argv, const struct own_options *own,
 			 struct recorder_options *options)
 {
@@ -324,7 +355,7 @@ int record_options_parse(int argc, char **argv, const struct own_options *own,
 	array_free(&parser.setting_flags, MEM_SETTINGS);
 	buffer_free(&parser.short_options);
 	if (!err && !parser.wants_help)
-		return OPTIONS_PARSED;
+		return options->target.unit ? find_unit(options) : OPTIONS_PARSED;
 	record_options_free(options);
 	if (err)
 		message("%s", parser.error.text);

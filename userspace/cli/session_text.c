@@ -63,9 +63,7 @@ static const char *owner_name(const struct session_info *session)
 
 static uint64_t recorder_resident_bytes(const struct session_info *session)
 {
-	struct task_stat stat;
-
-	return proc_read_process(session->owner_pid, &stat) ? stat.resident_bytes : 0;
+	return proc_read_resident(session->owner_pid);
 }
 
 static void print_name(const char *name)

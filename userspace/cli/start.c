@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
+#include "cli/systemd.h"
 #include "features/install.h"
 #include "service/always_on.h"
 #include "service/control.h"
@@ -190,6 +191,9 @@ static int run(const struct start_options *options, int ready)
 	} else {
 		message("recording '%s' into %s (pid %d)", options->name,
 			always_on_output(service)->destination, getpid());
+		/* A command that is a service of its own says itself when it is ready. */
+		if (ready < 0 && options->recorder.target.kind != TARGET_COMMAND)
+			systemd_notify_ready();
 		status = record(recorder, service, ready);
 	}
 	recorder_destroy(recorder);
@@ -248,7 +252,7 @@ int start_main(int argc, char **argv)
 	if (status != OPTIONS_PARSED)
 		return status;
 	options.recorder.name = options.name;
-	options.recorder.target.outlive_empty_cgroup = true;
+	options.recorder.target.waits_for_cgroup = true;
 	triggers_adjust_settings(&options.service.triggers, &options.recorder.settings);
 	omission = find_omission(&options);
 	if (omission) {

@@ -14,13 +14,12 @@
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct error *error) = {
-	provenance_install,	 cpu_install,
-	stalls_install,		 scopes_install,
-	allocations_install,	 leaks_install,
-	preload_install,	 missing_library_install,
-	exits_install,		 machine_context_install,
-	process_context_install, thread_context_install,
-	own_memory_install,
+	provenance_install,  cpu_install,
+	stalls_install,	     scopes_install,
+	allocations_install, leaks_install,
+	preload_install,     missing_library_install,
+	exits_install,	     machine_context_install,
+	loads_install,	     own_memory_install,
 };
 
 int features_install(struct recorder *recorder, struct error *error)

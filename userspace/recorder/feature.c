@@ -87,6 +87,21 @@ void recorder_for_each_thread(struct recorder *recorder,
 	}
 }
 
+int recorder_measure(struct recorder *recorder, struct jfrprof_measure *request)
+{
+	return source_call(recorder->source, measure, request);
+}
+
+void recorder_relabel_thread(struct recorder *recorder, const struct thread *thread,
+			     const char *name, const char *process_name)
+{
+	struct thread *known = (struct thread *)thread;
+
+	jfr_release(known->constant);
+	known->constant =
+		jfr_thread_get(recorder->writer, thread->tid, name, thread->pid, process_name);
+}
+
 /* The kernel need not walk a stack that the writer would leave out. */
 static __u32 stackless_types(const struct jfr_settings *settings)
 {

@@ -25,6 +25,8 @@ struct feature {
 	void (*configure)(void *state, struct jfrprof_config *config);
 	/* Writes the events that every chunk needs. */
 	void (*chunk_begun)(void *state, struct jfr_writer *writer, uint64_t now);
+	/* Once the targets are attached, before the first drain. */
+	void (*started)(void *state);
 	/* After each drain of the rings. Unlike a handler, it may call recorder_prepare_dump(). */
 	void (*drained)(void *state);
 	/* Before each second's flush, and once more at the end. */
@@ -65,7 +67,7 @@ uint32_t recorder_session_id(const struct recorder *recorder);
 /* The command's pid once it runs, or 0. */
 pid_t recorder_command_pid(const struct recorder *recorder);
 
-/* The directory of the targeted cgroup, or -1. */
+/* The directory of the targeted cgroup, or -1 while there is none. Ask again for each use. */
 int recorder_cgroup_fd(const struct recorder *recorder);
 
 /* In tick(): whether @event is enabled and its "period" setting has come round. */
@@ -75,6 +77,13 @@ bool recorder_is_due(const struct recorder *recorder, enum jfr_event event);
 void recorder_for_each_thread(struct recorder *recorder,
 			      void (*visit)(void *context, const struct thread *thread),
 			      void *context);
+
+/* Reads the targets' CPU time and memory without waiting for them. Returns 0 or -errno. */
+int recorder_measure(struct recorder *recorder, struct jfrprof_measure *request);
+
+/* In a THREAD record's handler: until the next such record, @thread's events bear these names. */
+void recorder_relabel_thread(struct recorder *recorder, const struct thread *thread,
+			     const char *name, const char *process_name);
 
 /* Asks every configure() again and retunes the source. */
 int recorder_reconfigure(struct recorder *recorder, struct error *error);

@@ -22,8 +22,10 @@ struct target_options {
 	pid_t *pids;
 	size_t nr_pids;
 	const char *cgroup;
+	const char *unit; /* the systemd unit whose cgroup that is, or NULL */
 	bool no_children;
-	bool outlive_empty_cgroup; /* end only when it is removed */
+	bool descendants;      /* of the pids, that exist already */
+	bool waits_for_cgroup; /* while it is missing or empty, rather than fail or end */
 };
 
 /* Everything that it points to must outlive the recorder. */

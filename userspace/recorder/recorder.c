@@ -115,6 +115,11 @@ static int start_targets(struct recorder *recorder, struct error *error)
 	if (!err)
 		err = targets_attach(&recorder->targets, recorder->source, recorder->command.pid,
 				     error);
+	if (!err) {
+		for (size_t i = 0; i < recorder->targets.nr_notices; i++)
+			recorder_warn(recorder, "%s", recorder->targets.notices[i].text);
+		call_features(recorder, started);
+	}
 	if (!err && has_command)
 		err = command_execute(&recorder->command, error);
 	return err;

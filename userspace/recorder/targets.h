@@ -4,14 +4,19 @@
 #define JFRPROF_RECORDER_TARGETS_H
 
 #include "base/buffer.h"
+#include "recorder/cgroup_place.h"
 #include "recorder/options.h"
 #include "source/source.h"
 
 struct targets {
 	const struct target_options *options;
+	struct cgroup_place cgroup;
 	int cgroup_fd; /* or -1 */
 	bool cgroup_was_populated;
 	uint64_t cgroup_populated_at_ns;
+	/* What targets_attach() found missing or left out, for the user. */
+	struct error notices[2];
+	size_t nr_notices;
 };
 
 /* Checks what can be checked before anything starts. Call targets_free() in any case. */

@@ -15,7 +15,7 @@
 #include "store/private_directory.h"
 #include "uapi/jfrprof.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@:+"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@:+\\"
 #define FILE_NAME_SIZE (JFRPROF_SESSION_NAME_SIZE + 8)
 #define ANSWER_SECONDS 60
 
@@ -33,7 +33,7 @@ int control_check_name(const char *name, struct error *error)
 		return 0;
 	return refuse(
 		error,
-		"'%.80s' cannot name a recording; use 1 to %d letters, digits and . _ - @ : +, not starting with . or -",
+		"'%.80s' cannot name a recording; use 1 to %d letters, digits and . _ - @ : + \\, not starting with . or -",
 		name, JFRPROF_SESSION_NAME_SIZE - 1);
 }
 

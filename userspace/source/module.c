@@ -65,6 +65,9 @@ static int create_session(struct source *source, struct jfrprof_create *create, 
 			      "the loaded module takes unwind tables of version %u, not %u; "
 			      "load the module that came with jfrprof " JFRPROF_VERSION,
 			      create->out_unwind_version, JFRPROF_UNWIND_VERSION);
+	if (create->out_abi_version < JFRPROF_ABI_VERSION)
+		return refuse(error, "the loaded module is older than this command; "
+				     "load the module that came with jfrprof " JFRPROF_VERSION);
 	source->session_id = create->out_session_id;
 	source->max_depth = create->out_max_depth;
 	return 0;
@@ -137,13 +140,16 @@ static int configure(struct source *source, const struct jfrprof_config *config,
 	return err ? refuse(error, "cannot configure the session: %s", strerror(-err)) : 0;
 }
 
-static int attach(struct source *source, enum jfrprof_target_kind kind, int id, uint32_t flags)
+static int attach(struct source *source, const struct jfrprof_attach *target)
 {
-	struct jfrprof_attach request = {
-		.size = sizeof(request), .flags = flags, .kind = kind, .id = id
-	};
+	struct jfrprof_attach request = *target;
 
 	return session_call(source->fd, JFRPROF_IOC_ATTACH, &request);
+}
+
+static int measure(struct source *source, struct jfrprof_measure *request)
+{
+	return session_call(source->fd, JFRPROF_IOC_MEASURE, request);
 }
 
 static int command(struct source *source, unsigned long request, uint32_t flags)
@@ -215,6 +221,7 @@ const struct source_operations module_source = {
 	.stop = stop,
 	.refresh = refresh,
 	.drain = drain,
+	.measure = measure,
 	.report_losses = report_losses,
 	.report_blocked = report_blocked,
 	.claim_file = claim_file,

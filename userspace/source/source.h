@@ -48,14 +48,15 @@ struct source_operations {
 
 	int (*configure)(struct source *source, const struct jfrprof_config *config,
 			 struct error *error);
-	/* The arguments are those of struct jfrprof_attach. */
-	int (*attach)(struct source *source, enum jfrprof_target_kind kind, int id, uint32_t flags);
+	int (*attach)(struct source *source, const struct jfrprof_attach *target);
 	/* No event follows, but those before it can still be drained. */
 	int (*stop)(struct source *source);
 
 	int (*refresh)(struct source *source);
 	/* Refreshes, and then passes every record up to that moment to @read, in time order. */
 	int (*drain)(struct source *source, record_reader *read, void *context);
+
+	int (*measure)(struct source *source, struct jfrprof_measure *request);
 
 	/* These two queue records. After -ENOSPC, drain and call again with @continuing set. */
 	int (*report_losses)(struct source *source, bool continuing);

@@ -84,6 +84,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "crash")) {
 		pthread_create(&thread, NULL, follow_null, NULL);
 		pthread_join(thread, NULL);
+	} else if (!strcmp(mode, "stillborn")) {
+		abort();
 	} else if (!strcmp(mode, "leak") && argc == 3) {
 		for (int mib = atoi(argv[2]); mib; mib--)
 			leak_block();
@@ -93,6 +95,6 @@ int main(int argc, char **argv)
 			slow_request();
 		return 7;
 	}
-	fputs("usage: troubled phases | crash | leak MIB | slow\n", stderr);
+	fputs("usage: troubled phases | crash | stillborn | leak MIB | slow\n", stderr);
 	return 2;
 }

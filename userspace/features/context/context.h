@@ -8,10 +8,7 @@
 /* jdk.OSInformation, jdk.CPUInformation and jdk.PhysicalMemory. */
 int machine_context_install(struct recorder *recorder, struct error *error);
 
-/* jdk.CPULoad, jdk.ResidentSetSize and jfrprof.ProcessLoad. */
-int process_context_install(struct recorder *recorder, struct error *error);
-
-/* jdk.ThreadCPULoad. */
-int thread_context_install(struct recorder *recorder, struct error *error);
+/* jdk.CPULoad, jdk.ThreadCPULoad, jdk.ResidentSetSize and jfrprof.ProcessLoad. */
+int loads_install(struct recorder *recorder, struct error *error);
 
 #endif
