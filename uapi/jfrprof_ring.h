@@ -128,6 +128,7 @@ struct jfrprof_registers {
 #define JFRPROF_PENDING_LEAF_ONLY (1U << 0)	/* a 32-bit task: take one frame and stop */
 #define JFRPROF_PENDING_BYTES_DROPPED (1U << 1) /* the ring was over half full */
 #define JFRPROF_PENDING_BYTES_CAPPED (1U << 2)	/* the stack goes on past stack_copy_bytes */
+#define JFRPROF_PENDING_HAS_CODE (1U << 3)	/* a struct jfrprof_code_copy follows the bytes */
 
 /*
  * The rest of a walk. The registers are those of the first frame that is not among the record's
@@ -141,6 +142,23 @@ struct jfrprof_pending {
 	__u32 nr_bytes;		  /* a multiple of 8 */
 	__u32 flags;		  /* JFRPROF_PENDING_* */
 	__u8 bytes[];
+};
+
+#define JFRPROF_CODE_LINE_SIZE 64
+
+struct jfrprof_code_line {
+	__aligned_u64 address; /* a multiple of the size */
+	__u8 bytes[JFRPROF_CODE_LINE_SIZE];
+};
+
+/*
+ * The target's code around the ip and, where it has generated code, around the addresses on its
+ * stack. The lines are in no order, and any may be missing. Like the bytes, never store them.
+ */
+struct jfrprof_code_copy {
+	__u32 nr_lines;
+	__u32 reserved;
+	struct jfrprof_code_line lines[];
 };
 
 /*
@@ -178,6 +196,21 @@ struct jfrprof_thread_end_record {
 };
 #define JFRPROF_THREAD_END_RECORD_SIZE_V1 24
 
+#define JFRPROF_MOVED_TEXT_SAMPLES 16
+
+/*
+ * Anonymous code that lies where a file's own would, as after a move to huge pages. It has a file id
+ * of its own, whose offsets count from the start of that code, and a claim gives the file that is
+ * mapped after it. The reader compares the samples with that file before it uses the file's rules.
+ */
+struct jfrprof_moved_text {
+	__aligned_u64 bytes;	   /* of the code; 0 for an ordinary file */
+	__aligned_u64 distance;	   /* from its start to the file's next mapping */
+	__aligned_u64 next_offset; /* of that mapping in the file */
+	/* Words of the code, evenly spaced from its start; 0 where it could not be read. */
+	__aligned_u64 samples[JFRPROF_MOVED_TEXT_SAMPLES];
+};
+
 /* Comes before the first MAPPINGS record that names the file: claim it. */
 struct jfrprof_file_record {
 	struct jfrprof_record header;
@@ -187,6 +220,7 @@ struct jfrprof_file_record {
 	__aligned_u64 inode;
 	__aligned_u64 size;
 	__s64 ctime_ns;
+	struct jfrprof_moved_text moved;
 };
 #define JFRPROF_FILE_RECORD_SIZE_V1 56
 

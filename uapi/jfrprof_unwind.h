@@ -47,6 +47,8 @@ enum jfrprof_rule_kind {
 	JFRPROF_RULE_GO_C_CALL,
 	/* The outermost frame: the stack is complete. */
 	JFRPROF_RULE_END,
+	/* Generated code: no rule, but the walker may find the caller from the instructions. */
+	JFRPROF_RULE_GENERATED,
 };
 
 /* Flags of a rule. JFRPROF_RULE_SP takes none. */
@@ -85,7 +87,7 @@ typedef int (*jfrprof_unwind_read_fn)(void *context, __u64 address, __u64 *value
 /* jfrprof_unwind_step() is memory-safe for every rule that passes. */
 JFRPROF_UNWIND_INLINE int jfrprof_unwind_rule_valid(const struct jfrprof_unwind_rule *rule)
 {
-	if (rule->kind > JFRPROF_RULE_END || (rule->flags & ~JFRPROF_RULE_ALL_FLAGS))
+	if (rule->kind > JFRPROF_RULE_GENERATED || (rule->flags & ~JFRPROF_RULE_ALL_FLAGS))
 		return 0;
 	if (rule->base >= JFRPROF_NR_REGS || rule->operand >= JFRPROF_NR_REGS)
 		return 0;
@@ -372,6 +374,7 @@ jfrprof_unwind_step(const struct jfrprof_unwind_rule *rule, struct jfrprof_regis
 	}
 	switch (rule->kind) {
 	case JFRPROF_RULE_NONE:
+	case JFRPROF_RULE_GENERATED:
 		return JFRPROF_STACK_NO_RULE;
 	case JFRPROF_RULE_END:
 		return JFRPROF_STACK_COMPLETE;

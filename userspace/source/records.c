@@ -19,6 +19,16 @@ const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
 
 #define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
 
+static bool code_is_valid(const struct jfrprof_pending *pending, size_t room)
+{
+	const struct jfrprof_code_copy *code = (const void *)(pending->bytes + pending->nr_bytes);
+
+	if (!(pending->flags & JFRPROF_PENDING_HAS_CODE))
+		return true;
+	return room >= sizeof(*code) && !(pending->nr_bytes % 8) &&
+	       code->nr_lines <= (room - sizeof(*code)) / sizeof(code->lines[0]);
+}
+
 static bool stack_is_valid(const struct jfrprof_stack *stack, size_t room)
 {
 	const struct jfrprof_pending *pending;
@@ -30,7 +40,8 @@ static bool stack_is_valid(const struct jfrprof_stack *stack, size_t room)
 		return true;
 	room -= raw_stack_size(stack);
 	pending = raw_stack_pending(stack);
-	return room >= sizeof(*pending) && pending->nr_bytes <= room - sizeof(*pending);
+	return room >= sizeof(*pending) && pending->nr_bytes <= room - sizeof(*pending) &&
+	       code_is_valid(pending, room - sizeof(*pending) - pending->nr_bytes);
 }
 
 static bool mappings_are_valid(const struct jfrprof_mappings_record *record, size_t room)
