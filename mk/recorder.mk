@@ -6,4 +6,4 @@ synthetic = $(patsubst %.c,$(BUILD)/$1/%.o,$(wildcard tests/synthetic/*.c))
 
 $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/recorder/test_*.c)): $(call synthetic,asan)
 $(BUILD)/tests/fuzz/fuzz_ring_records: $(call synthetic,fuzzobj)
-$(BUILD)/tests/tools/replay_rings: $(call synthetic,obj)
+$(BUILD)/tests/tools/replay_rings $(BUILD)/tests/tools/replay_flood: $(call synthetic,obj)

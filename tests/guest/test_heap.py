@@ -205,7 +205,7 @@ lost_frees = scenario(
     recorder=$(pgrep -nx jfrprof)
     step keep_malloc 5 1048576
     kill -STOP $recorder
-    step churn 5000 65536
+    step churn 20000 65536
     step free_all
     kill -CONT $recorder
     jfrprof stop full -o full.jfr

@@ -91,7 +91,7 @@ flood = scenario(
     """
     mkfifo "$TMPDIR/go"
     exec 5<>"$TMPDIR/go"
-    jfrprof record -o out.jfr -- $WORKLOADS/scopes flood <&5 >out.txt &
+    jfrprof record -o out.jfr --set Latency#throttle=off -- $WORKLOADS/scopes flood <&5 >out.txt &
     recorder=$!
     wait_for test -s out.txt
     kill -STOP $recorder
@@ -103,10 +103,64 @@ flood = scenario(
 )
 
 
-def test_flood_is_counted_and_leaves_room_for_cpu_samples(flood):
+def test_unthrottled_flood_is_counted_and_leaves_room_for_cpu_samples(flood):
     recording = flood.recording()
     losses = recording.events("jfrprof.EventsLost")
     lost = sum(loss.count for loss in losses if loss.event == "jfrprof.Latency")
     assert lost > 0
     assert len(recording.events("jfrprof.Latency")) + lost == flood.values("out.txt")["scopes"]
     assert recording.samples and recording.lost_samples == 0
+
+
+shared = scenario(
+    """
+    jfrprof start --name box --repository repo -a --max-size 4M --dump-on latency=1s --dump-dir dumps
+    recorder=$(pgrep -x jfrprof)
+    $WORKLOADS/cpu_until_file end &
+    echo "neighbour $!"
+    wait_for stat_reaches stacks_complete $(($(cat /sys/class/misc/jfrprof/stats/stacks_complete) + 30))
+    echo "began $(date +%s%N)"
+    $WORKLOADS/scopes endless_names &
+    wait_for compgen -G 'dumps/*-latency.jfr' >/dev/null
+    # The flood then has the rings to itself for a while, but for the neighbour's scopes.
+    kill -STOP $recorder
+    $WORKLOADS/scopes five_slow
+    kill -CONT $recorder
+    sleep 3
+    jfrprof dump box -o during.jfr
+    touch end
+    wait
+    jfrprof stop box -o out.jfr
+    """,
+    on=["6.12", "debug"],
+    timeout=180,
+)
+
+
+def scopes_of(run, pid, name="out.jfr"):
+    return [
+        e for e in run.recording(name).events("jfrprof.Latency") if e.eventThread.processId == pid
+    ]
+
+
+def test_a_flood_leaves_the_others_history_samples_and_scopes(shared):
+    values, recording = shared.values(), shared.recording()
+    theirs = [sample for sample in recording.samples if sample.tid == values["neighbour"]]
+    assert min(sample.startTime for sample in theirs) < values["began"]
+    assert recording.lost_samples == 0
+    assert shared.path("out.jfr").stat().st_size < 1 << 20
+    others = [e for e in recording.events("jfrprof.Latency") if "five_slow" in e.functions]
+    assert {f"slow {n}" for n in range(5)} <= {scope.name for scope in others}
+    assert {loss.reason for loss in recording.events("jfrprof.EventsLost")} == {
+        "thinned, but in the totals"
+    }
+
+
+def test_a_flood_keeps_its_count_and_its_slow_scope_fires_the_trigger(shared):
+    values = shared.values()
+    count = sum(1 + scope.mergedCount for scope in scopes_of(shared, values["pid"]))
+    assert count == pytest.approx(values["scopes"], rel=0.02)
+    (dump,) = shared.path("dumps").glob("*.jfr")
+    assert "slow" in {
+        scope.name for scope in scopes_of(shared, values["pid"], f"dumps/{dump.name}")
+    }

@@ -142,6 +142,7 @@ static int run(struct synthetic *session, struct file_output *file, struct error
 {
 	int err = recorder_create(&session->recorder, &session->options, error);
 
+	file->output.max_size = session->max_size;
 	if (!err)
 		err = features_install(session->recorder, error);
 	if (!err && session->probe)

@@ -18,7 +18,8 @@ struct synthetic {
 	size_t ring_bytes;
 	struct recorder_options options; /* the target is filled in */
 	const char *output_path;	 /* NULL for /dev/null */
-	const struct feature *probe;	 /* optional: is added with @context as its state */
+	uint64_t max_size;	     /* what the output claims as its limit, as a repository does */
+	const struct feature *probe; /* optional: is added with @context as its state */
 	/* Writes the records of the next drain. Returns false to end the recording. */
 	bool (*produce)(struct synthetic *session, unsigned int round);
 	void *context;

@@ -57,6 +57,13 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
 	return hash_combine(hash, rest);
 }
 
+/* The next number below @limit of a repeatable sequence. @state may start as anything. */
+static inline uint64_t hash_random_below(uint64_t *state, uint64_t limit)
+{
+	*state += 0xa0761d6478bd642fULL;
+	return (__uint128_t)hash_u64(hash_u64(*state)) * limit >> 64;
+}
+
 /*
  * A random number, never 0, that stays the same within a process. The hashes above are fixed, so
  * a file can hold keys that collide; a table that meets such keys mixes this in.

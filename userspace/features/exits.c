@@ -5,41 +5,110 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "recorder/feature.h"
+#include "base/hash.h"
+#include "source/records.h"
 
-static void configure(void *recorder, struct jfrprof_config *config)
+/* The size of an end, by which the gravest outlast a flood. */
+enum gravity {
+	EXITED,
+	FAILED,
+	KILLED,
+	CRASHED,
+	OUT_OF_MEMORY,
+};
+
+static void configure(void *shares, struct jfrprof_config *config)
 {
-	(void)recorder;
+	(void)shares;
 	config->flags |= JFRPROF_CONFIG_EXITS;
 }
 
-static void on_process_exit(void *recorder, const struct event *event)
+static enum gravity gravity_of_signal(int signal)
 {
-	const struct jfrprof_process_exit_record *record = (const void *)event->record;
-	const struct thread *thread = event->thread;
-
-	if (!thread)
-		return;
-	jfr_write(recorder_writer(recorder), process_exit, .time = record->header.time_ns,
-		  .thread = thread->constant, .pid = thread->pid, .name = thread->process_name,
-		  .status = WIFEXITED(record->status) ? WEXITSTATUS(record->status) : 0,
-		  .signal = WIFSIGNALED(record->status) ? WTERMSIG(record->status) : 0,
-		  .oom_killed = record->flags & JFRPROF_EXIT_OOM_KILLED);
+	return signal_is_crash(signal) ? CRASHED : KILLED;
 }
 
-static void on_fatal_signal(void *recorder, const struct event *event)
+static enum gravity gravity_of_exit(const struct jfrprof_process_exit_record *record)
 {
-	const struct jfrprof_fatal_signal_record *record = (const void *)event->record;
-	const char *abbreviation = sigabbrev_np((int)record->signal);
+	if (record->flags & JFRPROF_EXIT_OOM_KILLED)
+		return OUT_OF_MEMORY;
+	if (WIFSIGNALED(record->status))
+		return gravity_of_signal(WTERMSIG(record->status));
+	return record->status ? FAILED : EXITED;
+}
+
+/* A process ends only once, so a flood of ends is its parent's. */
+static void offer_end(struct shares *shares, const struct share_kind *kind,
+		      const struct event *event, struct weighted_event *end)
+{
+	const struct thread *thread = event->thread;
+	struct account account = account_of_parent(thread);
+
+	end->time = event->record->time_ns;
+	end->count = 1;
+	end->total = end->size;
+	end->label = hash_combine(hash_bytes(thread->process_name, strlen(thread->process_name)),
+				  end->label);
+	end->thread = thread->constant;
+	end->stack = event->stack;
+	shares_offer(shares, kind, &account, end);
+}
+
+static void write_exit(struct jfr_writer *writer, const struct weighted_event *end)
+{
+	uint32_t status = end->exit.status;
+
+	jfr_write(writer, process_exit, .time = end->time, .thread = end->thread,
+		  .pid = end->exit.pid, .name = end->exit.name,
+		  .status = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+		  .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+		  .oom_killed = end->exit.oom_killed, .merged_count = end->count - 1);
+}
+
+static void on_process_exit(void *shares, const struct event *event)
+{
+	static const struct share_kind kind = { .id = SHARE_EXITS,
+						.event = "jfrprof.ProcessExit",
+						.plural = "exits",
+						.write = write_exit };
+	const struct jfrprof_process_exit_record *record = (const void *)event->record;
+	struct weighted_event end = {
+		.size = gravity_of_exit(record),
+		.label = (uint64_t)record->flags << 32 | record->status,
+		.exit = { event->thread->pid, record->status,
+			  record->flags & JFRPROF_EXIT_OOM_KILLED },
+	};
+
+	memcpy(end.exit.name, event->thread->process_name, sizeof(end.exit.name));
+	offer_end(shares, &kind, event, &end);
+}
+
+static void write_signal(struct jfr_writer *writer, const struct weighted_event *end)
+{
+	const char *abbreviation = sigabbrev_np((int)end->signal);
 	char name[24];
 
 	if (abbreviation)
 		snprintf(name, sizeof(name), "SIG%s", abbreviation);
 	else
-		snprintf(name, sizeof(name), "signal %u", record->signal);
-	jfr_write(recorder_writer(recorder), fatal_signal, .time = record->header.time_ns,
-		  .thread = event->thread ? event->thread->constant : NULL, .stack = event->stack,
-		  .signal = record->signal, .name = name);
+		snprintf(name, sizeof(name), "signal %u", end->signal);
+	jfr_write(writer, fatal_signal, .time = end->time, .thread = end->thread,
+		  .stack = end->stack, .signal = end->signal, .name = name,
+		  .merged_count = end->count - 1);
+}
+
+static void on_fatal_signal(void *shares, const struct event *event)
+{
+	static const struct share_kind kind = { .id = SHARE_SIGNALS,
+						.event = "jfrprof.FatalSignal",
+						.plural = "fatal signals",
+						.write = write_signal };
+	const struct jfrprof_fatal_signal_record *record = (const void *)event->record;
+	struct weighted_event end = { .size = gravity_of_signal(record->signal),
+				      .label = record->signal,
+				      .signal = record->signal };
+
+	offer_end(shares, &kind, event, &end);
 }
 
 static const struct feature exits = {
@@ -48,13 +117,13 @@ static const struct feature exits = {
 	.configure = configure,
 };
 
-int exits_install(struct recorder *recorder, struct error *error)
+int exits_install(struct shares *shares, struct error *error)
 {
+	struct recorder *recorder = shares_recorder(shares);
 	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
 
 	if (!jfr_settings_wants(settings, JFR_PROCESS_EXIT) &&
 	    !jfr_settings_wants(settings, JFR_FATAL_SIGNAL))
 		return 0;
-	return recorder_add_feature(recorder, &exits, recorder) ? refuse(error, "out of memory") :
-								  0;
+	return recorder_add_feature(recorder, &exits, shares) ? refuse(error, "out of memory") : 0;
 }

@@ -3,8 +3,8 @@
 #ifndef JFRPROF_FEATURES_EXITS_H
 #define JFRPROF_FEATURES_EXITS_H
 
-#include "recorder/recorder.h"
+#include "features/shares/shares.h"
 
-int exits_install(struct recorder *recorder, struct error *error);
+int exits_install(struct shares *shares, struct error *error);
 
 #endif

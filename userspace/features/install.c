@@ -8,24 +8,31 @@
 #include "features/heap/heap.h"
 #include "features/own_memory.h"
 #include "features/provenance.h"
+#include "features/renames.h"
 #include "features/scopes.h"
 #include "features/stalls.h"
 #include "recorder/feature.h"
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct error *error) = {
-	provenance_install,  cpu_install,
-	stalls_install,	     scopes_install,
-	allocations_install, leaks_install,
-	preload_install,     missing_library_install,
-	exits_install,	     machine_context_install,
-	loads_install,	     own_memory_install,
+	provenance_install,	 cpu_install,
+	leaks_install,		 preload_install,
+	missing_library_install, machine_context_install,
+	loads_install,		 own_memory_install,
+};
+
+/* Likewise, for the events that a target can make at will. */
+static int (*const sharing_installers[])(struct shares *shares, struct error *error) = {
+	renames_install, stalls_install, scopes_install, allocations_install, exits_install,
 };
 
 int features_install(struct recorder *recorder, struct error *error)
 {
-	int err = 0;
+	struct shares *shares;
+	int err = shares_install(recorder, &shares, error);
 
+	for (size_t i = 0; !err && i < ARRAY_SIZE(sharing_installers); i++)
+		err = sharing_installers[i](shares, error);
 	for (size_t i = 0; !err && i < ARRAY_SIZE(installers); i++)
 		err = installers[i](recorder, error);
 	return err;

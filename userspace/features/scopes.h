@@ -3,8 +3,8 @@
 #ifndef JFRPROF_FEATURES_SCOPES_H
 #define JFRPROF_FEATURES_SCOPES_H
 
-#include "recorder/feature.h"
+#include "features/shares/shares.h"
 
-int scopes_install(struct recorder *recorder, struct error *error);
+int scopes_install(struct shares *shares, struct error *error);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "features/stalls.h"
 
+#include "base/hash.h"
 #include "base/macros.h"
 
 static const char *state_name(enum jfrprof_stall_state state)
@@ -19,46 +20,68 @@ static const char *state_name(enum jfrprof_stall_state state)
 	}
 }
 
-static void write_stall(void *recorder, const struct event *event)
+static void write_stall_as(struct jfr_writer *writer, const struct weighted_event *stall,
+			   bool ongoing)
 {
-	const struct jfrprof_stall_record *stall = (const void *)event->record;
-	struct jfr_writer *writer = recorder_writer(recorder);
-	struct jfr_thread *waker = NULL;
-
-	if (stall->flags & JFRPROF_STALL_HAS_WAKER)
-		waker = jfr_thread_get(writer, stall->waker_tid, stall->waker_name,
-				       stall->waker_pid, stall->waker_process_name);
-	jfr_write(writer, stall, .time = stall->start_ns, .duration = stall->duration_ns,
-		  .thread = event->thread->constant, .stack = event->stack,
-		  .state = state_name(stall->state), .runnable = stall->runnable_ns, .waker = waker,
-		  .ongoing = !!(stall->flags & JFRPROF_STALL_ONGOING));
-	jfr_release(waker);
+	jfr_write(writer, stall, .time = stall->time, .duration = stall->size,
+		  .thread = stall->thread, .stack = stall->stack, .state = stall->stall.state,
+		  .runnable = stall->stall.runnable_ns, .waker = stall->waker, .ongoing = ongoing,
+		  .merged_count = stall->count - 1, .merged_duration = stall->total - stall->size);
 }
 
-/* The kernel counts by the second, so a slower rate is rounded up to one. */
-static __u32 per_second(const struct jfr_pace *throttle)
+static void write_ended_stall(struct jfr_writer *writer, const struct weighted_event *stall)
 {
-	if (throttle->kind != JFR_PACE_RATE)
-		return 0;
-	return MAX(MIN((double)throttle->count * NSEC_PER_SEC / throttle->ns, UINT32_MAX), 1);
+	write_stall_as(writer, stall, false);
 }
 
-static void configure(void *recorder, struct jfrprof_config *config)
+static const struct share_kind kind = {
+	.id = SHARE_STALLS, .event = "jfrprof.Stall", .plural = "stalls", .write = write_ended_stall
+};
+
+static void handle_stall(void *shares, const struct event *event)
+{
+	const struct jfrprof_stall_record *record = (const void *)event->record;
+	struct jfr_writer *writer = recorder_writer(shares_recorder(shares));
+	struct account account = account_of(event);
+	struct weighted_event stall = {
+		.time = record->start_ns,
+		.size = record->duration_ns,
+		.count = 1,
+		.total = record->duration_ns,
+		.label = hash_combine((uintptr_t)event->stack, record->state),
+		.thread = event->thread->constant,
+		.stack = event->stack,
+		.stall = { state_name(record->state), record->runnable_ns },
+	};
+
+	if (record->flags & JFRPROF_STALL_HAS_WAKER)
+		stall.waker = jfr_thread_get(writer, record->waker_tid, record->waker_name,
+					     record->waker_pid, record->waker_process_name);
+	/* Ongoing ones come only with a dump, which is to show every blocked thread. */
+	if (record->flags & JFRPROF_STALL_ONGOING)
+		write_stall_as(writer, &stall, true);
+	else
+		shares_offer(shares, &kind, &account, &stall);
+	jfr_release(stall.waker);
+}
+
+static void configure(void *shares, struct jfrprof_config *config)
 {
 	const struct jfr_event_settings *settings =
-		&recorder_options(recorder)->settings.event[JFR_STALL];
+		&recorder_options(shares_recorder(shares))->settings.event[JFR_STALL];
 
 	config->stall_threshold_ns = settings->threshold_ns;
-	config->stalls_per_second = per_second(&settings->throttle);
+	config->stalls_per_second = jfr_pace_per_second(&settings->throttle);
 }
 
 static const struct feature stalls = {
-	.handle[JFRPROF_RECORD_STALL] = write_stall,
+	.handle[JFRPROF_RECORD_STALL] = handle_stall,
 	.configure = configure,
 };
 
-int stalls_install(struct recorder *recorder, struct error *error)
+int stalls_install(struct shares *shares, struct error *error)
 {
+	struct recorder *recorder = shares_recorder(shares);
 	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
 	char given[JFR_VALUE_TEXT_SIZE], least[JFR_VALUE_TEXT_SIZE];
 	uint64_t threshold_ns = settings->event[JFR_STALL].threshold_ns;
@@ -70,7 +93,7 @@ int stalls_install(struct recorder *recorder, struct error *error)
 			      "a stall threshold of %s is too short; --stalls takes %s or more",
 			      jfr_format_duration(threshold_ns, given),
 			      jfr_format_duration(JFRPROF_MIN_STALL_NS, least));
-	if (recorder_add_feature(recorder, &stalls, recorder))
+	if (recorder_add_feature(recorder, &stalls, shares))
 		return refuse(error, "out of memory");
 	return 0;
 }

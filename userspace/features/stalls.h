@@ -3,8 +3,8 @@
 #ifndef JFRPROF_FEATURES_STALLS_H
 #define JFRPROF_FEATURES_STALLS_H
 
-#include "recorder/feature.h"
+#include "features/shares/shares.h"
 
-int stalls_install(struct recorder *recorder, struct error *error);
+int stalls_install(struct shares *shares, struct error *error);
 
 #endif

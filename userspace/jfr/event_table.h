@@ -24,6 +24,10 @@
 #define EVENT_DURATION FIELD(DURATION, duration, "duration", "Duration", "")
 #define PROCESS_ID FIELD(LONG, pid, "pid", "Process Id", "")
 #define PROCESS_NAME FIELD(STRING, name, "name", "Process Name", "")
+#define MERGED_COUNT FIELD(COUNT, merged_count, "mergedCount", "Merged Events", \
+			   "How many more events like it this one stands for, in a flood")
+#define MERGED_DURATION FIELD(DURATION, merged_duration, "mergedDuration", "Merged Duration", \
+			      "Their durations together")
 
 EVENT(EXECUTION_SAMPLE, execution_sample, "jdk.ExecutionSample", "Method Profiling Sample",
       "One period of a thread's CPU time. A late sample is written once for each period.",
@@ -96,11 +100,14 @@ EVENT(LIVE_HEAP, live_heap, "jfrprof.LiveHeap", "Live Heap",
 
 EVENT(LATENCY, latency, "jfrprof.Latency", "Latency Scope",
       "The wall time of a JFRPROF_SCOPE in the program.",
-      ALWAYS SETTING(THRESHOLD, "0 ns", "0 ns") WITH_STACK,
+      ALWAYS SETTING(THRESHOLD, "0 ns", "0 ns") SETTING(THROTTLE, "20000/s", "20000/s")
+      WITH_STACK,
       EVENT_DURATION
       EVENT_THREAD
       EVENT_STACK
-      FIELD(STRING, name, "name", "Name", ""))
+      FIELD(STRING, name, "name", "Name", "")
+      MERGED_COUNT
+      MERGED_DURATION)
 
 EVENT(STALL, stall, "jfrprof.Stall", "Stall", "A long stretch that a thread spent off the CPU.",
       IN_PROFILE SETTING(THRESHOLD, "20 ms", "20 ms") SETTING(THROTTLE, "200/s", "200/s")
@@ -112,7 +119,9 @@ EVENT(STALL, stall, "jfrprof.Stall", "Stall", "A long stretch that a thread spen
       FIELD(DURATION, runnable, "runnableTime", "Runnable Time",
 	    "The part spent waiting for a CPU")
       FIELD(THREAD, waker, "waker", "Waker", "The thread that woke it, where there is one")
-      FIELD(BOOL, ongoing, "ongoing", "Ongoing", "Still waiting at a dump or at the end"))
+      FIELD(BOOL, ongoing, "ongoing", "Ongoing", "Still waiting at a dump or at the end")
+      MERGED_COUNT
+      MERGED_DURATION)
 
 EVENT(STACK_QUALITY, stack_quality, "jfrprof.StackQuality", "Stack Quality",
       "How the stack walks ended since the last such event.",
@@ -142,7 +151,8 @@ EVENT(PROCESS_EXIT, process_exit, "jfrprof.ProcessExit", "Process Exit", "A targ
       PROCESS_NAME
       FIELD(INT, status, "status", "Exit Status", "0 if a signal ended it")
       FIELD(INT, signal, "signal", "Signal", "The signal that ended it, or 0")
-      FIELD(BOOL, oom_killed, "oomKilled", "Killed for Lack of Memory", ""))
+      FIELD(BOOL, oom_killed, "oomKilled", "Killed for Lack of Memory", "")
+      MERGED_COUNT)
 
 EVENT(FATAL_SIGNAL, fatal_signal, "jfrprof.FatalSignal", "Fatal Signal",
       "The thread that took the signal which ended its process.",
@@ -150,7 +160,8 @@ EVENT(FATAL_SIGNAL, fatal_signal, "jfrprof.FatalSignal", "Fatal Signal",
       EVENT_THREAD
       EVENT_STACK
       FIELD(INT, signal, "signal", "Signal", "")
-      FIELD(STRING, name, "name", "Signal Name", ""))
+      FIELD(STRING, name, "name", "Signal Name", "")
+      MERGED_COUNT)
 
 EVENT(MODULE, module_info, "jfrprof.Module", "Module",
       "A program or library that this chunk's stacks pass through.",
@@ -298,4 +309,6 @@ EVENT(UNMEASURED_HEAP, unmeasured_heap, "jfrprof.UnmeasuredHeap", "Unmeasured He
 #undef EVENT_DURATION
 #undef PROCESS_ID
 #undef PROCESS_NAME
+#undef MERGED_COUNT
+#undef MERGED_DURATION
 /* clang-format on */

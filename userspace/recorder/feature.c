@@ -178,6 +178,11 @@ void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const 
 	losses_add(&recorder->losses, jfr_event_table[event].name, reason, count);
 }
 
+void recorder_count_thinned(struct recorder *recorder, const char *event, uint64_t count)
+{
+	losses_add(&recorder->losses, event, "thinned, but in the totals", count);
+}
+
 void recorder_count_lost_samples(struct recorder *recorder, uint64_t lost)
 {
 	recorder->losses.totals.samples_lost += lost;

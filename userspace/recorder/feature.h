@@ -117,6 +117,9 @@ void recorder_warn(struct recorder *recorder, const char *format, ...)
 void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const char *reason,
 			 uint64_t count);
 
+/* Counts events that others stand for, likewise. @event is a literal. */
+void recorder_count_thinned(struct recorder *recorder, const char *event, uint64_t count);
+
 /* Counts lost CPU samples for the closing line. */
 void recorder_count_lost_samples(struct recorder *recorder, uint64_t lost);
 

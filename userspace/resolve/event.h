@@ -14,6 +14,10 @@ struct thread {
 	uint32_t tid;
 	char name[JFRPROF_COMM_SIZE];
 	char process_name[JFRPROF_COMM_SIZE];
+	uint32_t parent_pid;
+	uint64_t process_start_ns;
+	/* Whether the thread, or its process, has had another name in this address space. */
+	bool was_renamed, process_was_renamed;
 	struct jfr_thread *constant; /* jfr_hold() it to keep it */
 	uint64_t last_event_ns;
 };
@@ -26,6 +30,10 @@ struct event {
 	uint64_t space_id;
 	struct jfr_stack *stack; /* NULL if it has no frames; jfr_hold() it to keep it */
 };
+
+/* A field that was added to a record's struct; 0 if the source's struct ends before it. */
+#define added_field(record, field) \
+	((record)->header.body > offsetof(__typeof__(*(record)), field) ? (record)->field : 0)
 
 typedef void event_handler(void *state, const struct event *event);
 

@@ -99,10 +99,22 @@ static void describe(struct thread *thread, struct jfr_writer *writer,
 	thread->space_id = record->space_id;
 	thread->pid = record->pid;
 	thread->tid = record->tid;
+	thread->parent_pid = added_field(record, parent_pid);
+	thread->process_start_ns = added_field(record, process_start_ns);
 	memcpy(thread->name, record->name, sizeof(thread->name));
 	memcpy(thread->process_name, record->process_name, sizeof(thread->process_name));
 	thread->constant = jfr_thread_get(writer, record->tid, record->name, record->pid,
 					  record->process_name);
+}
+
+static void note_renaming(struct thread *thread, const struct thread *before)
+{
+	if (before->space_id != thread->space_id)
+		return;
+	thread->process_was_renamed =
+		before->process_was_renamed || strcmp(before->process_name, thread->process_name);
+	thread->was_renamed = before->was_renamed || thread->process_was_renamed ||
+			      strcmp(before->name, thread->name);
 }
 
 struct known_thread *processes_set_thread(struct processes *processes, struct jfr_writer *writer,
@@ -117,6 +129,8 @@ struct known_thread *processes_set_thread(struct processes *processes, struct jf
 		return NULL;
 	}
 	describe(&thread->thread, writer, record);
+	if (previous)
+		note_renaming(&thread->thread, &previous->thread);
 	thread->inner_pid = record->inner_pid;
 	thread->space = space_hold(space);
 	processes->threads_seen += !previous;

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -14,6 +13,7 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "recorder/feature.h"
+#include "source/records.h"
 #include "store/dump_directory.h"
 #include "store/private_directory.h"
 
@@ -59,12 +59,6 @@ static void fire(struct triggers *triggers, enum trigger trigger, uint64_t durat
 		triggers->pending |= BIT(trigger);
 }
 
-static bool is_crash(int signal)
-{
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-	       signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
-
 /* The exit rather than the signal, so that the dump has both, and what the process still held. */
 static void on_exit_record(void *state, const struct event *event)
 {
@@ -72,7 +66,7 @@ static void on_exit_record(void *state, const struct event *event)
 
 	if (record->flags & JFRPROF_EXIT_OOM_KILLED)
 		fire(state, TRIGGER_OOM, 0);
-	else if (WIFSIGNALED(record->status) && is_crash(WTERMSIG(record->status)))
+	else if (WIFSIGNALED(record->status) && signal_is_crash(WTERMSIG(record->status)))
 		fire(state, TRIGGER_CRASH, 0);
 }
 

@@ -46,10 +46,10 @@ static void refused_weights_join_the_written_sample(void **state)
 	throttle_init(&throttle, NSEC_PER_SEC, 1);
 	for (int i = 0; i < 3; i++) {
 		assert_null(throttle_take_due(&throttle, i));
-		throttle_offer(&throttle, &samples[i], 10 * (i + 1), i);
+		throttle_offer(&throttle, &samples[i], 10 * (i + 1), 1, i);
 	}
 	assert_int_equal(throttle_take_due(&throttle, NSEC_PER_SEC)->key, 60);
-	assert_null(throttle_offer(&throttle, &samples[3], 40, NSEC_PER_SEC));
+	assert_null(throttle_offer(&throttle, &samples[3], 40, 1, NSEC_PER_SEC));
 	assert_null(throttle_take_due(&throttle, NSEC_PER_SEC + 1));
 	assert_int_equal(throttle_take_due(&throttle, UINT64_MAX)->key, 40);
 	throttle_free(&throttle);
@@ -61,9 +61,9 @@ static void late_sample_waits_for_the_next_window(void **state)
 	struct throttle throttle;
 
 	throttle_init(&throttle, NSEC_PER_SEC, 1);
-	throttle_offer(&throttle, &samples[0], 10, 0);
+	throttle_offer(&throttle, &samples[0], 10, 1, 0);
 	assert_non_null(throttle_take_due(&throttle, NSEC_PER_SEC));
-	throttle_offer(&throttle, &samples[1], 10, 1);
+	throttle_offer(&throttle, &samples[1], 10, 1, 1);
 	assert_null(throttle_take_due(&throttle, NSEC_PER_SEC));
 	assert_non_null(throttle_take_due(&throttle, 2 * NSEC_PER_SEC));
 	throttle_free(&throttle);
@@ -93,7 +93,7 @@ static struct written run_two_sites(uint64_t rate, size_t candidates, uint64_t d
 		}
 		if (i < candidates)
 			throttle_offer(&throttle, &samples[i],
-				       i % HUGE_EVERY ? INTERVAL : 64 * INTERVAL, now);
+				       i % HUGE_EVERY ? INTERVAL : 64 * INTERVAL, 1, now);
 	}
 	throttle_free(&throttle);
 	free(samples);
@@ -123,6 +123,28 @@ static void nothing_is_merged_under_the_rate(void **state)
 	assert_int_equal(run_two_sites(300, 2000, 10 * NSEC_PER_SEC).events, 2000);
 }
 
+static void an_owner_that_offers_little_keeps_its_samples_beside_a_flood(void **state)
+{
+	const size_t count = 100000, quiet_every = 1000;
+	struct heap_node *samples = calloc(count, sizeof(*samples)), *due;
+	struct throttle throttle;
+	size_t whole = 0;
+
+	throttle_init(&throttle, NSEC_PER_SEC / 300, 3);
+	for (size_t i = 0; i <= count; i++) {
+		uint64_t now = i < count ? 10 * NSEC_PER_SEC * i / count : UINT64_MAX;
+
+		while ((due = throttle_take_due(&throttle, now)))
+			whole += (due - samples) % quiet_every == 0 && due->key == INTERVAL;
+		if (i < count)
+			throttle_offer(&throttle, &samples[i], INTERVAL,
+				       i % quiet_every ? 100 : 200, now);
+	}
+	assert_in_range(whole, 85, 100); /* the two share a lane in one window of 32 */
+	throttle_free(&throttle);
+	free(samples);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -133,6 +155,7 @@ int main(void)
 		cmocka_unit_test(late_sample_waits_for_the_next_window),
 		cmocka_unit_test(throttle_keeps_the_rate_the_total_and_the_sites),
 		cmocka_unit_test(low_and_high_rates_are_held_too),
+		cmocka_unit_test(an_owner_that_offers_little_keeps_its_samples_beside_a_flood),
 		cmocka_unit_test(nothing_is_merged_under_the_rate),
 	};
 

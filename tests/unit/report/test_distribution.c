@@ -13,7 +13,7 @@ static void few_values_give_exact_percentiles(void **state)
 	struct distribution distribution = { 0 };
 
 	for (uint64_t value = 200; value; value--)
-		assert_int_equal(distribution_add(&distribution, value * 1000003), 0);
+		assert_int_equal(distribution_add(&distribution, value * 1000003, 1), 0);
 	assert_int_equal(distribution_percentile(&distribution, 50), 100 * 1000003);
 	assert_int_equal(distribution_percentile(&distribution, 99), 198 * 1000003);
 	assert_int_equal(distribution_percentile(&distribution, 100), 200 * 1000003);
@@ -28,7 +28,7 @@ static void many_values_stay_within_the_stated_error_and_memory(void **state)
 		struct distribution distribution = { 0 };
 
 		for (uint64_t i = 1; i <= count; i++)
-			assert_int_equal(distribution_add(&distribution, i << shift), 0);
+			assert_int_equal(distribution_add(&distribution, i << shift, 1), 0);
 		assert_in_range(mem_usage(MEM_REPORT).bytes, 1, 64 << 10);
 		for (unsigned int percent = 1; percent <= 100; percent++) {
 			uint64_t exact = count * percent / 100 << shift;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* scopes forms | five_slow | flood: scopes in every form, a few slow among many fast, or a flood. */
+/* scopes forms | five_slow | flood | endless_names: every form, a few slow among many, or floods. */
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -135,12 +135,29 @@ SITE int flood()
 	return printf("scopes %d\n", count) < 0;
 }
 
+/* Goes on until there is a file "end". Its scope number 50,000 is slow. */
+SITE int endless_names()
+{
+	char name[JFRPROF_SCOPE_NAME_MAX + 1];
+	long count = 0;
+
+	for (; count % 1000 || access("end", F_OK); count++) {
+		snprintf(name, sizeof(name), "%0120ld", count);
+		JFRPROF_SCOPE(count == 50000 ? "slow" : name);
+
+		if (count == 50000)
+			sleep_ms(1200);
+	}
+	return printf("scopes %ld\npid %d\n", count, getpid()) < 0;
+}
+
 int main(int argc, char **argv)
 {
 	std::string mode = argc == 2 ? argv[1] : "";
 
-	return mode == "forms"	   ? forms() :
-	       mode == "five_slow" ? five_slow() :
-	       mode == "flood"	   ? flood() :
-				     2;
+	return mode == "forms"	       ? forms() :
+	       mode == "five_slow"     ? five_slow() :
+	       mode == "endless_names" ? endless_names() :
+	       mode == "flood"	       ? flood() :
+					 2;
 }

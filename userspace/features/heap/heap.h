@@ -3,11 +3,11 @@
 #ifndef JFRPROF_FEATURES_HEAP_HEAP_H
 #define JFRPROF_FEATURES_HEAP_HEAP_H
 
-#include "recorder/feature.h"
+#include "features/shares/shares.h"
 
 #define MALLOC_LIBRARY "libjfrprof-malloc.so"
 
-int allocations_install(struct recorder *recorder, struct error *error);
+int allocations_install(struct shares *shares, struct error *error);
 int leaks_install(struct recorder *recorder, struct error *error);
 int missing_library_install(struct recorder *recorder, struct error *error);
 int preload_install(struct recorder *recorder, struct error *error);
@@ -22,6 +22,9 @@ static inline bool samples_heap(const struct recorder *recorder)
 
 /* Its path in the tool's build tree or prefix, to be freed as MEM_ALLOCATIONS, or NULL. */
 char *preload_find_library(void);
+
+/* The bytes that a record stands for, with the samples that the source thinned out for it. */
+uint64_t allocation_weight(const struct jfrprof_alloc_record *alloc);
 
 /* The class that events give a block of this enum jfrprof_alloc_kind. */
 const char *allocation_class(uint32_t kind);

@@ -5,7 +5,6 @@
 #include "base/macros.h"
 #include "features/heap/heap.h"
 #include "features/heap/live_table.h"
-#include "features/heap/weight.h"
 #include "uapi/jfrprof_emit.h"
 
 #define LIVE_CAPACITY 16384
@@ -59,7 +58,7 @@ static void count_missed(struct leaks *leaks, const char *reason, uint64_t count
 static void handle_alloc(void *state, const struct event *event)
 {
 	const struct jfrprof_alloc_record *alloc = (const void *)event->record;
-	uint64_t weight = sample_weight(alloc->bytes, alloc->interval_bytes);
+	uint64_t weight = allocation_weight(alloc);
 	struct leaks *leaks = state;
 	struct sample *sample;
 

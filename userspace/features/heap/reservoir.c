@@ -18,20 +18,14 @@ void reservoir_free(struct reservoir *reservoir)
 	min_heap_free(&reservoir->by_weight);
 }
 
-static uint64_t random_below(struct reservoir *reservoir, uint64_t limit)
-{
-	reservoir->random_state += 0xa0761d6478bd642fULL;
-	return (__uint128_t)hash_u64(hash_u64(reservoir->random_state)) * limit >> 64;
-}
-
-static struct reservoir_merge merge_lightest(struct reservoir *reservoir)
+struct reservoir_merge reservoir_merge_lightest(struct reservoir *reservoir)
 {
 	struct min_heap *heap = &reservoir->by_weight;
 	struct heap_node *first = min_heap_top(heap), *second;
 
 	min_heap_remove(heap, first);
 	second = min_heap_top(heap);
-	if (random_below(reservoir, first->key + second->key) >= first->key) {
+	if (hash_random_below(&reservoir->random_state, first->key + second->key) >= first->key) {
 		min_heap_raise_key(heap, second, first->key);
 		return (struct reservoir_merge){ .dropped = first, .heir = second };
 	}
@@ -49,5 +43,5 @@ struct reservoir_merge reservoir_add(struct reservoir *reservoir, struct heap_no
 	}
 	if (reservoir_count(reservoir) <= reservoir->capacity)
 		return (struct reservoir_merge){ 0 };
-	return merge_lightest(reservoir);
+	return reservoir_merge_lightest(reservoir);
 }

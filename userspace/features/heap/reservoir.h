@@ -29,6 +29,9 @@ void reservoir_free(struct reservoir *reservoir);
 struct reservoir_merge reservoir_add(struct reservoir *reservoir, struct heap_node *sample,
 				     uint64_t weight);
 
+/* Makes room ahead of need. There must be two samples. */
+struct reservoir_merge reservoir_merge_lightest(struct reservoir *reservoir);
+
 static inline void reservoir_remove(struct reservoir *reservoir, struct heap_node *sample)
 {
 	min_heap_remove(&reservoir->by_weight, sample);

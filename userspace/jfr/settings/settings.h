@@ -14,7 +14,7 @@ struct jfr_event_settings {
 	bool stack_trace;
 	uint64_t threshold_ns; /* JFR_FOREVER for "infinity" */
 	struct jfr_pace period;
-	/* Of allocations and stalls: JFR_PACE_OFF for no limit, or a rate. */
+	/* Of allocations, scopes and stalls: JFR_PACE_OFF for no limit, or a rate. */
 	struct jfr_pace throttle;
 	uint64_t interval_bytes; /* of JFR_ALLOCATION_SAMPLE; leak tracking uses it too */
 	uint64_t queue_size;	 /* of JFR_OLD_OBJECT_SAMPLE */

@@ -333,3 +333,10 @@ char *jfr_format_pace(const struct jfr_pace *pace, char text[JFR_VALUE_TEXT_SIZE
 	snprintf(text, JFR_VALUE_TEXT_SIZE, "%s", words[pace->kind]);
 	return text;
 }
+
+uint32_t jfr_pace_per_second(const struct jfr_pace *pace)
+{
+	if (pace->kind != JFR_PACE_RATE)
+		return 0;
+	return MAX(MIN((double)pace->count * NSEC_PER_SEC / pace->ns, UINT32_MAX), 1);
+}

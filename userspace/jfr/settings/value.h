@@ -53,4 +53,7 @@ char *jfr_format_duration(uint64_t ns, char text[JFR_VALUE_TEXT_SIZE]);
 char *jfr_format_size(uint64_t bytes, char text[JFR_VALUE_TEXT_SIZE]);
 char *jfr_format_pace(const struct jfr_pace *pace, char text[JFR_VALUE_TEXT_SIZE]);
 
+/* A rate as a number in each second, 1 at least; 0 for any other pace. */
+uint32_t jfr_pace_per_second(const struct jfr_pace *pace);
+
 #endif

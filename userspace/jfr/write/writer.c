@@ -427,6 +427,11 @@ void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *
 	stats->chunk_start = writer->chunk_start;
 }
 
+uint64_t jfr_writer_bytes_taken(const struct jfr_writer *writer)
+{
+	return writer->earlier_bytes + chunk_bytes(writer) + buffered_bytes(writer);
+}
+
 void jfr_writer_trim(struct jfr_writer *writer)
 {
 	jfr_constants_trim(&writer->encoder.pools.constants);

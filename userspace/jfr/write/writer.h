@@ -74,6 +74,9 @@ void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t
 
 void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats);
 
+/* The bytes of all events and constants so far, written or still buffered. */
+uint64_t jfr_writer_bytes_taken(const struct jfr_writer *writer);
+
 /* Frees the writer and all its constants, held or not. Does not flush. */
 void jfr_writer_free(struct jfr_writer *writer);
 

@@ -130,6 +130,9 @@ static int load_fatal_signal(void *context, const struct jfr_item *event)
 	snprintf(text, sizeof(text), "%s in thread %s (%u) of process %u",
 		 jfr_item_string(event, "name", signal, sizeof(signal)),
 		 catalog_string(loader->catalog, thread->name), thread->tid, thread->pid);
+	if (load_count(event) > 1)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text),
+			 ", and %" PRIu64 " more like it", load_count(event) - 1);
 	return add_incident(loader, event, text, load_stack(loader, event), true);
 }
 

@@ -12,6 +12,7 @@
 struct wait {
 	struct cell cell;
 	int64_t start_ns, end_ns;
+	int64_t merged_ns; /* the durations of the others that it stands for */
 };
 
 static int add_sample(struct loader *loader, const struct jfr_item *event, struct cell cell)
@@ -85,7 +86,8 @@ static bool read_wait(struct loader *loader, const struct jfr_item *event, enum 
 
 	*wait = (struct wait){
 		.cell.key = { .view = view, .thread = load_thread(loader, event, "eventThread") },
-		.cell.amount = { .count = 1, .longest = duration_ns },
+		.cell.amount = { .count = load_count(event), .longest = duration_ns },
+		.merged_ns = jfr_item_span(event, "mergedDuration"),
 		.start_ns = jfr_item_time(event, "startTime"),
 	};
 	wait->end_ns = wait->start_ns + duration_ns;
@@ -93,6 +95,16 @@ static bool read_wait(struct loader *loader, const struct jfr_item *event, enum 
 		return false;
 	wait->cell.key.stack = load_counted_stack(loader, event, view);
 	return true;
+}
+
+/* The time of the merged waits is spread over the one that stands for them. */
+static uint64_t with_merged(const struct wait *wait, uint64_t part_ns)
+{
+	uint64_t duration_ns = wait->end_ns - wait->start_ns;
+
+	if (!wait->merged_ns || !duration_ns)
+		return part_ns + wait->merged_ns;
+	return part_ns + (__uint128_t)wait->merged_ns * part_ns / duration_ns;
 }
 
 /* Only the part inside the range counts. A stall's runnable part is its end. */
@@ -103,8 +115,10 @@ static int add_wait(struct loader *loader, const struct wait *wait)
 	int64_t runnable_from = wait->end_ns - wait->cell.amount.runnable;
 	struct cell cell = wait->cell;
 
-	cell.amount.weight = end_ns - start_ns;
-	cell.amount.runnable = MAX(end_ns - MAX(runnable_from, start_ns), 0);
+	cell.amount.weight = with_merged(wait, end_ns - start_ns);
+	if (cell.amount.runnable)
+		cell.amount.runnable =
+			with_merged(wait, MAX(end_ns - MAX(runnable_from, start_ns), 0));
 	return profile_add(loader->profile, cell, start_ns, end_ns);
 }
 
@@ -118,7 +132,7 @@ static int load_scope(void *context, const struct jfr_item *event)
 		return 0;
 	scope.cell.key.label = load_string(loader, event, "name");
 	err = profile_add_scope_time(loader->profile, scope.cell.key.label,
-				     scope.cell.amount.longest);
+				     scope.cell.amount.longest, scope.cell.amount.count);
 	return err ? err : add_wait(loader, &scope);
 }
 

@@ -3,6 +3,7 @@
 #ifndef JFRPROF_REPORT_LOAD_LOADER_H
 #define JFRPROF_REPORT_LOAD_LOADER_H
 
+#include "base/macros.h"
 #include "jfr/read/parser.h"
 #include "report/load/filter.h"
 #include "report/model/profile.h"
@@ -47,6 +48,12 @@ struct loader {
 static inline struct facts *facts_of(struct loader *loader)
 {
 	return &loader->profile->facts;
+}
+
+/* How many events @event stands for, itself included. The bound keeps sums from overflowing. */
+static inline uint64_t load_count(const struct jfr_item *event)
+{
+	return 1 + MIN((uint64_t)jfr_item_integer(event, "mergedCount"), UINT32_MAX);
 }
 
 /* load_constants.c: catalog ids for an event's fields. They set catalog->failed if memory runs out. */

@@ -31,33 +31,35 @@ static int switch_to_histogram(struct distribution *distribution)
 	if (!distribution->histogram)
 		return -ENOMEM;
 	for (size_t i = 0; i < distribution->values.count; i++)
-		distribution->histogram[bin_of(distribution->values.items[i])]++;
+		distribution->histogram[bin_of(distribution->values.items[i].value)] +=
+			distribution->values.items[i].count;
 	array_free(&distribution->values, MEM_REPORT);
 	return 0;
 }
 
-int distribution_add(struct distribution *distribution, uint64_t value)
+int distribution_add(struct distribution *distribution, uint64_t value, uint64_t count)
 {
 	if (distribution->values.count == DISTRIBUTION_EXACT_VALUES &&
 	    switch_to_histogram(distribution))
 		return -ENOMEM;
 	if (distribution->histogram) {
-		distribution->histogram[bin_of(value)]++;
+		distribution->histogram[bin_of(value)] += count;
 	} else {
-		uint64_t *slot = array_push(&distribution->values, MEM_REPORT);
+		struct counted_value *slot = array_push(&distribution->values, MEM_REPORT);
 
 		if (!slot)
 			return -ENOMEM;
-		*slot = value;
+		*slot = (struct counted_value){ value, count };
 	}
-	distribution->count++;
+	distribution->count += count;
 	distribution->max = MAX(distribution->max, value);
 	return 0;
 }
 
 static int compare_values(const void *left, const void *right)
 {
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+	uint64_t a = ((const struct counted_value *)left)->value;
+	uint64_t b = ((const struct counted_value *)right)->value;
 
 	return (a > b) - (a < b);
 }
@@ -68,9 +70,12 @@ uint64_t distribution_percentile(struct distribution *distribution, unsigned int
 	size_t bin = 0;
 
 	if (!distribution->histogram) {
-		qsort(distribution->values.items, distribution->count, sizeof(uint64_t),
-		      compare_values);
-		return distribution->values.items[rank - 1];
+		struct counted_value *each = distribution->values.items;
+
+		qsort(each, distribution->values.count, sizeof(*each), compare_values);
+		while (rank > each->count)
+			rank -= each++->count;
+		return each->value;
 	}
 	while (rank > distribution->histogram[bin])
 		rank -= distribution->histogram[bin++];

@@ -8,15 +8,19 @@
 /* Up to this many values, percentiles are exact. Beyond, they are within 0.4%. */
 #define DISTRIBUTION_EXACT_VALUES 8192
 
+struct counted_value {
+	uint64_t value, count;
+};
+
 /* Zeroed, it is empty. */
 struct distribution {
 	uint64_t count, max;
-	ARRAY(uint64_t) values;
+	ARRAY(struct counted_value) values;
 	uint64_t *histogram; /* takes over from @values */
 };
 
-/* Returns 0 or -ENOMEM. */
-int distribution_add(struct distribution *distribution, uint64_t value);
+/* Adds @value @count times. Returns 0 or -ENOMEM. */
+int distribution_add(struct distribution *distribution, uint64_t value, uint64_t count);
 
 /* The smallest value that @percent (1 to 100) of all values do not exceed. There must be one. */
 uint64_t distribution_percentile(struct distribution *distribution, unsigned int percent);

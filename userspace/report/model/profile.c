@@ -145,7 +145,8 @@ int profile_add(struct profile *profile, struct cell event, int64_t start_ns, in
 	return spread(profile, event, start_ns, end_ns);
 }
 
-int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns)
+int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns,
+			   uint64_t count)
 {
 	struct distribution *durations = profile_scope_times(profile, name);
 
@@ -156,5 +157,5 @@ int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t dura
 			return -ENOMEM;
 		}
 	}
-	return distribution_add(durations, duration_ns);
+	return distribution_add(durations, duration_ns, count);
 }

@@ -64,7 +64,8 @@ void profile_keep_timeline(struct profile *profile, int64_t start_ns, int64_t en
  * Both return 0 or -ENOMEM.
  */
 int profile_add(struct profile *profile, struct cell event, int64_t start_ns, int64_t end_ns);
-int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns);
+int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns,
+			   uint64_t count);
 
 static inline size_t profile_cell_count(const struct profile *profile)
 {

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An event that a target can make at will, and that may come to stand for others like it. */
+#ifndef JFRPROF_FEATURES_SHARES_WEIGHTED_EVENT_H
+#define JFRPROF_FEATURES_SHARES_WEIGHTED_EVENT_H
+
+#include "resolve/event.h"
+
+struct weighted_event {
+	uint64_t time;
+	uint64_t size;	/* its own duration, bytes or gravity; the greatest are never merged */
+	uint64_t count; /* of the events that it stands for, with itself */
+	uint64_t total; /* of their sizes */
+	uint64_t
+		label; /* a hash of what a report groups by; only equal ones merge, if they are few */
+	struct jfr_thread *thread, *waker;
+	struct jfr_stack *stack;
+	union {
+		char scope_name[JFRPROF_SCOPE_NAME_SIZE];
+		const char *allocation_class;
+		uint32_t signal;
+		struct {
+			const char *state;
+			uint64_t runnable_ns;
+		} stall;
+		struct {
+			uint32_t pid, status;
+			bool oom_killed;
+			char name[JFRPROF_COMM_SIZE];
+		} exit;
+	};
+	double importance; /* thinning's own */
+};
+
+/* A copy that holds its constants, or NULL when out of memory. */
+struct weighted_event *weighted_event_keep(const struct weighted_event *event);
+void weighted_event_free(struct weighted_event *event);
+
+#endif
