@@ -86,6 +86,12 @@ def test_percentiles_and_a_rare_name_survive(flood):
     assert sum(1 + e.mergedCount for e in rare) == len(made) // 1001
 
 
+def test_a_name_that_occurred_once_never_stands_for_others(flood):
+    scopes = events_of(flood("names"), "jfrprof.Latency", FLOODER)
+    assert {e.name for e in scopes if e.mergedCount} == {"[other names]", "rare"}
+    assert sum(1 + e.mergedCount for e in scopes if e.name == "rare") == 10000 * SECONDS // 1001
+
+
 def test_what_was_thinned_is_counted_and_its_maker_named(flood):
     path = flood("scopes")
     thinned = 10000 * SECONDS - len(events_of(path, "jfrprof.Latency", FLOODER))

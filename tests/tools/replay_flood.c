@@ -84,7 +84,7 @@ static void make_named_scope(uint32_t pid, uint64_t number)
 	char name[JFRPROF_SCOPE_NAME_SIZE];
 
 	snprintf(name, sizeof(name), "%0120" PRIu64, number);
-	emit_scope(pid, number, name);
+	emit_scope(pid, number, number % 1001 == 1000 ? "rare" : name);
 }
 
 static void make_stall(uint32_t pid, uint64_t number)

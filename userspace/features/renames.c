@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
+/* Many a thread is named once it runs, and so is its process. */
+#define FREE_RENAMES 2
 #define REMEMBERED_NAMES 4096
 /* A thread's constant holds both names, its own twice. */
 #define CONSTANT_BYTES 72
@@ -35,7 +37,7 @@ static void handle_thread(void *state, const struct event *event)
 	uint32_t *slot = &renames->written[hash % REMEMBERED_NAMES];
 	struct account account = account_of(event);
 
-	if (!thread->was_renamed || *slot == hash >> 32 ||
+	if (thread->nr_renames <= FREE_RENAMES || *slot == hash >> 32 ||
 	    shares_allow(renames->shares, &kind, &account, CONSTANT_BYTES))
 		*slot = hash >> 32;
 	else

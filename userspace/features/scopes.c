@@ -19,8 +19,11 @@ static void configure(void *shares, struct jfrprof_config *config)
 
 static void write_scope(struct jfr_writer *writer, const struct weighted_event *scope)
 {
+	bool is_mixed = scope->label == ONE_OFF_LABEL && scope->count > 1;
+
 	jfr_write(writer, latency, .time = scope->time, .duration = scope->size,
-		  .thread = scope->thread, .stack = scope->stack, .name = scope->scope_name,
+		  .thread = scope->thread, .stack = scope->stack,
+		  .name = is_mixed ? "[other names]" : scope->scope_name,
 		  .merged_count = scope->count - 1, .merged_duration = scope->total - scope->size);
 }
 

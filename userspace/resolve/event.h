@@ -16,8 +16,8 @@ struct thread {
 	char process_name[JFRPROF_COMM_SIZE];
 	uint32_t parent_pid;
 	uint64_t process_start_ns;
-	/* Whether the thread, or its process, has had another name in this address space. */
-	bool was_renamed, process_was_renamed;
+	uint32_t nr_renames;	     /* in this address space, of it or of its process */
+	bool process_was_renamed;    /* likewise */
 	struct jfr_thread *constant; /* jfr_hold() it to keep it */
 	uint64_t last_event_ns;
 };

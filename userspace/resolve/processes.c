@@ -109,12 +109,13 @@ static void describe(struct thread *thread, struct jfr_writer *writer,
 
 static void note_renaming(struct thread *thread, const struct thread *before)
 {
+	bool of_process = strcmp(before->process_name, thread->process_name);
+
 	if (before->space_id != thread->space_id)
 		return;
-	thread->process_was_renamed =
-		before->process_was_renamed || strcmp(before->process_name, thread->process_name);
-	thread->was_renamed = before->was_renamed || thread->process_was_renamed ||
-			      strcmp(before->name, thread->name);
+	thread->process_was_renamed = before->process_was_renamed || of_process;
+	thread->nr_renames =
+		before->nr_renames + (of_process || strcmp(before->name, thread->name));
 }
 
 struct known_thread *processes_set_thread(struct processes *processes, struct jfr_writer *writer,

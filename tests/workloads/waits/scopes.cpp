@@ -146,7 +146,7 @@ SITE int endless_names()
 		JFRPROF_SCOPE(count == 50000 ? "slow" : name);
 
 		if (count == 50000)
-			sleep_ms(1200);
+			usleep(1200000);
 	}
 	return printf("scopes %ld\npid %d\n", count, getpid()) < 0;
 }

@@ -113,7 +113,8 @@ static bool is_modest(const struct shares *shares, const struct stream *stream, 
 {
 	size_t nr_streams = MAX(shares->streams.count, shares->nr_streams_before) + 1;
 
-	return stream->bytes + more_bytes <= shares->bytes_per_second / 2 / nr_streams;
+	return stream->bytes + more_bytes <=
+	       MAX(shares->bytes_per_second, LEAST_THINNED_BYTES) / 2 / nr_streams;
 }
 
 static void charge(struct shares *shares, struct stream *stream, uint64_t bytes)

@@ -58,14 +58,36 @@ static void rate_importance(struct weighted_event **events, size_t count)
 	}
 }
 
-/* Sorts by label and returns their number, unless there are over @most: then it returns 0. */
-static size_t separate_labels(struct weighted_event **events, size_t count, size_t most)
+/* Sorts by label, and returns their number. */
+static size_t count_labels(struct weighted_event **events, size_t count)
 {
 	size_t nr_labels = 1;
 
 	qsort(events, count, sizeof(*events), by_label);
 	for (size_t i = 1; i < count; i++)
 		nr_labels += events[i]->label != events[i - 1]->label;
+	return nr_labels;
+}
+
+static void pool_one_offs(struct weighted_event **events, size_t count)
+{
+	for (size_t first = 0, end; first < count; first = end) {
+		for (end = first + 1; end < count && events[end]->label == events[first]->label;)
+			end++;
+		if (end == first + 1 && !events[first]->label_recurred)
+			events[first]->label = ONE_OFF_LABEL;
+	}
+}
+
+/* Sorts by label and returns their number, or with over @most sorts by size and returns 0. */
+static size_t separate_labels(struct weighted_event **events, size_t count, size_t most)
+{
+	size_t nr_labels = count_labels(events, count);
+
+	if (nr_labels > most) {
+		pool_one_offs(events, count);
+		nr_labels = count_labels(events, count);
+	}
 	if (nr_labels <= most)
 		return nr_labels;
 	qsort(events, count, sizeof(*events), by_falling_size);
@@ -83,6 +105,7 @@ static struct weighted_event *merge(struct weighted_event *a, struct weighted_ev
 
 	heir->count += merged->count;
 	heir->total += merged->total;
+	heir->label_recurred |= heir->label == merged->label;
 	heir->importance += merged->importance;
 	weighted_event_free(merged);
 	return heir;

@@ -5,6 +5,9 @@
 
 #include "resolve/event.h"
 
+/* The label that thinning gives to the events whose own label occurred only once among many. */
+#define ONE_OFF_LABEL 0
+
 struct weighted_event {
 	uint64_t time;
 	uint64_t size;	/* its own duration, bytes or gravity; the greatest are never merged */
@@ -28,7 +31,9 @@ struct weighted_event {
 			char name[JFRPROF_COMM_SIZE];
 		} exit;
 	};
-	double importance; /* thinning's own */
+	/* Thinning's own. */
+	double importance;
+	bool label_recurred;
 };
 
 /* A copy that holds its constants, or NULL when out of memory. */
