@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Every difference between kernels, and every configuration that is refused.
+ * Every difference between kernels, and every configuration that is refused. HAVE_* come from
+ * core/compile_probes.h. Shims are functions, so one that hides the kernel's own does not compile.
  *
  * These need no shim, but new code must allow for both sides (6.12 and 7.3):
  * - Probes ran with preemption off, and now run under SRCU alone. Unless its caller holds a
@@ -16,11 +17,16 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
-#include <linux/version.h>
 #include <net/genetlink.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
-#error "jfrprof needs Linux 6.1 or later."
+#include "kernel_features.h"
+
+/*
+ * Older kernels rewrite the tree of mappings under the read lock when a stack grows. A search that
+ * holds that lock could then use a freed node or, in an interrupt, wait for ever for the writer.
+ */
+#ifndef HAVE_STACK_GROWTH_UNDER_WRITE_LOCK
+#error "jfrprof needs Linux 6.1.37, 6.3.11, 6.4.1 or later: this kernel lacks the fix for CVE-2023-3269."
 #endif
 #ifndef CONFIG_X86_64
 #error "jfrprof can only walk x86-64 stacks."
@@ -35,9 +41,16 @@
 #error "jfrprof needs a kernel with CONFIG_SMP, CONFIG_CGROUPS and CONFIG_NET."
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0) /* vm_flags is read-only from 6.3 */
-#define vm_flags_set(vma, flags) ((vma)->vm_flags |= (flags))
-#define vm_flags_clear(vma, flags) ((vma)->vm_flags &= ~(flags))
+#ifndef HAVE_VM_FLAGS_SET /* upstream since 6.3 */
+static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags |= flags;
+}
+
+static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags &= ~flags;
+}
 #endif
 
 #ifndef __uninitialized /* new in 6.10; without it a large local is zeroed on every call */
@@ -58,17 +71,23 @@ static inline bool jfrprof_never_in_user_space(const struct task_struct *task)
 	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
 }
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0) /* 6.5 dropped the vmas argument */
+#ifndef HAVE_GUP_WITHOUT_VMAS /* upstream since 6.5 */
 #define get_user_pages_remote(mm, start, nr, flags, pages, locked) \
 	get_user_pages_remote(mm, start, nr, flags, pages, NULL, locked)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0) /* new in 6.6, and in late 6.1 releases */
-#define inode_get_ctime(inode) ((inode)->i_ctime)
+#ifndef HAVE_INODE_GET_CTIME /* upstream since 6.6 */
+static inline struct timespec64 inode_get_ctime(const struct inode *inode)
+{
+	return inode->i_ctime;
+}
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0) /* until 6.7 f_path was the overlay's path */
-#define file_user_path(file) (&(file)->f_path)
+#ifndef HAVE_FILE_USER_PATH /* upstream since 6.7; until then f_path was the overlay's path */
+static inline const struct path *file_user_path(const struct file *file)
+{
+	return &file->f_path;
+}
 #endif
 
 /* The flag is new in 6.8 and in late stable releases. Before it, CAP_NET_ADMIN is the nearest. */
@@ -76,21 +95,23 @@ static inline bool jfrprof_never_in_user_space(const struct task_struct *task)
 #define GENL_MCAST_CAP_SYS_ADMIN GENL_UNS_ADMIN_PERM
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0) /* new in 6.13 */
-#define hrtimer_setup(timer, callback, clock, mode) \
-	do {                                        \
-		hrtimer_init(timer, clock, mode);   \
-		(timer)->function = (callback);     \
-	} while (0)
+#ifndef HAVE_HRTIMER_SETUP /* upstream since 6.13 */
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*callback)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = callback;
+}
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0) /* 6.16 added group_dead to the tracepoint */
+#ifndef HAVE_EXIT_TRACEPOINT_GROUP_DEAD /* upstream since 6.16 */
 #define JFRPROF_EXIT_PROBE_ARGUMENTS struct task_struct *task
 #else
 #define JFRPROF_EXIT_PROBE_ARGUMENTS struct task_struct *task, bool group_dead
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 18, 0) /* 6.18 widened them */
+#ifndef HAVE_64_BIT_CLONE_FLAGS /* upstream since 6.18 */
 typedef unsigned long jfrprof_clone_flags_t;
 #else
 typedef u64 jfrprof_clone_flags_t;
