@@ -8,6 +8,7 @@
 #include "events/blocked.h"
 #include "events/stall.h"
 #include "stack/event_with_stack.h"
+#include "stack/return_probes.h"
 #include "stack/user_memory.h"
 #include "track/snapshot.h"
 #include "track/space.h"
@@ -130,6 +131,17 @@ static bool refresh_once(struct jfrprof_session *session, struct jfrprof_space *
 	return space->blocked.refreshed;
 }
 
+/* Context: interrupts off, which keeps the task. */
+static void restore_probed_returns(const struct jfrprof_thread *thread, struct draft *draft)
+{
+	const struct task_struct *task = READ_ONCE(thread->task);
+	struct jfrprof_pending *pending = pending_of(draft);
+
+	if (task && draft->stack.end == JFRPROF_STACK_NEEDS_TABLE)
+		jfrprof_restore_probed_copy(task, (u64 *)pending->bytes, pending->address,
+					    pending->nr_bytes);
+}
+
 /* Context: interrupts off. */
 static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *thread,
 		       struct jfrprof_space *space, struct draft *draft)
@@ -176,6 +188,7 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	    !(refresh_once(session, space) && copy_stack(session, space->mm, pending_of(draft))))
 		draft->stack.end = JFRPROF_STACK_UNREADABLE;
 	local_irq_disable();
+	restore_probed_returns(thread, draft);
 	/* If the thread has run meanwhile, the copy is stale, and write_stall() had the stall. */
 	if (still_off_cpu(thread, switches))
 		err = write_draft(session, thread, space, draft);

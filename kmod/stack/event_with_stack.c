@@ -3,6 +3,7 @@
 
 #include "arch/x86_64/machine.h"
 #include "stack/event_with_stack.h"
+#include "stack/return_probes.h"
 #include "stack/user_memory.h"
 #include "stack/walk.h"
 #include "track/snapshot.h"
@@ -105,6 +106,7 @@ static noinline void *reserve_with_pending(struct jfrprof_cpu *cpu, const struct
 	}
 	pending = room + *size;
 	extent.length = jfrprof_copy_from_current(pending->bytes, extent.start, extent.length);
+	jfrprof_restore_probed_copy(current, (u64 *)pending->bytes, extent.start, extent.length);
 	*pending = (struct jfrprof_pending){
 		.registers = *registers,
 		.skip_below = capture->walk.skip_below,

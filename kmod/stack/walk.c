@@ -4,6 +4,8 @@
 #include "arch/x86_64/fast_walk.h"
 #include "arch/x86_64/machine.h"
 #include "core/compat.h"
+#include "stack/return_probes.h"
+#include "stack/user_memory.h"
 #include "stack/walk.h"
 #include "track/snapshot.h"
 #include "track/space.h"
@@ -13,17 +15,27 @@
 #define MAX_SKIPPED_FRAMES 16
 /* The bit in walk->trusted for all regions past the 63rd; set only when the mmap lock is busy. */
 #define OTHER_REGIONS BIT_ULL(63)
+#define NO_PAGE 1UL
 
-static noinline bool admit_page(struct jfrprof_walk *walk, unsigned long address)
+/* Reads into walk->word, from any page but the last plain one. */
+static noinline bool read_elsewhere(struct jfrprof_walk *walk, unsigned long address)
 {
-	unsigned long page = address & PAGE_MASK, last = address + sizeof(u64) - 1;
+	const unsigned long page = address & PAGE_MASK;
+	struct jfrprof_hidden_page *hidden = &walk->hidden;
 
-	if (!jfrprof_user_page_readable(address) ||
-	    ((last & PAGE_MASK) != page && !jfrprof_user_page_readable(last)))
-		return false;
-	walk->readable_page = page;
-	walk->readable_words = PAGE_SIZE - sizeof(u64) + 1;
-	return true;
+	if (address - page > PAGE_SIZE - sizeof(u64))
+		return jfrprof_read_current_word(&walk->word, address);
+	if (page == hidden->address &&
+	    jfrprof_hidden_page_read(hidden, &walk->word, address, sizeof(u64)))
+		return true;
+	if (jfrprof_user_page_readable(address) &&
+	    !__get_user(walk->word, (const u64 __user *)address)) {
+		walk->readable_page = page;
+		walk->readable_words = PAGE_SIZE - sizeof(u64) + 1;
+		return true;
+	}
+	return jfrprof_find_balancer_page(hidden, address) &&
+	       jfrprof_hidden_page_read(hidden, &walk->word, address, sizeof(u64));
 }
 
 /* Page faults are disabled, so a page that goes away after the check only fails the read. */
@@ -31,10 +43,13 @@ static __always_inline int read_word(void *context, u64 address, u64 *value)
 {
 	struct jfrprof_walk *walk = context;
 
-	if (unlikely(address - walk->readable_page >= walk->readable_words) &&
-	    !admit_page(walk, address))
+	if (likely(address - walk->readable_page < walk->readable_words) &&
+	    likely(!__get_user(*value, (const u64 __user *)address)))
+		return 0;
+	if (!read_elsewhere(walk, address))
 		return -EFAULT;
-	return __get_user(*value, (const u64 __user *)address);
+	*value = walk->word;
+	return 0;
 }
 
 /* For an address that the snapshot does not explain: is the snapshot at fault, or the address? */
@@ -152,6 +167,10 @@ static enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
 		entry = jfrprof_rule_cache_entry(walk->cache, address);
 
 		if (unlikely(entry->address != address || entry->serial != serial)) {
+			if (jfrprof_restore_probed_ip(current, registers)) {
+				end = JFRPROF_STACK_CONTINUES;
+				continue;
+			}
 			end = fill_entry(walk, entry, address);
 			if (end)
 				break;
@@ -208,6 +227,7 @@ enum jfrprof_stack_end jfrprof_walk_user_stack(struct jfrprof_walk *walk)
 	walk->nr_frames = 0;
 	walk->readable_page = 0;
 	walk->readable_words = 0;
+	walk->hidden.address = NO_PAGE;
 	walk->locked = mmap_read_trylock(current->mm);
 	pagefault_disable();
 	end = walk_with_snapshot(walk);

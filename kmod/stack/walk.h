@@ -3,6 +3,7 @@
 #ifndef JFRPROF_KMOD_STACK_WALK_H
 #define JFRPROF_KMOD_STACK_WALK_H
 
+#include "arch/x86_64/machine.h"
 #include "core/rule_cache.h"
 #include "core/state.h"
 
@@ -28,6 +29,8 @@ struct jfrprof_walk {
 	unsigned long readable_page; /* the last that passed jfrprof_user_page_readable() */
 	/* Offsets in that page at which a word can start; 0 before the first. */
 	unsigned long readable_words;
+	struct jfrprof_hidden_page hidden; /* the last that the NUMA balancer had hidden */
+	u64 word;
 };
 
 /* Context: interrupts off, and not under the scheduler's locks. current->mm is the space's. */

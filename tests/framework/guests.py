@@ -27,12 +27,14 @@ class Guest:
 
 # `make test-newest` puts another kernel in the place of 6.12.
 USUAL_KERNEL = os.environ.get("JFRPROF_TEST_KERNEL", "6.12")
+# The CPUs are dealt out to the nodes in turn, and the kernel turns NUMA balancing on.
+TWO_NODES = "numa=fake=2"
 # In the order in which they run. The counting guest does not mind sharing the machine with the host
 # tests, and the debug kernel may still be building.
 GUESTS = {
     "counting": Guest(USUAL_KERNEL, ("--icount",)),
-    "6.12": Guest(USUAL_KERNEL, ("--cpus", "2")),
-    "6.1": Guest("6.1", ("--cpus", "2"), append="possible_cpus=4"),
+    "6.12": Guest(USUAL_KERNEL, ("--cpus", "2"), append=TWO_NODES),
+    "6.1": Guest("6.1", ("--cpus", "2"), append=f"{TWO_NODES} possible_cpus=4"),
     "debug": Guest("debug", ("--cpus", "3")),
 }
 

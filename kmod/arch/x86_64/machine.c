@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/memory_hotplug.h>
 #include <linux/mm.h>
 #include <linux/pgtable.h>
 #include <linux/sched/task_stack.h>
@@ -14,6 +15,8 @@
 #define REG_AX 0
 /* An interrupt handler's own frames, at most. */
 #define MAX_HANDLER_FRAMES 32
+/* In a page table entry: no struct page, or not cached. */
+#define NOT_PLAIN_MEMORY (_PAGE_SPECIAL | _PAGE_PCD | _PAGE_PWT)
 
 enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 					      struct jfrprof_registers *registers)
@@ -66,39 +69,105 @@ struct jfrprof_stack_extent jfrprof_stack_extent(const struct task_struct *task,
 	return extent;
 }
 
-static bool entry_is_plain_memory(unsigned long flags)
-{
-	const unsigned long wanted = _PAGE_PRESENT | _PAGE_USER;
+/* The entry that maps an address: of the last level, or of a huge page. */
+struct leaf_entry {
+	const unsigned long *slot;
+	unsigned long value;
+	unsigned long size; /* of what it maps */
+};
 
-	return (flags & (wanted | _PAGE_SPECIAL | _PAGE_PCD | _PAGE_PWT)) == wanted;
+static __always_inline struct leaf_entry leaf_at(const void *slot, unsigned long value,
+						 unsigned long size)
+{
+	return (struct leaf_entry){ slot, value, size };
 }
 
 /* With interrupts off page tables are not freed under us, as in the kernel's own fast GUP. */
-bool jfrprof_user_page_readable(unsigned long address)
+static __always_inline struct leaf_entry find_leaf(unsigned long address)
 {
+	const struct leaf_entry none = {};
 	pgd_t *pgdp, pgd;
 	p4d_t *p4dp, p4d;
 	pud_t *pudp, pud;
-	pmd_t pmd;
+	pmd_t *pmdp, pmd;
+	pte_t *ptep;
 
 	if (address >= TASK_SIZE_MAX)
-		return false;
+		return none;
 	pgdp = pgd_offset(current->mm, address);
 	pgd = READ_ONCE(*pgdp);
 	if (pgd_none(pgd))
-		return false;
+		return none;
 	p4dp = p4d_offset_lockless(pgdp, pgd, address);
 	p4d = READ_ONCE(*p4dp);
 	if (!p4d_present(p4d))
-		return false;
+		return none;
 	pudp = pud_offset_lockless(p4dp, p4d, address);
 	pud = READ_ONCE(*pudp);
 	if ((pud_flags(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
-		return entry_is_plain_memory(pud_flags(pud));
-	pmd = READ_ONCE(*pmd_offset_lockless(pudp, pud, address));
+		return leaf_at(pudp, native_pud_val(pud), PUD_SIZE);
+	pmdp = pmd_offset_lockless(pudp, pud, address);
+	pmd = READ_ONCE(*pmdp);
 	if ((pmd_flags(pmd) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
-		return entry_is_plain_memory(pmd_flags(pmd));
-	return entry_is_plain_memory(pte_flags(READ_ONCE(*pte_offset_kernel(&pmd, address))));
+		return leaf_at(pmdp, native_pmd_val(pmd), PMD_SIZE);
+	ptep = pte_offset_kernel(&pmd, address);
+	return leaf_at(ptep, native_pte_val(READ_ONCE(*ptep)), PAGE_SIZE);
+}
+
+bool jfrprof_user_page_readable(unsigned long address)
+{
+	const unsigned long wanted = _PAGE_PRESENT | _PAGE_USER;
+
+	return (find_leaf(address).value & (wanted | NOT_PLAIN_MEMORY)) == wanted;
+}
+
+/* Gives the frame of @address if @leaf has been made PROT_NONE; a swapped page's never is. */
+static bool hidden_frame(const struct leaf_entry *leaf, unsigned long address, unsigned long *frame)
+{
+	const pte_t pte = native_make_pte(leaf->value);
+	const pmd_t pmd = native_make_pmd(leaf->value);
+
+	if (leaf->size == PAGE_SIZE && pte_protnone(pte))
+		*frame = pte_pfn(pte);
+	else if (leaf->size == PMD_SIZE && pmd_protnone(pmd) && (leaf->value & _PAGE_PSE))
+		*frame = pmd_pfn(pmd) + pte_index(address);
+	else
+		return false;
+	return !(leaf->value & NOT_PLAIN_MEMORY);
+}
+
+bool jfrprof_hidden_page_find(struct jfrprof_hidden_page *page, unsigned long address)
+{
+	const struct leaf_entry leaf = find_leaf(address);
+	unsigned long frame;
+
+	/* Only RAM that the page allocator manages is online: no device, and no persistent memory. */
+	if (!hidden_frame(&leaf, address, &frame) || !pfn_to_online_page(frame))
+		return false;
+	*page = (struct jfrprof_hidden_page){ .address = address & PAGE_MASK,
+					      .bytes = pfn_to_kaddr(frame),
+					      .slot = leaf.slot,
+					      .entry = leaf.value };
+	return true;
+}
+
+/*
+ * No TLB holds a PROT_NONE entry, so the kernel clears one without the IPI that we would hold back,
+ * and the page can be freed at any moment. Reading it is harmless even then: it stays RAM, and if
+ * it has left the direct map, as secret memory has, the copy fails. The bytes are the target's only
+ * if the entry is the same afterwards.
+ */
+bool jfrprof_hidden_page_read(const struct jfrprof_hidden_page *page, void *to, unsigned long from,
+			      unsigned long length)
+{
+	bool copied = !copy_from_kernel_nofault(to, page->bytes + offset_in_page(from), length);
+
+	/* The bytes before the entry. Pairs with the atomic clearing that precedes the page's freeing. */
+	smp_rmb();
+	if (copied && READ_ONCE(*page->slot) == page->entry)
+		return true;
+	memset(to, 0, length);
+	return false;
 }
 
 static unsigned int collect_frames(struct unwind_state *state, u64 *frames, unsigned int count)

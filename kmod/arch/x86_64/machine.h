@@ -35,6 +35,24 @@ struct jfrprof_stack_extent jfrprof_stack_extent(const struct task_struct *task,
  */
 bool jfrprof_user_page_readable(unsigned long address);
 
+/*
+ * A resident page of ordinary memory whose entry is PROT_NONE. The NUMA balancer makes entries so,
+ * to learn who touches a page next, and the pages of callers' frames then stay so for good.
+ * Valid for as long as interrupts stay off.
+ */
+struct jfrprof_hidden_page {
+	unsigned long address;
+	const void *bytes; /* in the direct map */
+	const unsigned long *slot;
+	unsigned long entry; /* as found in slot */
+};
+
+/* Looks in the current address space. mprotect() makes such pages too. Context: interrupts off. */
+bool jfrprof_hidden_page_find(struct jfrprof_hidden_page *page, unsigned long address);
+/* The range lies within @page. Gives zeros and false if the page has changed since it was found. */
+bool jfrprof_hidden_page_read(const struct jfrprof_hidden_page *page, void *to, unsigned long from,
+			      unsigned long length);
+
 /* These fill in up to JFRPROF_MAX_KERNEL_FRAMES frames, and return how many. */
 unsigned int jfrprof_kernel_frames_from(struct pt_regs *regs, u64 *frames);
 /* Of the code that the running interrupt handler has interrupted. */
