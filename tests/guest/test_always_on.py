@@ -245,7 +245,8 @@ disk = scenario(
     recorder=$!
     wait_for test -s small/repo/chunk-000000000004.jfr
     cat /dev/zero >small/filler 2>/dev/null || true
-    wait_for grep -q 'is full' log
+    wait_for grep -q 'No space left' log
+    ls small/repo >while_full
     rm small/filler
     prlimit --pid $recorder --fsize=1:
     wait_for grep -q 'File too large' log
@@ -269,7 +270,8 @@ def warnings_in(recording):
 
 def test_a_full_disk_and_a_removed_repository_are_reported_and_survived(disk):
     full, removed = disk.recording("after_full.jfr"), disk.recording("after_removal.jfr")
-    assert "the oldest chunks make way" in disk.text("log")
+    assert "chunk-000000000001.jfr" in disk.text("while_full")
+    assert "No space left" in warnings_in(full)
     assert "File too large" in warnings_in(full) and not full.events("jfrprof.EventsLost")
     assert "was removed" in warnings_in(removed)
     assert last_sample(removed) > last_sample(full)

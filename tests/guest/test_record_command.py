@@ -99,6 +99,7 @@ full_disk = scenario(
     wait_for grep -q 'No space' messages
     cp small/out.jfr while-full.jfr
     rm small/filler
+    wait_for grep -q 'works again' messages
     touch end
     wait $!
     cp small/out.jfr .
@@ -115,7 +116,7 @@ def test_streams_and_statuses_pass_through(statuses):
 
 def test_the_only_message_is_the_closing_line(statuses):
     own, closing = statuses.text("streams.err").splitlines()
-    line = r"jfrprof: (\d+) samples, .*stacks.*, (\d+) lost, ([\d.]+) KiB in streams.jfr"
+    line = r"jfrprof: (\d+) samples, .*stacks.*, (\d+) lost, ([\d.]+) KiB in streams.jfr \(.* s\)"
     samples, lost, size = re.fullmatch(line, closing).groups()
     assert own == "own"
     assert int(lost) == statuses.recording("streams.jfr").lost_samples
@@ -204,9 +205,10 @@ def test_duration_closes_the_file_and_then_waits_for_the_command(endings):
 
 
 def test_a_full_disk_is_reported_once_and_survived(full_disk):
-    warning, _closing = full_disk.text("messages").splitlines()
+    warning, recovery, _closing = full_disk.text("messages").splitlines()
     recording = full_disk.recording("out.jfr")
     assert "small/out.jfr" in warning and "free some space" in warning
+    assert "works again; failed writes: " in recovery
     assert len(full_disk.recording("while-full.jfr").samples) < len(recording.samples)
     taken = full_disk.values()["periods"] - full_disk.values("before")["periods"]
     assert len(recording.samples) + recording.lost_samples == taken

@@ -88,8 +88,9 @@ class Script:
             )
         self.event("jfrprof.LiveHeap", time, bytes=sum(entry[1] for entry in entries), report=True)
 
-    def write(self, path, end=10 * SECOND):
-        script = "".join(f"{line}\n" for line in self.lines) + f"flush {end}\n"
+    def write(self, path, end=10 * SECOND, dies=False):
+        last = f"{'flush' if dies else 'finish'} {end}"
+        script = "".join(f"{line}\n" for line in (*self.lines, last))
         command = [built("tests/tools/jfr_script"), path, *self.arguments]
         subprocess.run(command, input=script, text=True, check=True)
         return path

@@ -163,7 +163,7 @@ def test_number_of_damaged_chunks(report):
 def test_frames_in_a_stack(report):
     whole = ";".join(["f"] * 16384) + " 1\n"
     assert report(chunk(one_sample(depth=16384))).stdout == whole
-    assert report(chunk(one_sample(depth=16385)), memory=SMALL).stdout == whole
+    assert report(chunk(one_sample(depth=16385)), memory=SMALL).stdout == f"[truncated];{whole}"
 
 
 def test_length_of_a_name(report):

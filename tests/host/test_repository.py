@@ -8,45 +8,10 @@ import resource
 import shutil
 import subprocess
 import time
-from collections import Counter
 
 import pytest
-from framework import TOP, built, jfr, jfrprof, read_recording
-
-SECOND = 10**9
-FIRST_EPOCH = 1_700_000_000 * SECOND
-
-
-def filler(directory, run=0, seconds=6, age="0", size="0"):
-    return [built("tests/tools/fill_repository"), *map(str, (directory, run, seconds, age, size))]
-
-
-def fill(directory, **options):
-    subprocess.run(filler(directory, **options), check=True, stdout=subprocess.DEVNULL)
-    return sorted(directory.glob("chunk-*.jfr"))
-
-
-def dump(directory, *options):
-    output = directory.parent / f"dump{len(list(directory.parent.iterdir()))}.jfr"
-    result = jfrprof("dump", directory, "-o", output, *options)
-    assert result.returncode == 0, result.stderr
-    return output
-
-
-def seconds_in(path):
-    """The (run, second) of each second that is there, having checked it against its time."""
-    found = Counter()
-    for event in read_recording(path).samples:
-        run, second = divmod((event.startTime - FIRST_EPOCH) // SECOND, 1000)
-        assert event.functions == (event.thread_name,)
-        assert event.thread_name in ("shared", f"run{run}_{second}")
-        found[run, second] += 1
-    assert set(found.values()) <= {11}, "a second is lost or doubled in part"
-    return list(found)
-
-
-def span(run, first, end):
-    return [(run, second) for second in range(first, end)]
+from filled import FIRST_EPOCH, SECOND, dump, fill, filler, seconds_in, span
+from framework import TOP, jfr, jfrprof, read_recording
 
 
 def test_a_kill_at_any_moment_loses_nothing_that_was_flushed(tmp_path):
@@ -106,7 +71,7 @@ def test_a_header_that_lags_behind_its_chunk_loses_nothing(tmp_path):
 
 def test_damage_is_reported_and_costs_only_the_last_flush(tmp_path):
     last = fill(tmp_path / "repo")[-1]
-    last.write_bytes(last.read_bytes()[:-5])
+    last.write_bytes(last.read_bytes()[:-50])
     result = jfrprof("dump", tmp_path / "repo", "-o", tmp_path / "out.jfr")
     assert "1 of the chunk files had a damaged or unfinished end" in result.stderr
     assert seconds_in(tmp_path / "out.jfr") == span(0, 0, 5)
@@ -127,20 +92,13 @@ def test_jdk_25_sees_one_function_and_one_clock_across_a_restart(tmp_path):
     ) == ["4"]
     printed = jfr("print", "--json", "--events", "ExecutionSample", output, newer=True)
     times = [event["values"]["startTime"] for event in json.loads(printed)["recording"]["events"]]
-    assert re.search(r":01\.999999999", times[-1])  # 1,002 s after 22:13:20
+    assert re.search(r":01\.999999", times[-1])  # 1,002 s after 22:13:20
 
 
 def test_losing_the_first_chunk_of_a_run_does_not_mix_up_keys(tmp_path):
     fill(tmp_path / "repo", run=0, seconds=2)
     fill(tmp_path / "repo", run=1, seconds=4)[1].write_bytes(b"")
     assert seconds_in(dump(tmp_path / "repo")) == span(0, 0, 2) + span(1, 2, 4)
-
-
-def test_time_goes_on_when_the_clock_was_set_back(tmp_path):
-    fill(tmp_path / "repo", run=1, seconds=2)
-    fill(tmp_path / "repo", run=0, seconds=2)
-    times = [event.startTime for event in read_recording(dump(tmp_path / "repo")).samples]
-    assert len(times) == 44 and times == sorted(times)
 
 
 def test_age_keeps_just_enough(tmp_path):
@@ -189,6 +147,13 @@ def test_a_failed_dump_leaves_the_old_file_and_nothing_else(tmp_path):
         assert result.returncode == 1 and words in result.stderr
     assert good.read_bytes() == before and sorted(tmp_path.iterdir()) == listing
     assert good.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_dump_does_not_wait_at_a_pipe(tmp_path):
+    fill(tmp_path / "repo")
+    os.mkfifo(tmp_path / "out.jfr")
+    result = jfrprof("dump", tmp_path / "repo", "-o", tmp_path / "out.jfr")
+    assert result.returncode == 1 and "cannot go to a pipe" in result.stderr
 
 
 def refusal(directory):

@@ -239,7 +239,7 @@ int main(int argc, char **argv)
 	fd = open(argv[2], O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	expect(fd >= 0 && !jfr_writer_open(&writer, fd, &options), "a writable file");
 	write_scenario();
-	expect(!jfr_writer_flush(writer, now), "the last flush");
+	expect(!jfr_writer_finish(writer, now), "the last flush");
 	jfr_writer_free(writer);
 	return EXIT_SUCCESS;
 }

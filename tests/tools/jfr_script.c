@@ -11,8 +11,10 @@
  *	thread TID NAME PID PROCESS
  *	stack TRUNCATED [MODULE BUILD_ID FUNCTION FRAME_TYPE]...	(leaf first)
  *	event NAME [FIELD VALUE]...
+ *	clock NS	(how far the wall clock is set from where it began)
  *	rotate TIME
  *	flush TIME
+ *	finish TIME	(without it, the recorder dies)
  */
 #include <err.h>
 #include <fcntl.h>
@@ -121,7 +123,7 @@ static void write_event(void)
 	jfr_write_event(writer, info - jfr_event_table, members);
 }
 
-static int run_line(int fd)
+static int run_line(int fd, uint64_t epoch_ns)
 {
 	const char *command = next_word();
 
@@ -129,7 +131,11 @@ static int run_line(int fd)
 		return jfr_writer_rotate(writer, fd, START + next_number());
 	if (!strcmp(command, "flush"))
 		return jfr_writer_flush(writer, START + next_number());
-	if (!strcmp(command, "thread"))
+	if (!strcmp(command, "finish"))
+		return jfr_writer_finish(writer, START + next_number());
+	if (!strcmp(command, "clock"))
+		jfr_writer_set_wall_clock(writer, START, epoch_ns + next_number());
+	else if (!strcmp(command, "thread"))
 		define_thread();
 	else if (!strcmp(command, "stack"))
 		define_stack();
@@ -160,7 +166,7 @@ int main(int argc, char **argv)
 	while (getline(&line, &size, stdin) > 0) {
 		line[strcspn(line, "\n")] = '\0';
 		rest_of_line = line;
-		if (run_line(fd))
+		if (run_line(fd, options.now_epoch_ns))
 			errx(EXIT_FAILURE, "cannot write %s", argv[1]);
 	}
 	free(line);

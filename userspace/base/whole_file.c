@@ -53,6 +53,13 @@ static int open_draft(struct whole_file *file, mode_t mode)
 	return file->fd >= 0 ? 0 : name_draft(file, mode);
 }
 
+int whole_file_create(struct whole_file *file, const char *path, mode_t mode)
+{
+	*file = (struct whole_file){ .fd = -1 };
+	snprintf(file->path, sizeof(file->path), "%s", path);
+	return open_draft(file, mode);
+}
+
 int whole_file_open(struct whole_file *file, const char *path, mode_t mode)
 {
 	struct stat status;
@@ -61,8 +68,7 @@ int whole_file_open(struct whole_file *file, const char *path, mode_t mode)
 	if (stat(path, &status)) {
 		if (errno != ENOENT || !*path)
 			return -errno;
-		snprintf(file->path, sizeof(file->path), "%s", path);
-		return open_draft(file, mode);
+		return whole_file_create(file, path, mode);
 	}
 	if (!S_ISREG(status.st_mode)) {
 		file->in_place = true;
@@ -74,6 +80,20 @@ int whole_file_open(struct whole_file *file, const char *path, mode_t mode)
 	return open_draft(file, mode & status.st_mode);
 }
 
+/* Without this a power loss could undo the rename. Not every directory can be read or synced. */
+static void sync_directory(const struct whole_file *file)
+{
+	char path[PATH_MAX];
+	int directory = path_beside(file->path, ".", path) ?
+				-1 :
+				open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (directory < 0)
+		return;
+	fsync(directory);
+	close(directory);
+}
+
 static int put_in_place(struct whole_file *file)
 {
 	int err = fsync(file->fd) ? -errno : 0;
@@ -82,9 +102,11 @@ static int put_in_place(struct whole_file *file)
 		err = name_draft(file, 0);
 	if (!err && rename(file->draft, file->path))
 		err = -errno;
-	if (!err)
-		*file->draft = '\0';
-	return err;
+	if (err)
+		return err;
+	*file->draft = '\0';
+	sync_directory(file);
+	return 0;
 }
 
 int whole_file_commit(struct whole_file *file)

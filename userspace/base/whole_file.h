@@ -20,6 +20,9 @@ struct whole_file {
  */
 int whole_file_open(struct whole_file *file, const char *path, mode_t mode);
 
+/* The same in a directory that others can write: a pipe or a symlink at @path is just replaced. */
+int whole_file_create(struct whole_file *file, const char *path, mode_t mode);
+
 /* Both close @file->fd. A commit that fails with -errno has discarded the file. */
 int whole_file_commit(struct whole_file *file);
 void whole_file_discard(struct whole_file *file);

@@ -69,7 +69,7 @@ bool worker_stop(struct worker *worker)
 	pthread_cond_signal(&worker->wake);
 	pthread_mutex_unlock(&worker->lock);
 
-	clock_gettime(CLOCK_REALTIME, &deadline);
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
 	deadline.tv_sec += STOP_PATIENCE_SECONDS;
-	return !started || !pthread_timedjoin_np(worker->thread, NULL, &deadline);
+	return !started || !pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &deadline);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -17,9 +18,10 @@
 #include "store/dump.h"
 #include "store/private_directory.h"
 
+#define NOT_SEEKABLE "a recording cannot go to a pipe or a terminal"
 #define OPTIONS_HELP                                                              \
 	"\n  -o, --output FILE   the recording; it appears whole or not at all\n" \
-	"      --last TIME     only this much of the end, such as 5m\n"           \
+	"      --last TIME     only this much of the recorded time, such as 5m\n" \
 	"  -h, --help          show this help\n"
 
 static const char dump_usage[] =
@@ -147,8 +149,7 @@ static int fill(const struct arguments *arguments, const struct whole_file *file
 	int err;
 
 	if (lseek(file->fd, 0, SEEK_CUR) < 0)
-		return refuse_output(arguments->output,
-				     "a recording cannot go to a pipe or a terminal", error);
+		return refuse_output(arguments->output, NOT_SEEKABLE, error);
 	request.repository = reach_repository(arguments, error);
 	if (request.repository < 0)
 		return request.repository;
@@ -164,8 +165,13 @@ static int write_dump(const struct arguments *arguments, struct error *error)
 {
 	struct dump_result result = { 0 };
 	struct whole_file file;
-	int err = whole_file_open(&file, arguments->output, 0600);
+	struct stat status;
+	int err;
 
+	/* Opening one would wait for its reader. */
+	if (!stat(arguments->output, &status) && S_ISFIFO(status.st_mode))
+		return refuse_output(arguments->output, NOT_SEEKABLE, error);
+	err = whole_file_open(&file, arguments->output, 0600);
 	if (err)
 		return refuse_output(arguments->output, strerror(-err), error);
 	err = fill(arguments, &file, &result, error);
@@ -179,6 +185,8 @@ static int write_dump(const struct arguments *arguments, struct error *error)
 	if (result.damaged_files)
 		message("%u of the chunk files had a damaged or unfinished end, which was left out",
 			result.damaged_files);
+	if (result.breaks_off)
+		message("the recording breaks off: its recorder died, or the rest was not saved");
 	message("%.1f s of recording, %.1f KiB in %s", (double)result.span_ns / NSEC_PER_SEC,
 		(double)result.bytes / 1024, arguments->output);
 	return 0;

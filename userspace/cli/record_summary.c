@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/macros.h"
 #include "base/message.h"
 
 #define PART_SIZE 96
@@ -31,11 +32,11 @@ void record_print_summary(const struct recorder *recorder, const char *destinati
 		snprintf(others, sizeof(others), ", %" PRIu64 " other events dropped",
 			 summary.other_events_lost);
 	in_mib = summary.bytes >= 1 << 20;
-	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s, %.1f %s in %s", summary.samples,
-		stacks, summary.samples_lost,
+	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s, %.1f %s in %s (%.1f s)",
+		summary.samples, stacks, summary.samples_lost,
 		summary.samples_lost && summary.rings_overflowed ?
 			" (raise ring_pages or lengthen --cpu)" :
 			"",
 		others, (double)summary.bytes / (in_mib ? 1 << 20 : 1 << 10),
-		in_mib ? "MiB" : "KiB", destination);
+		in_mib ? "MiB" : "KiB", destination, (double)summary.duration_ns / NSEC_PER_SEC);
 }

@@ -4,7 +4,7 @@
 
 #include "recorder/recorder.h"
 
-/* The closing line: samples, complete stacks, losses, and the size of @destination. */
+/* The closing line: samples, complete stacks, losses, and the size and length of @destination. */
 void record_print_summary(const struct recorder *recorder, const char *destination);
 
 #endif

@@ -128,9 +128,9 @@ static void remark_on_stderr(const struct report *report)
 	struct buffer lines = BUFFER_INIT(MEM_REPORT);
 
 	describe_quality(report->profile, report->view, &lines);
-	if (emptiness) {
+	if (emptiness)
 		message("%s", emptiness);
-	} else if (!lines.failed) {
+	if (!lines.failed && (!emptiness || report->profile->facts.broken_off)) {
 		struct buffer remark = BUFFER_INIT(MEM_REPORT);
 		char *rest = (char *)lines.data, *label;
 

@@ -3,13 +3,14 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/macros.h"
-#include "base/memory.h"
 #include "jfr/encode.h"
+#include "jfr/events.h"
 
 #define MAGIC "FLR\0\0\2\0\1" /* version 2.1 */
 #define FLAG_COMPRESSED_INTEGERS 1
@@ -30,6 +31,7 @@ struct checkpoint_head {
 
 _Static_assert(sizeof(struct wire_header) == JFR_CHUNK_HEADER_SIZE, "as on the wire");
 _Static_assert(sizeof(struct checkpoint_head) == JFR_CHECKPOINT_HEAD_SIZE, "as on the wire");
+_Static_assert(JFR_EVENT_COUNT + 2 <= JFR_PADDING_EVENT, "no event has the padding's type id");
 
 void jfr_chunk_header_encode(const struct jfr_chunk_header *header,
 			     uint8_t out[JFR_CHUNK_HEADER_SIZE])
@@ -37,7 +39,7 @@ void jfr_chunk_header_encode(const struct jfr_chunk_header *header,
 	struct wire_header wire = {
 		.size = htobe64(header->size),
 		.checkpoint = htobe64(header->checkpoint),
-		.metadata = htobe64(JFR_CHUNK_HEADER_SIZE),
+		.metadata = htobe64(header->metadata ?: JFR_CHUNK_HEADER_SIZE),
 		.start_epoch_ns = htobe64(header->start_epoch_ns),
 		.duration = htobe64(header->duration),
 		.start_ticks = htobe64(header->start_ticks),
@@ -110,6 +112,33 @@ bool jfr_segment_check(const uint8_t *segment, size_t checkpoint, size_t size, u
 	return true;
 }
 
+uint8_t *jfr_put_padding(uint8_t *out, size_t size)
+{
+	out = jfr_put_padded(out, size, JFR_SIZE_WIDTH);
+	*out++ = JFR_PADDING_EVENT;
+	return out;
+}
+
+/* On a byte that no file reaches, since SMB would keep readers away from a locked one. */
+static struct flock writers_lock(void)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1 };
+}
+
+void jfr_mark_being_written(int fd)
+{
+	struct flock lock = writers_lock();
+
+	fcntl(fd, F_OFD_SETLK, &lock);
+}
+
+bool jfr_is_being_written(int fd)
+{
+	struct flock lock = writers_lock();
+
+	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type == F_WRLCK;
+}
+
 int jfr_write_fully(int fd, const void *data, size_t size, off_t offset)
 {
 	for (size_t done = 0; done < size;) {
@@ -126,25 +155,11 @@ int jfr_write_fully(int fd, const void *data, size_t size, off_t offset)
 	return 0;
 }
 
-ssize_t jfr_write_separator(int fd, off_t offset, const struct jfr_chunk_header *next,
-			    const uint8_t *metadata, size_t metadata_size)
+void jfr_separator_segment(struct buffer *segment, const uint8_t *metadata, size_t metadata_size)
 {
-	struct jfr_chunk_header header = {
-		.size = JFR_CHUNK_HEADER_SIZE,
-		.start_epoch_ns = next->start_epoch_ns,
-		.start_ticks = next->start_ticks,
-	};
-	size_t segment_size = metadata_size + JFR_CHECKPOINT_HEAD_SIZE + 1; /* a count of 0 pools */
-	uint8_t *chunk = mem_calloc(MEM_OUTPUT, 1, JFR_CHUNK_HEADER_SIZE + segment_size);
-	int err;
+	static const uint8_t checkpoint_of_no_pools[JFR_CHECKPOINT_HEAD_SIZE + 1];
 
-	if (!chunk)
-		return -ENOMEM;
-	memcpy(chunk + JFR_CHUNK_HEADER_SIZE, metadata, metadata_size);
-	jfr_segment_seal(&header, chunk + JFR_CHUNK_HEADER_SIZE, metadata_size, segment_size,
-			 header.start_ticks);
-	jfr_chunk_header_encode(&header, chunk);
-	err = jfr_write_fully(fd, chunk, header.size, offset);
-	mem_free(MEM_OUTPUT, chunk);
-	return err ? err : (ssize_t)header.size;
+	buffer_clear(segment);
+	buffer_append(segment, metadata, metadata_size);
+	buffer_append(segment, checkpoint_of_no_pools, sizeof(checkpoint_of_no_pools));
 }

@@ -34,6 +34,7 @@ struct recorder {
 
 	uint64_t next_tick_ns;
 	uint64_t next_flush_ns;
+	bool had_backlog; /* at the last flush */
 	uint64_t periodic_due_ns[JFR_EVENT_COUNT];
 	bool periodic_is_due[JFR_EVENT_COUNT];
 	bool chunk_is_new;

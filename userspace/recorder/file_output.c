@@ -3,6 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +14,8 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/message.h"
+#include "base/syncer.h"
 #include "recorder/feature.h"
 
 #define RECORDING_MODE 0600
@@ -31,15 +37,72 @@ static int empty_file(int fd)
 static int write_out(struct file_output *file, struct recorder *recorder, bool last)
 {
 	struct jfr_writer *writer = recorder_writer(recorder);
+	uint64_t now = recorder_now(recorder);
 	int err = file->begun ? 0 : empty_file(file->output.fd);
 
 	if (err)
 		return err;
 	file->begun = true;
-	err = jfr_writer_flush(writer, recorder_now(recorder));
-	if (!err && !last && jfr_writer_chunk_full(writer))
-		err = jfr_writer_rotate(writer, file->output.fd, recorder_now(recorder));
-	return err;
+	if (last)
+		return jfr_writer_finish(writer, now);
+	err = jfr_writer_flush(writer, now);
+	if (err || !jfr_writer_wants_new_chunk(writer))
+		return err;
+	return jfr_writer_rotate(writer, file->output.fd, now);
+}
+
+/* The writer also flushes by itself, so trouble can begin and end between two of our flushes. */
+static void report_writes(struct file_output *file, struct recorder *recorder, int err, bool last)
+{
+	const char *path = file->output.destination;
+	struct jfr_writer_stats stats;
+
+	jfr_writer_stats(recorder_writer(recorder), &stats);
+	if (err && last) {
+		recorder_warn(recorder,
+			      "cannot write '%s': %s; the end of the recording is missing", path,
+			      strerror(-err));
+	} else if (err && !file->failing) {
+		recorder_warn(recorder,
+			      "cannot write '%s': %s; free some space, and recording will carry on",
+			      path, strerror(-err));
+	} else if (!err && stats.failed_flushes > file->failures_reported) {
+		recorder_warn(recorder, "writing '%s' works again; failed writes: %" PRIu64 " (%s)",
+			      path, stats.failed_flushes - file->failures_reported,
+			      strerror(-stats.last_failure));
+		file->failures_reported = stats.failed_flushes;
+	}
+	file->failing = err;
+}
+
+/* A new file outlasts a power loss only once its directory does. */
+static void sync_directory(struct file_output *file)
+{
+	char path[PATH_MAX];
+	int directory;
+
+	snprintf(path, sizeof(path), "%s", file->output.destination);
+	directory = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory < 0)
+		return;
+	syncer_add(file->syncer, directory);
+	close(directory);
+}
+
+static void sync_if_due(struct file_output *file, struct recorder *recorder, bool last)
+{
+	const char *news = syncer_news(file->syncer);
+
+	if (news)
+		recorder_warn(recorder,
+			      "cannot sync '%s': %s; a power loss may cost more than five seconds",
+			      file->output.destination, news);
+	if (!last && !syncer_is_due(file->syncer))
+		return;
+	syncer_add(file->syncer, file->output.fd);
+	if (file->created && !file->was_synced)
+		sync_directory(file);
+	file->was_synced = true;
 }
 
 static int flush(struct recorder_output *output, struct recorder *recorder, bool last)
@@ -47,15 +110,8 @@ static int flush(struct recorder_output *output, struct recorder *recorder, bool
 	struct file_output *file = container_of(output, struct file_output, output);
 	int err = write_out(file, recorder, last);
 
-	if (err && last)
-		recorder_warn(recorder,
-			      "cannot write '%s': %s; the end of the recording is missing",
-			      output->destination, strerror(-err));
-	else if (err && !file->failing)
-		recorder_warn(recorder,
-			      "cannot write '%s': %s; free some space, and recording will carry on",
-			      output->destination, strerror(-err));
-	file->failing = err;
+	report_writes(file, recorder, err, last);
+	sync_if_due(file, recorder, last);
 	return err;
 }
 
@@ -109,6 +165,8 @@ int file_output_open(struct file_output *file, const char *path, struct error *e
 		fd = open(path, flags, RECORDING_MODE);
 	file->output.fd = fd;
 	fault = fd < 0 ? strerror(errno) : find_fault(file);
+	if (!fault && !(file->syncer = syncer_create()))
+		fault = strerror(ENOMEM);
 	if (fault) {
 		refuse(error, "cannot write '%s': %s; name another file with -o", path, fault);
 		file_output_close(file);
@@ -121,6 +179,12 @@ int file_output_open(struct file_output *file, const char *path, struct error *e
 
 void file_output_close(struct file_output *file)
 {
+	const char *news = syncer_destroy(file->syncer);
+
+	if (news)
+		message("cannot sync '%s': %s; a power loss may cost its end",
+			file->output.destination, news);
+	file->syncer = NULL;
 	if (file->created && !file->begun)
 		unlink(file->output.destination);
 	if (file->output.fd >= 0)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The output of "record": one file, which is valid after every flush. */
+/* The output of "record": one file, which is valid after every write. */
 #ifndef JFRPROF_RECORDER_FILE_OUTPUT_H
 #define JFRPROF_RECORDER_FILE_OUTPUT_H
 
@@ -10,6 +10,9 @@ struct file_output {
 	bool created;
 	bool begun;
 	bool failing;
+	uint64_t failures_reported;
+	struct syncer *syncer;
+	bool was_synced;
 };
 
 /* Makes sure that @path can be written. A file that is there is not touched before a flush. */

@@ -98,6 +98,19 @@ static void collect_blocked_threads(struct recorder *recorder)
 		collect(recorder, recorder->source->operations->report_blocked);
 }
 
+/* With each flush goes the number of records that it lacks, in case it is the last. */
+static void flush_output(struct recorder *recorder)
+{
+	size_t backlog = recorder->dispatcher.nr_parked;
+
+	if (backlog || recorder->had_backlog)
+		jfr_write(recorder->writer, backlog, .time = recorder_now(recorder),
+			  .records = backlog);
+	recorder->had_backlog = backlog;
+	recorder->output->flush(recorder->output, recorder, false);
+	recorder->next_flush_ns = current_time(recorder) + recorder->output->flush_interval_ns;
+}
+
 /* Keeps draining until the records up to @until_ns have their stacks, or @patience_ns is over. */
 static void wait_for_parked(struct recorder *recorder, uint64_t until_ns, uint64_t patience_ns)
 {
@@ -111,6 +124,9 @@ static void wait_for_parked(struct recorder *recorder, uint64_t until_ns, uint64
 	       current_time(recorder) < give_up_ns) {
 		poll(news, ARRAY_SIZE(news), SETTLE_POLL_MS);
 		drain(recorder);
+		/* One target's slow file must not keep the others' events off the disk. */
+		if (current_time(recorder) > recorder->next_flush_ns + FLUSH_PATIENCE_NS)
+			flush_output(recorder);
 	}
 }
 
@@ -185,12 +201,6 @@ static void check_targets(struct recorder *recorder)
 			recorder->command.argv[0]);
 }
 
-static void flush_output(struct recorder *recorder)
-{
-	recorder->output->flush(recorder->output, recorder, false);
-	recorder->next_flush_ns = current_time(recorder) + recorder->output->flush_interval_ns;
-}
-
 static void tick(struct recorder *recorder)
 {
 	collect_losses(recorder);
@@ -211,6 +221,8 @@ static int finish(struct recorder *recorder)
 {
 	collect_blocked_threads(recorder);
 	source_call(recorder->source, stop);
+	drain(recorder);
+	jfr_writer_end_at(recorder->writer, recorder_now(recorder));
 	collect(recorder, recorder->source->operations->report_losses);
 	settle(recorder, FILE_PATIENCE_NS);
 	tick_features(recorder, true);

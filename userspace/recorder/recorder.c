@@ -90,7 +90,6 @@ static int open_writer(struct recorder *recorder)
 	struct jfr_writer_options options = {
 		.settings = &recorder->recorded_settings,
 		.origin_epoch_ns = recorder->output->origin_epoch_ns,
-		.previous_end_epoch_ns = recorder->output->previous_end_epoch_ns,
 		.chunk_begun = begin_chunk,
 		.context = recorder,
 	};
@@ -177,6 +176,7 @@ void recorder_summarize(const struct recorder *recorder, struct recorder_summary
 	summary->other_events_lost += stats.events_lost - stats.samples_lost;
 	summary->stacks = stats.stacks;
 	summary->bytes = stats.bytes;
+	summary->duration_ns = stats.duration_ns;
 }
 
 int recorder_wait_for_command(struct recorder *recorder)

@@ -16,7 +16,6 @@ struct recorder_output {
 	int fd; /* for the first chunk; nothing is written to it before recorder_run() */
 	/* As in struct jfr_writer_options. */
 	uint64_t origin_epoch_ns;
-	uint64_t previous_end_epoch_ns;
 	/* For jdk.ActiveRecording. 0 is no limit. */
 	const char *destination;
 	uint64_t max_age_ns;
@@ -24,7 +23,7 @@ struct recorder_output {
 	uint64_t flush_interval_ns; /* a second at most */
 	/*
 	 * Flushes recorder_writer(), rotates when it sees fit, and reports its own failures.
-	 * Called as recorder_run() begins, at each interval, and at the end with @last set.
+	 * Called as recorder_run() begins, at each interval, and with @last set to finish the file.
 	 */
 	int (*flush)(struct recorder_output *output, struct recorder *recorder, bool last);
 };
@@ -35,6 +34,7 @@ struct recorder_summary {
 	uint64_t other_events_lost;
 	struct jfr_stack_tally stacks;
 	uint64_t bytes;
+	uint64_t duration_ns;
 	bool rings_overflowed;
 };
 

@@ -88,6 +88,7 @@ static void free_first_parked(struct dispatcher *dispatcher, struct space *space
 	struct parked *parked = STAILQ_FIRST(&space->parked);
 
 	STAILQ_REMOVE_HEAD(&space->parked, link);
+	dispatcher->nr_parked--;
 	dispatcher->parked_bytes -= parked->bytes;
 	known_thread_release(parked->thread);
 	mappings_release(parked->mappings);
@@ -211,6 +212,7 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 	}
 	STAILQ_INSERT_TAIL(&space->parked, parked, link);
 	space->nr_awaiting_mappings += parked->state == PARKED_AWAITS_MAPPINGS;
+	dispatcher->nr_parked++;
 	dispatcher->parked_bytes += parked->bytes;
 	while (dispatcher->parked_bytes > MAX_PARKED_BYTES)
 		force_first(dispatcher, TAILQ_FIRST(&dispatcher->blocked));

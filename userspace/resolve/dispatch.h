@@ -19,7 +19,7 @@ struct dispatcher {
 	struct stacks stacks;
 	ARRAY(struct handler) handlers[JFRPROF_NR_RECORD_TYPES];
 	TAILQ_HEAD(space_list, space) blocked; /* those that have parked records; each is held */
-	size_t parked_bytes;
+	size_t nr_parked, parked_bytes;
 	uint64_t nr_malformed;
 	uint64_t nr_out_of_memory;
 };

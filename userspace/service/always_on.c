@@ -205,7 +205,6 @@ static int open_repository(struct always_on *service, struct repository_options 
 	service->output = (struct recorder_output){
 		.fd = start.fd,
 		.origin_epoch_ns = start.origin_epoch_ns,
-		.previous_end_epoch_ns = start.previous_end_epoch_ns,
 		.destination = service->path,
 		.max_age_ns = options.max_age_ns,
 		.max_size = options.max_size,

@@ -23,6 +23,12 @@ char *chunk_file_name(uint64_t number, char name[CHUNK_NAME_SIZE])
 	return name;
 }
 
+char *chunk_draft_name(uint64_t number, char name[CHUNK_NAME_SIZE])
+{
+	snprintf(name, CHUNK_NAME_SIZE, PREFIX "%012" PRIu64 ".new", number);
+	return name;
+}
+
 static bool is_chunk_name(const char *name, uint64_t *number)
 {
 	char expected[CHUNK_NAME_SIZE];
@@ -57,10 +63,14 @@ void chunk_file_describe(struct chunk_file *file, int fd)
 
 	*file = (struct chunk_file){ .number = file->number,
 				     .size = fstat(fd, &status) ? 0 : status.st_size };
+	file->used = file->size;
 	for (int i = 0; i < MAX_HEADERS && offset < file->size; i++, offset += header.size) {
-		if (pread(fd, bytes, sizeof(bytes), (off_t)offset) != sizeof(bytes) ||
-		    !jfr_chunk_header_decode(&header, bytes))
+		if (pread(fd, bytes, sizeof(bytes), (off_t)offset) != sizeof(bytes))
 			return;
+		if (!jfr_chunk_header_decode(&header, bytes)) {
+			file->used = offset;
+			return;
+		}
 		file->origin_epoch_ns = header.start_epoch_ns - header.start_ticks;
 		file->start_epoch_ns = header.start_epoch_ns;
 		file->end_epoch_ns = header.start_epoch_ns + header.duration;

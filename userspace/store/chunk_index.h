@@ -8,16 +8,22 @@
 
 #include "base/buffer.h"
 
-#define CHUNK_NAME_SIZE 32
+#define CHUNK_NAME_SIZE 40
 
 struct chunk_file {
 	uint64_t number;
 	uint64_t size;
+	uint64_t used; /* without the blank chunk at its end, if it has one */
 	/* By its headers, which a crash may leave a flush behind. All 0 if it has none. */
 	uint64_t origin_epoch_ns;
 	uint64_t start_epoch_ns;
 	uint64_t end_epoch_ns;
 };
+
+static inline uint64_t chunk_file_span(const struct chunk_file *file)
+{
+	return file->end_epoch_ns - file->start_epoch_ns;
+}
 
 struct chunk_index {
 	ARRAY(struct chunk_file) files; /* oldest first */
@@ -32,6 +38,8 @@ void chunk_index_free(struct chunk_index *index);
 const struct chunk_file *chunk_index_newest(const struct chunk_index *index);
 
 char *chunk_file_name(uint64_t number, char name[CHUNK_NAME_SIZE]);
+/* Its name until it is a valid recording. */
+char *chunk_draft_name(uint64_t number, char name[CHUNK_NAME_SIZE]);
 
 /* Opens it for reading if it is a regular file. Returns a descriptor or -errno. */
 int chunk_file_open(int directory, uint64_t number);

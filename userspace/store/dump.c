@@ -8,55 +8,71 @@
 #include "jfr/write/chunk_copy.h"
 #include "store/chunk_index.h"
 
-static size_t first_wanted(const struct chunk_index *index, uint64_t from_epoch_ns,
-			   uint64_t max_size)
+/*
+ * Counts back through recorded time, as the repository's age does, so that neither a clock that
+ * was set nor a recorder that was down takes anything from the dump.
+ */
+static size_t first_wanted(const struct dump_request *request, const struct chunk_index *index,
+			   uint64_t *from_epoch_ns)
 {
+	uint64_t size = 0, span_ns = 0, last_ns = request->last_ns ?: UINT64_MAX;
 	size_t first = index->files.count;
-	uint64_t size = 0;
 
-	while (first) {
+	while (first && span_ns < last_ns) {
 		const struct chunk_file *file = &index->files.items[first - 1];
 
-		if ((file->end_epoch_ns && file->end_epoch_ns <= from_epoch_ns) ||
-		    (max_size && size && size + file->size > max_size))
+		if (request->max_size && size && size + file->size > request->max_size)
 			break;
 		size += file->size;
+		span_ns += chunk_file_span(file);
+		if (span_ns > last_ns)
+			*from_epoch_ns = file->start_epoch_ns + (span_ns - last_ns);
 		first--;
 	}
 	return first;
 }
 
+static int copy_open_file(int fd, struct jfr_copy *copy, struct dump_result *result)
+{
+	/* Asked first: a file that is not being written now will not change while it is read. */
+	bool is_growing = jfr_is_being_written(fd);
+	off_t size = lseek(fd, 0, SEEK_END), intact;
+	int err = jfr_copy_chunks(copy, fd, &intact);
+
+	copy->after_gap |= !intact;
+	result->breaks_off = !err && !is_growing && (!intact || intact < size);
+	if (!result->breaks_off)
+		return err;
+	result->damaged_files += size && !copy->ended_open;
+	return jfr_copy_mark_unfinished(copy);
+}
+
 static int copy_file(const struct dump_request *request, const struct chunk_file *file,
 		     struct jfr_copy *copy, struct dump_result *result)
 {
-	int fd = chunk_file_open(request->repository, file->number), err = 0;
-	off_t intact = 0;
+	int fd = chunk_file_open(request->repository, file->number), err;
 
-	if (fd >= 0) {
-		err = jfr_copy_chunks(copy, fd, &intact);
-		close(fd);
-	} else if (fd != -ENOENT && fd != -EINVAL && fd != -ELOOP) {
-		return fd;
+	if (fd < 0) {
+		/* A file that has just been trimmed is no damage. */
+		copy->after_gap = true;
+		return fd == -ENOENT || fd == -EINVAL || fd == -ELOOP ? 0 : fd;
 	}
-	/* A file that has just been trimmed is no damage, nor is one whose first flush never came. */
-	if (fd >= 0 && (uint64_t)intact < file->size)
-		result->damaged_files++;
-	copy->after_gap |= !intact;
+	err = copy_open_file(fd, copy, result);
+	close(fd);
 	return err;
 }
 
 static int copy_files(const struct dump_request *request, const struct chunk_index *index,
 		      struct jfr_copy *copy, struct dump_result *result)
 {
-	const struct chunk_file *newest = chunk_index_newest(index), *files = index->files.items;
+	const struct chunk_file *files = index->files.items;
 	int err = 0;
 
-	if (newest && request->last_ns && request->last_ns < newest->end_epoch_ns)
-		copy->from_epoch_ns = newest->end_epoch_ns - request->last_ns;
-	for (size_t i = first_wanted(index, copy->from_epoch_ns, request->max_size);
+	for (size_t i = first_wanted(request, index, &copy->from_epoch_ns);
 	     !err && i < index->files.count; i++) {
 		copy->after_gap |= i && files[i].number != files[i - 1].number + 1;
 		err = copy_file(request, &files[i], copy, result);
+		copy->from_epoch_ns = 0;
 	}
 	return err;
 }
@@ -83,6 +99,6 @@ int dump_write(const struct dump_request *request, int fd, struct dump_result *r
 	}
 	chunk_index_free(&index);
 	result->bytes = copy.size;
-	result->span_ns = copy.end_epoch_ns - copy.start_epoch_ns;
+	result->span_ns = copy.duration_ns;
 	return err;
 }

@@ -3,6 +3,7 @@
 #ifndef JFRPROF_STORE_DUMP_H
 #define JFRPROF_STORE_DUMP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -10,7 +11,7 @@
 struct dump_request {
 	int repository;	   /* a descriptor of the directory */
 	const char *name;  /* of the repository, for messages */
-	uint64_t last_ns;  /* how far back from its end; 0 for all */
+	uint64_t last_ns;  /* how much recorded time, from its end; 0 for all */
 	uint64_t max_size; /* leaves out the oldest chunks, but never the newest; 0 for no limit */
 };
 
@@ -18,6 +19,7 @@ struct dump_result {
 	uint64_t bytes;
 	uint64_t span_ns;
 	unsigned int damaged_files; /* of which only an intact start, if any, was copied */
+	bool breaks_off; /* the last file was never closed, and nobody writes it any more */
 };
 
 /* Writes to the empty file @fd. Any thread may call it. Returns 0, or -errno with @error set. */

@@ -72,7 +72,7 @@ static int write_into(const struct dump_directory *dumps, int directory,
 	int err;
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", directory, name);
-	err = whole_file_open(&file, path, 0600);
+	err = whole_file_create(&file, path, 0600);
 	if (err)
 		return fail(dumps, strerror(-err), err, error);
 	request.max_size = dumps->max_size;

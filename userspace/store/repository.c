@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +14,9 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "store/chunk_index.h"
+#include "base/message.h"
+#include "base/syncer.h"
+#include "store/history.h"
 #include "store/private_directory.h"
 
 /* A chunk is the unit of trimming, so it is a small part of what is kept. */
@@ -28,15 +31,20 @@
 
 struct repository {
 	struct repository_options options;
-	uint64_t chunk_bytes_limit;
-	int directory;		     /* locked; -1 while it is gone */
-	struct chunk_index finished; /* all but the current file */
-	uint64_t number;	     /* of the current file */
+	struct history history; /* its directory is locked */
+	struct syncer *syncer;
+	bool has_new_names, has_synced_parent;
+
+	/* The current file. */
+	uint64_t number;
 	int fd;
-	bool misplaced;			     /* the current file is not in the directory */
-	uint64_t bytes_at_trim, events_lost; /* the writer's totals at the last trim */
-	int write_error;		     /* the one that has been reported */
-	bool was_full;
+	bool is_draft;	/* it is not a recording yet, and so has no chunk's name */
+	bool misplaced; /* it is not in the directory */
+
+	struct jfr_writer_stats at_trim, at_report;
+	/* What has been reported, and has not worked since. */
+	int write_error, create_error, remove_error;
+	bool has_filled_disk;
 };
 
 #define warn(repository, ...)                                                            \
@@ -52,44 +60,45 @@ static void make_private_if_dedicated(const struct repository *repository)
 {
 	struct stat status;
 
-	if (!repository->finished.has_other_files && !fstat(repository->directory, &status) &&
-	    status.st_uid == geteuid() && !(status.st_mode & S_ISVTX))
-		fchmod(repository->directory, 0700);
+	if (!repository->history.index.has_other_files &&
+	    !fstat(repository->history.directory, &status) && status.st_uid == geteuid() &&
+	    !(status.st_mode & S_ISVTX))
+		fchmod(repository->history.directory, 0700);
 }
 
 static int lock_and_index(struct repository *repository, struct error *cause)
 {
 	int err;
 
-	if (flock(repository->directory, LOCK_EX | LOCK_NB))
+	if (flock(repository->history.directory, LOCK_EX | LOCK_NB))
 		err = -errno;
 	else
-		err = chunk_index_read(&repository->finished, repository->directory);
+		err = chunk_index_read(&repository->history.index, repository->history.directory);
 	if (err) {
 		refuse(cause, "%s",
 		       err == -EWOULDBLOCK ? "another recorder is using it" : strerror(-err));
 		return err;
 	}
 	make_private_if_dedicated(repository);
-	return directory_check_private(repository->directory, cause);
+	return directory_check_private(repository->history.directory, cause);
 }
 
 static void close_directory(struct repository *repository)
 {
-	if (repository->directory >= 0)
-		close(repository->directory);
-	repository->directory = -1;
-	chunk_index_free(&repository->finished);
+	if (repository->history.directory >= 0)
+		close(repository->history.directory);
+	repository->history.directory = -1;
+	chunk_index_free(&repository->history.index);
 }
 
 static int open_directory(struct repository *repository, struct error *cause)
 {
-	const struct chunk_index *index = &repository->finished;
+	const struct chunk_index *index = &repository->history.index;
 	int fd = directory_open(repository->options.path, true, cause), err;
 
 	if (fd < 0)
 		return fd;
-	repository->directory = fd;
+	repository->history.directory = fd;
 	err = lock_and_index(repository, cause);
 	if (err)
 		close_directory(repository);
@@ -99,147 +108,236 @@ static int open_directory(struct repository *repository, struct error *cause)
 	return err;
 }
 
-static int create_file(const struct repository *repository, uint64_t number)
+/* Takes the place of a draft that a killed recorder left. */
+static int create_draft(const struct repository *repository, uint64_t number)
 {
 	char name[CHUNK_NAME_SIZE];
-	int fd = openat(repository->directory, chunk_file_name(number, name),
-			O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd;
 
-	if (fd < 0)
-		return -errno;
-	return fd;
+	unlinkat(repository->history.directory, chunk_draft_name(number, name), 0);
+	fd = openat(repository->history.directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+		    0600);
+	return fd < 0 ? -errno : fd;
 }
 
-static void remove_file(const struct repository *repository, uint64_t number)
+static void remove_draft(const struct repository *repository, uint64_t number)
 {
 	char name[CHUNK_NAME_SIZE];
 
-	unlinkat(repository->directory, chunk_file_name(number, name), 0);
+	unlinkat(repository->history.directory, chunk_draft_name(number, name), 0);
 }
 
-static void remove_oldest(struct repository *repository)
+static int name_draft(struct repository *repository, uint64_t number)
 {
-	struct chunk_file *files = repository->finished.files.items;
+	char draft[CHUNK_NAME_SIZE], name[CHUNK_NAME_SIZE];
+	int directory = repository->history.directory;
 
-	remove_file(repository, files[0].number);
-	memmove(files, files + 1, --repository->finished.files.count * sizeof(*files));
+	repository->has_new_names = true;
+	return renameat(directory, chunk_draft_name(number, draft), directory,
+			chunk_file_name(number, name)) ?
+		       -errno :
+		       0;
 }
 
-static uint64_t span_of(const struct chunk_file *file)
+/* Says once when @action begins to fail, and once when it works again. */
+static void report_directory_error(struct repository *repository, int *reported, int err,
+				   const char *action)
 {
-	return file->end_epoch_ns - file->start_epoch_ns;
+	if (err && err != *reported)
+		warn(repository,
+		     "cannot %s in %s: %s; the current chunk grows up to --max-size, and what is dropped after that is counted",
+		     action, repository->options.path, strerror(-err));
+	else if (!err && *reported)
+		warn(repository, "can %s in %s again", action, repository->options.path);
+	*reported = err;
 }
 
-/* The sum of the sizes and of the spans of all files. */
-static struct chunk_file measure(const struct repository *repository)
+static void report_creation(struct repository *repository, int err)
 {
-	struct chunk_file total = { 0 };
-
-	chunk_file_describe(&total, repository->fd);
-	for (size_t i = 0; i < repository->finished.files.count; i++) {
-		total.size += repository->finished.files.items[i].size;
-		total.end_epoch_ns += span_of(&repository->finished.files.items[i]);
-	}
-	return total;
+	report_directory_error(repository, &repository->create_error, err, "create a chunk");
 }
 
-/* Leaves @headroom free for what comes before the next call, but not at the cost of all history. */
-static void trim(struct repository *repository, uint64_t headroom)
+static struct chunk_file current_file(const struct repository *repository)
 {
-	const struct repository_options *options = &repository->options;
-	struct chunk_file total = measure(repository);
+	struct chunk_file file = { .number = repository->number };
 
-	while (repository->finished.files.count) {
-		const struct chunk_file *oldest = repository->finished.files.items;
-		uint64_t needed =
-			total.size + (repository->finished.files.count > 1 ? headroom : 0);
-		bool too_large = options->max_size && needed > options->max_size;
-		bool too_old = options->max_age_ns &&
-			       span_of(&total) - span_of(oldest) >= options->max_age_ns;
-
-		if (!too_large && !too_old)
-			break;
-		total.size -= oldest->size;
-		total.end_epoch_ns -= span_of(oldest);
-		remove_oldest(repository);
-	}
+	chunk_file_describe(&file, repository->fd);
+	return file;
 }
 
-static void trim_for_growth(struct repository *repository, const struct jfr_writer *writer)
+static uint64_t chunk_bytes_limit(const struct repository *repository)
 {
-	struct jfr_writer_stats stats;
+	const struct history *history = &repository->history;
 
-	jfr_writer_stats(writer, &stats);
-	trim(repository, repository->chunk_bytes_limit + (stats.bytes - repository->bytes_at_trim));
-	repository->bytes_at_trim = stats.bytes;
-	repository->events_lost = stats.events_lost;
+	return MAX(MIN(history->max_size ?: JFR_FOREVER, history->room ?: JFR_FOREVER) /
+			   CHUNKS_PER_SIZE,
+		   MIN_CHUNK_BYTES);
 }
 
-static bool is_disk_full(int err)
+/* Where files cannot be made or removed, only the writer can keep the size. */
+static uint64_t current_file_limit(const struct repository *repository)
 {
-	return err == -ENOSPC || err == -EDQUOT;
+	uint64_t max_size = repository->history.max_size, others;
+
+	if (!max_size || (!repository->create_error && !repository->remove_error))
+		return 0;
+	others = history_size(&repository->history);
+	return others < max_size ? max_size - others : 1;
 }
 
-/* Smaller chunks from now on, so that the next time the disk is full costs less history. */
-static void note_full_disk(struct repository *repository)
+static void trim_for_growth(struct repository *repository, struct jfr_writer *writer)
 {
-	if (repository->was_full)
+	struct chunk_file current = current_file(repository);
+	uint64_t earlier_bytes = repository->at_trim.bytes;
+	int err;
+
+	jfr_writer_stats(writer, &repository->at_trim);
+	err = history_trim(&repository->history, &current,
+			   chunk_bytes_limit(repository) +
+				   (repository->at_trim.bytes - earlier_bytes));
+	report_directory_error(repository, &repository->remove_error, err, "remove an old chunk");
+	jfr_writer_limit_file(writer, current_file_limit(repository));
+}
+
+/* History makes way only on a disk that it has filled itself: others would take all that it freed. */
+static bool make_room(struct repository *repository)
+{
+	struct chunk_file current = current_file(repository);
+
+	if (!repository->history.index.files.count ||
+	    !history_fills_disk(&repository->history, &current))
+		return false;
+	if (!repository->has_filled_disk)
+		warn(repository,
+		     "%s has filled its disk, so the oldest chunks make way for new ones; lower --max-size",
+		     repository->options.path);
+	repository->has_filled_disk = true;
+	return !history_remove_oldest(&repository->history);
+}
+
+static void name_current_file(struct repository *repository)
+{
+	int err;
+
+	if (!repository->is_draft || repository->misplaced || !current_file(repository).used)
 		return;
-	repository->was_full = true;
-	repository->chunk_bytes_limit =
-		MIN(repository->chunk_bytes_limit,
-		    MAX(measure(repository).size / CHUNKS_PER_SIZE, MIN_CHUNK_BYTES));
-	warn(repository,
-	     "the disk of %s is full, so the oldest chunks make way for new ones; free some space or lower --max-size",
-	     repository->options.path);
+	err = name_draft(repository, repository->number);
+	repository->is_draft = err;
+	report_creation(repository, err);
 }
 
 static int flush_making_room(struct repository *repository, struct jfr_writer *writer, uint64_t now)
 {
 	int err = jfr_writer_flush(writer, now);
+	bool made_room = false;
 
-	if (is_disk_full(err))
-		note_full_disk(repository);
-	while (is_disk_full(err) && repository->finished.files.count) {
-		remove_oldest(repository);
+	while (err == -ENOSPC && make_room(repository)) {
+		made_room = true;
 		err = jfr_writer_flush(writer, now);
+	}
+	name_current_file(repository);
+	if (made_room && !err) {
+		struct jfr_writer_stats stats;
+
+		/* That is how such a disk is trimmed, and no news. */
+		jfr_writer_stats(writer, &stats);
+		repository->at_report.failed_flushes = stats.failed_flushes;
 	}
 	return err;
 }
 
-/* What is in a misplaced file is put back as a finished one, if the directory is there again. */
-static void retire_current_file(struct repository *repository)
+/* Copies the current file, which is misplaced, into the directory. */
+static int put_back(struct repository *repository, const struct chunk_file *file)
 {
-	struct chunk_file file = { .number = repository->number }, *slot;
-	int copy = repository->misplaced ? create_file(repository, file.number) : -1;
+	int copy = create_draft(repository, file->number), err = MIN(copy, 0);
 
-	for (off_t offset = 0; copy >= 0 && sendfile(copy, repository->fd, &offset, INT_MAX) > 0;)
-		continue;
-	chunk_file_describe(&file, repository->fd);
-	slot = repository->directory < 0 ? NULL :
-					   array_push(&repository->finished.files, MEM_OUTPUT);
-	if (slot)
-		*slot = file;
+	for (off_t offset = 0; !err && (uint64_t)offset < file->used;) {
+		ssize_t sent = sendfile(copy, repository->fd, &offset, file->used - offset);
+
+		if (sent <= 0)
+			err = sent ? -errno : -EIO;
+	}
+	if (!err)
+		err = name_draft(repository, file->number);
+	if (err)
+		remove_draft(repository, file->number);
+	else
+		syncer_add(repository->syncer, copy);
 	if (copy >= 0)
 		close(copy);
-	close(repository->fd);
+	return err;
+}
+
+/* Adds the current file, which the writer has left, to the history. Returns what it holds. */
+static struct chunk_file retire_current_file(struct repository *repository)
+{
+	struct chunk_file file = current_file(repository), *slot;
+	int err = 0;
+
+	if (repository->history.directory < 0 || !file.used)
+		return file;
+	if (repository->misplaced)
+		err = put_back(repository, &file);
+	if (err) {
+		warn(repository, "cannot put the current chunk back into %s: %s; it is lost",
+		     repository->options.path, strerror(-err));
+		return file;
+	}
+	file.size = file.used;
+	slot = array_push(&repository->history.index.files, MEM_OUTPUT);
+	if (slot)
+		*slot = file;
+	return file;
 }
 
 /* With no directory, one chunk at a time is kept in memory until there is one again. */
-static int rotate(struct repository *repository, struct jfr_writer *writer, uint64_t now)
+static int create_next_file(const struct repository *repository)
 {
-	int fd = repository->directory < 0 ? memfd_create("jfrprof-chunk", MFD_CLOEXEC) :
-					     create_file(repository, repository->number + 1);
+	int fd;
 
-	if (fd < 0)
-		return 0; /* the current chunk grows until the next try */
+	if (repository->history.directory >= 0)
+		return create_draft(repository, repository->number + 1);
+	fd = memfd_create("jfrprof-chunk", MFD_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static int move_to_file(struct repository *repository, struct jfr_writer *writer, int fd,
+			uint64_t now)
+{
+	int old_fd = repository->fd, err;
+	struct chunk_file old, current;
+
 	jfr_writer_rotate(writer, fd, now);
-	retire_current_file(repository);
+	old = retire_current_file(repository);
 	repository->fd = fd;
 	repository->number++;
-	repository->misplaced = repository->directory < 0;
+	repository->is_draft = true;
+	repository->misplaced = repository->history.directory < 0;
+	current = current_file(repository);
+	history_note_room(&repository->history, &current);
 	trim_for_growth(repository, writer);
-	return flush_making_room(repository, writer, now);
+	err = flush_making_room(repository, writer, now);
+	/* Until the recording goes on in the new file, the old one's blank end says that it broke off. */
+	if (!repository->is_draft && ftruncate(old_fd, (off_t)old.used))
+		warn(repository, "cannot shorten a chunk in %s: %s; it is valid as it is",
+		     repository->options.path, strerror(errno));
+	syncer_add(repository->syncer, old_fd);
+	close(old_fd);
+	return err;
+}
+
+/* @err is that of the flush before. Returns the same for the chunk that is current afterwards. */
+static int rotate(struct repository *repository, struct jfr_writer *writer, uint64_t now, int err)
+{
+	int fd;
+
+	if (repository->is_draft && !repository->misplaced) {
+		jfr_writer_rotate(writer, repository->fd, now);
+		return flush_making_room(repository, writer, now);
+	}
+	fd = create_next_file(repository);
+	report_creation(repository, MIN(fd, 0));
+	return fd < 0 ? err : move_to_file(repository, writer, fd, now);
 }
 
 static bool is_in_place(const struct repository *repository)
@@ -248,7 +346,8 @@ static bool is_in_place(const struct repository *repository)
 	struct stat named, open_file;
 
 	snprintf(path, sizeof(path), "%s/%s", repository->options.path,
-		 chunk_file_name(repository->number, name));
+		 (repository->is_draft ? chunk_draft_name : chunk_file_name)(repository->number,
+									     name));
 	if (stat(path, &named))
 		return errno != ENOENT && errno != ENOTDIR;
 	return !fstat(repository->fd, &open_file) && named.st_dev == open_file.st_dev &&
@@ -265,6 +364,7 @@ static void restore_directory(struct repository *repository)
 	close_directory(repository);
 	if (!open_directory(repository, &cause)) {
 		repository->number++;
+		repository->has_synced_parent = false;
 		warn(repository,
 		     "the repository %s was removed, and its older chunks with it; it has been made again",
 		     path);
@@ -281,36 +381,80 @@ static bool is_chunk_done(const struct repository *repository, const struct jfr_
 	struct jfr_writer_stats stats;
 
 	jfr_writer_stats(writer, &stats);
-	return stats.chunk_bytes >= repository->chunk_bytes_limit ||
-	       jfr_writer_chunk_full(writer) ||
+	return stats.chunk_bytes >= chunk_bytes_limit(repository) ||
+	       jfr_writer_wants_new_chunk(writer) ||
 	       now + ROTATION_SLACK_NS >= stats.chunk_start + repository->options.chunk_duration_ns;
 }
 
 /*
- * While writes fail, rotating gives up the writer's backlog. That pays only if it lets a large
- * chunk be freed, or if the backlog has overflowed and holds old events rather than new ones.
+ * While writes fail, rotating gives up the writer's backlog. That pays if the backlog has
+ * overflowed and holds old events rather than new ones, or if the fault may be a large file's own.
  */
 static bool should_give_up_backlog(const struct repository *repository,
-				   const struct jfr_writer *writer)
+				   const struct jfr_writer *writer, int err)
 {
 	struct jfr_writer_stats stats;
 
 	jfr_writer_stats(writer, &stats);
-	return stats.chunk_bytes >= 2 * MIN_CHUNK_BYTES ||
-	       stats.events_lost > repository->events_lost;
+	return stats.events_lost > repository->at_trim.events_lost ||
+	       (err != -ENOSPC && err != -EDQUOT && stats.chunk_bytes >= 2 * MIN_CHUNK_BYTES);
 }
 
-static void report_write_error(struct repository *repository, int err)
+/* The writer also flushes by itself, so trouble can begin and end between two of our flushes. */
+static void report_writes(struct repository *repository, const struct jfr_writer *writer, int err)
 {
-	if (err == repository->write_error)
-		return;
+	struct jfr_writer_stats stats, *before = &repository->at_report;
+	int trouble = err ?: repository->write_error;
+
+	jfr_writer_stats(writer, &stats);
+	if (!trouble && (stats.failed_flushes > before->failed_flushes ||
+			 stats.events_lost > before->events_lost))
+		trouble = stats.last_failure;
+	if (trouble != repository->write_error)
+		warn(repository,
+		     "cannot write to %s: %s; its history is kept, and what is dropped until writing works is counted",
+		     repository->options.path, strerror(-trouble));
 	repository->write_error = err;
 	if (err)
+		return;
+	if (trouble)
 		warn(repository,
-		     "cannot write to %s: %s; recording goes on, and what is dropped is counted",
-		     repository->options.path, strerror(-err));
-	else
-		warn(repository, "writing to %s works again", repository->options.path);
+		     "writing to %s works again; failed writes: %" PRIu64
+		     ", events dropped: %" PRIu64,
+		     repository->options.path, stats.failed_flushes - before->failed_flushes,
+		     stats.events_lost - before->events_lost);
+	*before = stats;
+}
+
+/* Files before their names, and the repository before its own name. */
+static void sync_all(struct repository *repository)
+{
+	int directory = repository->history.directory, parent;
+
+	syncer_add(repository->syncer, repository->fd);
+	if (directory < 0 || !repository->has_new_names)
+		return;
+	syncer_add(repository->syncer, directory);
+	repository->has_new_names = false;
+	parent = repository->has_synced_parent ?
+			 -1 :
+			 openat(directory, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	repository->has_synced_parent = true;
+	if (parent < 0)
+		return;
+	syncer_add(repository->syncer, parent);
+	close(parent);
+}
+
+static void sync_if_due(struct repository *repository, bool last)
+{
+	const char *news = syncer_news(repository->syncer);
+
+	if (last || syncer_is_due(repository->syncer))
+		sync_all(repository);
+	if (news)
+		warn(repository, "cannot sync %s: %s; a power loss may cost more than five seconds",
+		     repository->options.path, news);
 }
 
 int repository_flush(struct repository *repository, struct jfr_writer *writer, uint64_t now,
@@ -319,19 +463,27 @@ int repository_flush(struct repository *repository, struct jfr_writer *writer, u
 	bool is_due = false;
 	int err;
 
-	if (repository->directory < 0 || (!repository->misplaced && !is_in_place(repository)))
+	if (repository->history.directory < 0 ||
+	    (!repository->misplaced && !is_in_place(repository)))
 		restore_directory(repository);
 	err = flush_making_room(repository, writer, now);
-	if (repository->misplaced && repository->directory >= 0)
+	if (repository->misplaced && repository->history.directory >= 0)
 		is_due = true;
-	else if (!last)
-		is_due = err ? should_give_up_backlog(repository, writer) :
+	else if (!last && (err || !repository->is_draft || repository->misplaced))
+		is_due = err ? should_give_up_backlog(repository, writer, err) :
 			       is_chunk_done(repository, writer, now);
 	if (is_due)
-		err = rotate(repository, writer, now);
+		err = rotate(repository, writer, now, err);
+	if (last) {
+		err = jfr_writer_finish(writer, now);
+		name_current_file(repository);
+	}
 	trim_for_growth(repository, writer);
-	report_write_error(repository, err);
-	return err ?: repository->misplaced ? -ENOENT : 0;
+	report_writes(repository, writer, err);
+	sync_if_due(repository, last);
+	if (err || repository->misplaced)
+		return err ?: -ENOENT;
+	return repository->is_draft ? repository->create_error : 0;
 }
 
 void repository_keep_limit(struct repository *repository, struct jfr_writer *writer, uint64_t now)
@@ -339,16 +491,17 @@ void repository_keep_limit(struct repository *repository, struct jfr_writer *wri
 	struct jfr_writer_stats stats;
 
 	jfr_writer_stats(writer, &stats);
-	if (stats.bytes - repository->bytes_at_trim >= repository->chunk_bytes_limit / 2)
+	if (stats.bytes - repository->at_trim.bytes >= chunk_bytes_limit(repository) / 2 ||
+	    stats.failed_flushes > repository->at_trim.failed_flushes)
 		repository_flush(repository, writer, now, false);
 }
 
 int repository_directory(const struct repository *repository)
 {
-	int fd = openat(repository->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(repository->history.directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		return repository->directory < 0 ? -ENOENT : -errno;
+		return repository->history.directory < 0 ? -ENOENT : -errno;
 	return fd;
 }
 
@@ -360,8 +513,8 @@ static void derive_limits(struct repository *repository)
 	if (!options->chunk_duration_ns)
 		options->chunk_duration_ns = MIN(MAX(age / CHUNKS_PER_AGE, NSEC_PER_SEC),
 						 MAX(age / MAX_CHUNKS_PER_AGE, USUAL_CHUNK_NS));
-	repository->chunk_bytes_limit =
-		MAX((options->max_size ?: JFR_FOREVER) / CHUNKS_PER_SIZE, MIN_CHUNK_BYTES);
+	repository->history.max_age_ns = options->max_age_ns;
+	repository->history.max_size = options->max_size;
 }
 
 static int open_first_file(struct repository *repository, struct error *cause)
@@ -370,7 +523,9 @@ static int open_first_file(struct repository *repository, struct error *cause)
 
 	if (err)
 		return err;
-	repository->fd = create_file(repository, ++repository->number);
+	history_note_room(&repository->history, &(struct chunk_file){ 0 });
+	repository->fd = create_draft(repository, ++repository->number);
+	repository->is_draft = true;
 	if (repository->fd >= 0)
 		return 0;
 	refuse(cause, "%s", strerror(-repository->fd));
@@ -386,9 +541,13 @@ int repository_open(struct repository **result, const struct repository_options 
 	int err = -ENOMEM;
 
 	if (repository) {
-		*repository = (struct repository){ .options = *options, .directory = -1, .fd = -1 };
+		*repository = (struct repository){ .options = *options,
+						   .history.directory = -1,
+						   .syncer = syncer_create(),
+						   .fd = -1 };
 		derive_limits(repository);
-		err = open_first_file(repository, &cause);
+		if (repository->syncer)
+			err = open_first_file(repository, &cause);
 	}
 	if (err) {
 		refuse(error,
@@ -397,11 +556,10 @@ int repository_open(struct repository **result, const struct repository_options 
 		repository_close(repository);
 		return err;
 	}
-	newest = chunk_index_newest(&repository->finished);
+	newest = chunk_index_newest(&repository->history.index);
 	*start = (struct repository_start){
 		.fd = repository->fd,
 		.origin_epoch_ns = newest ? newest->origin_epoch_ns : 0,
-		.previous_end_epoch_ns = newest ? newest->end_epoch_ns : 0,
 	};
 	*result = repository;
 	return 0;
@@ -409,14 +567,19 @@ int repository_open(struct repository **result, const struct repository_options 
 
 void repository_close(struct repository *repository)
 {
+	const char *news;
+
 	if (!repository)
 		return;
 	if (repository->fd >= 0) {
-		if (lseek(repository->fd, 0, SEEK_END) == 0)
-			remove_file(repository, repository->number);
-		fdatasync(repository->fd);
+		if (repository->is_draft)
+			remove_draft(repository, repository->number);
 		close(repository->fd);
 	}
+	news = syncer_destroy(repository->syncer);
+	if (news)
+		message("cannot sync %s: %s; a power loss may cost its end",
+			repository->options.path, news);
 	close_directory(repository);
 	mem_free(MEM_OUTPUT, repository);
 }

@@ -24,7 +24,6 @@ struct repository_options {
 struct repository_start {
 	int fd;
 	uint64_t origin_epoch_ns;
-	uint64_t previous_end_epoch_ns;
 };
 
 /* Creates the directory if need be, and locks it. Returns 0, or -errno with @error set. */
@@ -32,8 +31,8 @@ int repository_open(struct repository **repository, const struct repository_opti
 		    struct repository_start *start, struct error *error);
 
 /*
- * Flushes @writer, freeing old chunks if the disk is full and making the directory again if it
- * is gone. Then rotates if it is time, unless this is the @last flush. Returns 0 or -errno.
+ * Flushes @writer, making the directory again if it is gone. Then rotates if it is time, or
+ * finishes the file if this is the @last flush, and trims. Returns 0 or -errno.
  */
 int repository_flush(struct repository *repository, struct jfr_writer *writer, uint64_t now,
 		     bool last);

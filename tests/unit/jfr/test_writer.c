@@ -180,18 +180,24 @@ static struct jfr_copy copy_of(int fd, off_t *intact)
 	return copy;
 }
 
-static void later_chunks_follow_the_wall_clock_forward_only(void **state)
+static void a_step_of_the_wall_clock_asks_for_a_chunk_that_follows_it(void **state)
 {
 	int fd = memfd_create("jfr", 0);
 	struct jfr_writer *writer = open_writer(fd, "Stall#enabled=true");
 	off_t intact;
 
 	(void)state;
-	jfr_writer_set_wall_clock(writer, 10, EPOCH + 3600 * NSEC_PER_SEC + 10);
-	jfr_writer_set_wall_clock(writer, 20, EPOCH - 3600 * NSEC_PER_SEC);
-	assert_int_equal(jfr_writer_rotate(writer, fd, 30), 0);
-	assert_int_equal(jfr_writer_flush(writer, 40), 0);
-	assert_int_equal(copy_of(fd, &intact).end_epoch_ns, EPOCH + 3600 * NSEC_PER_SEC + 40);
+	jfr_writer_set_wall_clock(writer, 10, EPOCH + NSEC_PER_SEC / 2);
+	assert_false(jfr_writer_wants_new_chunk(writer));
+	for (int64_t hours = 1; hours >= -1; hours--) {
+		uint64_t epoch_ns = EPOCH + hours * 3600 * NSEC_PER_SEC;
+
+		jfr_writer_set_wall_clock(writer, 10, epoch_ns + 10);
+		assert_true(jfr_writer_wants_new_chunk(writer));
+		assert_int_equal(jfr_writer_rotate(writer, fd, 30), 0);
+		assert_int_equal(jfr_writer_flush(writer, 30), 0);
+		assert_int_equal(copy_of(fd, &intact).last.start_epoch_ns, epoch_ns + 30);
+	}
 	jfr_writer_free(writer);
 	close(fd);
 }
@@ -200,12 +206,12 @@ static void any_changed_byte_of_a_flush_ends_the_copy_before_it(void **state)
 {
 	int fd = memfd_create("jfr", 0);
 	struct jfr_writer *writer = open_writer(fd, "Stall#enabled=true");
-	off_t first = lseek(fd, 0, SEEK_END), size, intact;
+	off_t intact, first = copy_of(fd, &intact).size, size;
 
 	(void)state;
 	jfr_write_sample(writer, 5, jfr_thread_get(writer, 1, "t", 1, "p"),
 			 numbered_stack(writer, 1));
-	assert_int_equal(jfr_writer_flush(writer, 9), 0);
+	assert_int_equal(jfr_writer_finish(writer, 9), 0);
 	size = lseek(fd, 0, SEEK_END);
 	for (off_t at = first; at < size; at++) {
 		uint8_t byte;
@@ -236,12 +242,15 @@ static void append_flush(int fd, size_t size)
 static void a_flush_past_the_limit_ends_the_copy_before_it(void **state)
 {
 	int fd = memfd_create("jfr", 0);
+	struct jfr_writer *writer;
 	off_t within, intact;
 
-	jfr_writer_free(open_writer(fd, "Stall#enabled=true"));
-	append_flush(fd, JFR_COPY_MAX_FLUSH_BYTES);
+	writer = open_writer(fd, "Stall#enabled=true");
+	assert_int_equal(jfr_writer_finish(writer, 0), 0);
+	jfr_writer_free(writer);
+	append_flush(fd, JFR_MAX_SEGMENT_BYTES);
 	within = lseek(fd, 0, SEEK_END);
-	append_flush(fd, JFR_COPY_MAX_FLUSH_BYTES + 1);
+	append_flush(fd, JFR_MAX_SEGMENT_BYTES + 1);
 	assert_int_equal(copy_of(fd, &intact).size, within);
 	assert_int_equal(intact, within);
 	close(fd);
@@ -257,7 +266,7 @@ int main(void)
 		cmocka_unit_test(an_unwanted_stack_is_not_written),
 		cmocka_unit_test(a_missing_frame_truncates_the_stack),
 		cmocka_unit_test(ever_new_constants_take_bounded_memory_and_held_ones_stay),
-		cmocka_unit_test(later_chunks_follow_the_wall_clock_forward_only),
+		cmocka_unit_test(a_step_of_the_wall_clock_asks_for_a_chunk_that_follows_it),
 		cmocka_unit_test(any_changed_byte_of_a_flush_ends_the_copy_before_it),
 		cmocka_unit_test_setup(a_flush_past_the_limit_ends_the_copy_before_it,
 				       cap_resources),

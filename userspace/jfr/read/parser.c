@@ -8,6 +8,8 @@
 #define MAGIC 0x464c5200 /* "FLR\0" */
 #define MAJOR_VERSION 2
 
+static const char cut_short[] = "the chunk is cut short";
+
 struct jfr_parser *jfr_parser_new(int fd, uint64_t size)
 {
 	struct jfr_parser *parser = mem_calloc(MEM_REPORT, 1, sizeof(*parser));
@@ -65,8 +67,8 @@ static const char *decode_header(struct jfr_parser *parser, struct jfr_cursor *h
 	ticks_per_second = jfr_cursor_big_endian(header, 8);
 	chunk->unfinished = jfr_cursor_big_endian(header, 4) >> 24;
 
-	if (header->failed || chunk->size > parser->file_size - chunk->offset)
-		return "the chunk is cut short";
+	if (header->failed)
+		return "the chunk's header is cut short";
 	if (!parser->metadata_offset)
 		return "the chunk was never flushed";
 	if (parser->metadata_offset < JFR_CHUNK_HEADER_SIZE ||
@@ -77,7 +79,7 @@ static const char *decode_header(struct jfr_parser *parser, struct jfr_cursor *h
 	chunk->duration_ns = duration;
 	chunk->tick_origin_ns = tick_origin(parser, ticks_per_second);
 	parser->ns_per_tick = (double)NSEC_PER_SEC / ticks_per_second;
-	return NULL;
+	return chunk->size > parser->file_size - chunk->offset ? cut_short : NULL;
 }
 
 /* Moves @offset to the next place where a chunk seems to start, or to the end of the file. */
@@ -121,8 +123,24 @@ static int pass_over_damage(struct jfr_parser *parser)
 	return err;
 }
 
+/* A power loss leaves the last flushes of a chunk torn, and its header ahead of them or behind. */
+static int read_chunk(struct jfr_parser *parser, bool load)
+{
+	struct jfr_parsed_chunk *chunk = &parser->chunk;
+	int err = !chunk->damage && load ? jfr_parser_load(parser) : 0;
+
+	if (err || !chunk->damage || parser->metadata_offset != JFR_CHUNK_HEADER_SIZE)
+		return err;
+	err = jfr_parser_salvage(parser);
+	if (!err && !chunk->damage && load)
+		err = jfr_parser_load(parser);
+	chunk->breaks_off = true;
+	return err;
+}
+
 static int advance(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk, bool load)
 {
+	const char *expected_damage = parser->damage_ahead;
 	uint64_t offset = parser->next_offset;
 	struct jfr_cursor header;
 	int err;
@@ -136,8 +154,11 @@ static int advance(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk, bo
 	if (err)
 		return err;
 	parser->chunk.damage = decode_header(parser, &header);
-	if (!parser->chunk.damage && load)
-		err = jfr_parser_load(parser);
+	parser->damage_ahead = NULL;
+	if (!parser->chunk.damage || parser->chunk.damage == cut_short)
+		err = read_chunk(parser, load);
+	else if (expected_damage)
+		parser->chunk.damage = expected_damage;
 	if (!err && parser->chunk.damage)
 		err = pass_over_damage(parser);
 	if (err)

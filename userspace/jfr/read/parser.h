@@ -30,7 +30,8 @@ struct jfr_parsed_chunk {
 	int64_t start_ns; /* since the epoch */
 	int64_t duration_ns;
 	int64_t tick_origin_ns;	    /* the time of tick 0 */
-	bool unfinished;	    /* its writer never closed it */
+	bool unfinished;	    /* a JDK's: its writer never closed it */
+	bool breaks_off;	    /* ours: it is open, or only its first flushes are intact */
 	uint64_t undeclared_events; /* skipped, since its metadata lacks their type */
 	const char *damage;	    /* why these bytes were passed over; NULL for a good chunk */
 };

@@ -61,6 +61,12 @@ static int refuse_body(struct jfr_parser *parser, const struct jfr_cursor *body)
 	return -EBADMSG;
 }
 
+static bool is_padding(const struct jfr_parser *parser, const struct extent *event)
+{
+	return event->type_id == JFR_PADDING_EVENT &&
+	       !map_find(&parser->schema.types_by_id, event->type_id);
+}
+
 static int locate_event(struct jfr_parser *parser, uint64_t offset, struct extent *event)
 {
 	uint64_t room = chunk_end(parser) - offset, size;
@@ -74,6 +80,8 @@ static int locate_event(struct jfr_parser *parser, uint64_t offset, struct exten
 	size = jfr_cursor_number(&cursor);
 	event->type_id = jfr_cursor_number(&cursor);
 	event->body = offset + (cursor.at - start);
+	if (is_padding(parser, event))
+		size = MIN(size, room); /* its writer may have died while stretching it */
 	event->end = offset + size;
 	return cursor.failed || size > room || event->end < event->body ? -EBADMSG : 0;
 }
@@ -185,7 +193,8 @@ static int load_events(struct jfr_parser *parser)
 
 	while (!err && event.end < chunk_end(parser)) {
 		err = locate_event(parser, event.end, &event);
-		if (err || event.type_id == JFR_METADATA_EVENT)
+		parser->chunk.breaks_off = !err && is_padding(parser, &event);
+		if (err || event.type_id == JFR_METADATA_EVENT || parser->chunk.breaks_off)
 			continue;
 		err = event.type_id == JFR_CHECKPOINT_EVENT ? load_checkpoint(parser, &event) :
 							      check_event(parser, &event);
@@ -209,6 +218,53 @@ int jfr_parser_load(struct jfr_parser *parser)
 		return err;
 	if (!parser->chunk.damage)
 		parser->chunk.damage = damage;
+	return 0;
+}
+
+/* Returns 0 if a whole segment starts at @start, -EBADMSG if none does, or -errno. */
+static int check_segment(struct jfr_parser *parser, uint64_t start, uint64_t *end, uint64_t *ticks)
+{
+	struct extent event = { .end = start };
+	struct jfr_cursor segment;
+	uint64_t checkpoint;
+	int err;
+
+	do {
+		checkpoint = event.end - start;
+		err = locate_event(parser, event.end, &event);
+		if (!err && event.end - start > JFR_MAX_SEGMENT_BYTES)
+			err = -EBADMSG;
+	} while (!err && event.type_id != JFR_CHECKPOINT_EVENT);
+	if (!err)
+		err = jfr_parser_fetch(parser, start, event.end - start, &segment);
+	if (!err && !jfr_segment_check(segment.at, checkpoint, event.end - start, ticks))
+		err = -EBADMSG;
+	if (!err)
+		*end = event.end;
+	return err;
+}
+
+int jfr_parser_salvage(struct jfr_parser *parser)
+{
+	struct jfr_parsed_chunk *chunk = &parser->chunk;
+	uint64_t start = chunk->offset + JFR_CHUNK_HEADER_SIZE, end = start, ticks = 0;
+	uint64_t stated_size = chunk->size;
+	int err = 0;
+
+	jfr_parser_unload(parser);
+	chunk->size = parser->file_size - chunk->offset;
+	while (!err)
+		err = check_segment(parser, end, &end, &ticks);
+	if (err != -EBADMSG)
+		return err;
+	if (end == start || end - chunk->offset == stated_size)
+		return 0;
+	parser->damage_ahead = chunk->damage;
+	chunk->damage = NULL;
+	chunk->undeclared_events = 0;
+	chunk->size = end - chunk->offset;
+	chunk->duration_ns =
+		MIN(ticks - parser->start_ticks, (uint64_t)(JFR_PARSER_MAX_NS - chunk->start_ns));
 	return 0;
 }
 

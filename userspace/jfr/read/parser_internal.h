@@ -61,7 +61,8 @@ struct jfr_parser {
 	uint64_t file_size;
 	uint64_t next_offset;
 	unsigned int damaged_chunks;
-	struct buffer window; /* the file's bytes from @window_offset on */
+	const char *damage_ahead; /* of the chunk whose intact start has just been read */
+	struct buffer window;	  /* the file's bytes from @window_offset on */
 	uint64_t window_offset;
 	void (*on_read)(void *context, uint64_t bytes);
 	void *on_read_context;
@@ -95,6 +96,8 @@ int jfr_parser_fetch(struct jfr_parser *parser, uint64_t offset, size_t size,
 
 /* Reads the metadata and pools of @parser->chunk and checks its events, or sets its damage. */
 int jfr_parser_load(struct jfr_parser *parser);
+/* Shortens a damaged chunk of ours to its flushes that pass their checksums, if it has any. */
+int jfr_parser_salvage(struct jfr_parser *parser);
 void jfr_parser_unload(struct jfr_parser *parser);
 
 #endif

@@ -66,7 +66,7 @@ static bool get_event_head(const uint8_t *event, size_t available, struct event_
 	head->size = jfr_cursor_number(&cursor);
 	head->type = jfr_cursor_number(&cursor);
 	head->fields = cursor.at - event;
-	return !cursor.failed && head->size > head->fields;
+	return !cursor.failed && head->size >= head->fields;
 }
 
 /* Finds the checkpoint that ends the segment at the start of the window, and checks it. */
@@ -81,8 +81,7 @@ static bool find_segment(struct source *source, size_t *checkpoint, size_t *size
 		if (*size >= source->window.size ||
 		    !get_event_head(source->window.data + *size, source->window.size - *size,
 				    &head) ||
-		    head.size > JFR_COPY_MAX_FLUSH_BYTES - *size ||
-		    !fill(source, *size + head.size))
+		    head.size > JFR_MAX_SEGMENT_BYTES - *size || !fill(source, *size + head.size))
 			return false;
 		*size += head.size;
 	} while (head.type != JFR_CHECKPOINT_EVENT);
@@ -145,39 +144,78 @@ static void append_events(struct copier *copier, size_t size)
 		append_if_wanted(copier, bytes + at, &head);
 }
 
+static int write_last_header(const struct jfr_copy *copy)
+{
+	uint8_t bytes[JFR_CHUNK_HEADER_SIZE];
+
+	jfr_chunk_header_encode(&copy->last, bytes);
+	return jfr_write_fully(copy->fd, bytes, sizeof(bytes), copy->size - (off_t)copy->last.size);
+}
+
+static int end_chunk(struct jfr_copy *copy, const struct jfr_chunk_header *header)
+{
+	if (!header->checkpoint)
+		return 0;
+	copy->last = *header;
+	copy->duration_ns += header->duration;
+	copy->size += (off_t)header->size;
+	return write_last_header(copy);
+}
+
+static int write_segment(struct copier *copier, struct jfr_chunk_header *header, size_t checkpoint,
+			 uint64_t ticks)
+{
+	const struct buffer *segment = &copier->segment;
+	off_t offset = copier->copy->size + (off_t)header->size;
+
+	if (segment->failed)
+		return -ENOMEM;
+	if ((int64_t)(ticks - header->start_ticks) < 0)
+		ticks = header->start_ticks;
+	jfr_segment_seal(header, segment->data, checkpoint, segment->size, ticks);
+	return jfr_write_fully(copier->copy->fd, segment->data, segment->size, offset);
+}
+
 /* The window begins with the metadata of the chunk that follows the gap. */
 static int bridge_gap(struct copier *copier)
 {
 	const struct buffer *window = &copier->source.window;
-	struct jfr_copy *copy = copier->copy;
+	struct jfr_chunk_header header = copier->header;
 	struct event_head metadata;
-	ssize_t size = 0;
 
-	if (copy->size && get_event_head(window->data, window->size, &metadata))
-		size = jfr_write_separator(copy->fd, copy->size, &copier->header, window->data,
-					   metadata.size);
-	if (size < 0)
-		return (int)size;
-	copy->size += size;
-	copy->after_gap = false;
-	return 0;
+	copier->copy->after_gap = false;
+	if (!copier->copy->size || !get_event_head(window->data, window->size, &metadata))
+		return 0;
+	jfr_separator_segment(&copier->segment, window->data, metadata.size);
+	return write_segment(copier, &header, metadata.size, header.start_ticks) ?:
+		       end_chunk(copier->copy, &header);
 }
 
 static int copy_segment(struct copier *copier, size_t checkpoint, size_t size, uint64_t ticks)
 {
 	struct buffer *segment = &copier->segment;
-	off_t offset = copier->copy->size + (off_t)copier->header.size;
 	size_t new_checkpoint;
 
 	buffer_clear(segment);
 	append_events(copier, checkpoint);
 	new_checkpoint = segment->size;
 	buffer_append(segment, copier->source.window.data + checkpoint, size - checkpoint);
-	if (segment->failed)
-		return -ENOMEM;
-	jfr_segment_seal(&copier->header, segment->data, new_checkpoint, segment->size,
-			 MAX(ticks, copier->header.start_ticks));
-	return jfr_write_fully(copier->copy->fd, segment->data, segment->size, offset);
+	return write_segment(copier, &copier->header, new_checkpoint, ticks);
+}
+
+static bool has_padding_at(struct source *source, size_t offset)
+{
+	struct event_head head;
+
+	return fill(source, offset + JFR_PADDING_HEAD_SIZE) &&
+	       get_event_head(source->window.data + offset, JFR_PADDING_HEAD_SIZE, &head) &&
+	       head.type == JFR_PADDING_EVENT;
+}
+
+/* The padding of an open chunk, or that of a blank one. */
+static bool at_open_end(struct source *source)
+{
+	return has_padding_at(source, 0) || has_padding_at(source, JFR_CHUNK_HEADER_SIZE);
 }
 
 static bool at_header(struct source *source, struct jfr_chunk_header *header)
@@ -199,22 +237,6 @@ static void begin_chunk(struct copier *copier, const struct jfr_chunk_header *or
 	copier->from_ticks = left_out ? copier->header.start_ticks : 0;
 }
 
-static int end_chunk(struct copier *copier)
-{
-	const struct jfr_chunk_header *header = &copier->header;
-	struct jfr_copy *copy = copier->copy;
-	uint8_t bytes[JFR_CHUNK_HEADER_SIZE];
-	off_t offset = copy->size;
-
-	if (!header->checkpoint)
-		return 0;
-	copy->start_epoch_ns = copy->start_epoch_ns ?: header->start_epoch_ns;
-	copy->end_epoch_ns = header->start_epoch_ns + header->duration;
-	copy->size += (off_t)header->size;
-	jfr_chunk_header_encode(header, bytes);
-	return jfr_write_fully(copy->fd, bytes, sizeof(bytes), offset);
-}
-
 static int copy_chunk(struct copier *copier, off_t *intact_bytes)
 {
 	struct source *source = &copier->source;
@@ -232,7 +254,7 @@ static int copy_chunk(struct copier *copier, off_t *intact_bytes)
 		consume(source, size);
 		*intact_bytes = source->offset;
 	}
-	return end_chunk(copier);
+	return end_chunk(copier->copy, &copier->header);
 }
 
 int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
@@ -251,9 +273,24 @@ int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
 		begin_chunk(&copier, &original);
 		err = copy_chunk(&copier, intact_bytes);
 	}
+	copy->ended_open = at_open_end(&copier.source);
 	if (!err && copier.source.window.failed)
 		err = -ENOMEM;
 	buffer_free(&copier.source.window);
 	buffer_free(&copier.segment);
 	return err;
+}
+
+int jfr_copy_mark_unfinished(struct jfr_copy *copy)
+{
+	uint8_t padding[JFR_PADDING_HEAD_SIZE];
+	off_t offset = copy->size;
+
+	if (!copy->size)
+		return 0;
+	jfr_put_padding(padding, sizeof(padding));
+	copy->size += sizeof(padding);
+	copy->last.size += sizeof(padding);
+	return jfr_write_fully(copy->fd, padding, sizeof(padding), offset) ?:
+									     write_last_header(copy);
 }

@@ -3,12 +3,7 @@
 #ifndef JFR_CHUNK_COPY_H
 #define JFR_CHUNK_COPY_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-/* Far above the writer's backlog, which bounds a flush. */
-#define JFR_COPY_MAX_FLUSH_BYTES ((size_t)16 << 20)
+#include "jfr/chunk.h"
 
 struct jfr_copy {
 	int fd; /* the output, empty at first */
@@ -18,7 +13,9 @@ struct jfr_copy {
 	bool after_gap;
 
 	off_t size;
-	uint64_t start_epoch_ns, end_epoch_ns; /* of what has been copied */
+	uint64_t duration_ns;	      /* of what has been copied */
+	struct jfr_chunk_header last; /* of the output; zeroed at first */
+	bool ended_open; /* the latest file's intact part ended in padding, not in damage */
 };
 
 /*
@@ -27,5 +24,8 @@ struct jfr_copy {
  * good. Returns 0, or -errno if the output cannot be written.
  */
 int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes);
+
+/* Marks the last chunk so far as one that its recorder never closed. Returns 0 or -errno. */
+int jfr_copy_mark_unfinished(struct jfr_copy *copy);
 
 #endif

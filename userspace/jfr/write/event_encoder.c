@@ -38,7 +38,7 @@ static uint64_t wire_number(struct jfr_event_encoder *encoder, enum jfr_event ev
 {
 	switch (kind) {
 	case JFR_KIND_TIME:
-		return member.number + encoder->tick_offset;
+		return MIN(member.number, encoder->latest) + encoder->tick_offset;
 	case JFR_KIND_DATE:
 		return (member.number + encoder->tick_offset + encoder->origin_epoch_ns) /
 		       NSEC_PER_MSEC;

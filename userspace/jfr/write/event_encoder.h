@@ -11,6 +11,7 @@ struct jfr_event_encoder {
 	struct jfr_settings settings;
 	uint64_t tick_offset;	  /* added to CLOCK_MONOTONIC, modulo 2^64 */
 	uint64_t origin_epoch_ns; /* the wall time of tick 0 */
+	uint64_t latest;	  /* any later time is written as this one */
 };
 
 /* Appends the event to @encoder->out and defines its constants. False when out of memory. */

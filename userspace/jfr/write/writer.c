@@ -3,13 +3,14 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 #include "jfr/chunk.h"
 #include "jfr/encode.h"
 #include "jfr/write/event_encoder.h"
+#include "jfr/write/live_file.h"
 #include "jfr/write/metadata.h"
 
 /* Buffered bytes at which the writer flushes by itself, and at which it drops while it cannot. */
@@ -20,19 +21,19 @@
 #define FULL_CHUNK_THREADS 16384
 #define DEFAULT_KEY_LIMIT (1U << 21) /* three bytes */
 #define SAMPLE_BOUND 32
+/* Reading two clocks takes time, so a smaller difference between them may be no step at all. */
+#define MIN_CLOCK_STEP_NS NSEC_PER_SEC
 
 struct jfr_writer {
-	/* Until a chunk's first flush, its output begins with room for the header, and the metadata. */
+	/* Until a chunk's first flush, its output begins with the metadata. */
 	struct jfr_event_encoder encoder;
 	struct buffer metadata;
 	/* jfr_write_sample() may append without further checks while the output is shorter. */
 	size_t fast_limit;
 
-	int fd;
-	off_t chunk_offset;
-	struct jfr_chunk_header header; /* as it is in the file */
+	struct jfr_live_file file;
+	struct jfr_chunk_header header; /* as far as it has been flushed */
 	uint64_t chunk_start;
-	uint64_t earlier_bytes;
 	uint64_t next_tick_offset;
 	bool needs_separator;
 	int error; /* of the last flush */
@@ -42,7 +43,7 @@ struct jfr_writer {
 	uint64_t lost_unreported;
 	int lost_error;
 	struct jfr_stack_tally buffered_stacks;
-	struct jfr_writer_stats totals; /* of samples, stacks and losses */
+	struct jfr_writer_stats totals; /* its bytes and duration lack the current chunk */
 
 	uint32_t key_limit;
 	void (*chunk_begun)(struct jfr_writer *writer, uint64_t now, void *context);
@@ -134,94 +135,63 @@ static void encode_losses(struct jfr_writer *writer, uint64_t now)
 	}
 }
 
-/* Keeps the file valid after a write that failed half-way. */
-static int cut_back(const struct jfr_writer *writer, off_t size, int error)
-{
-	while (ftruncate(writer->fd, size) && errno == EINTR)
-		continue;
-	return error;
-}
-
 static int write_separator(struct jfr_writer *writer)
 {
-	ssize_t size = jfr_write_separator(writer->fd, writer->chunk_offset, &writer->header,
-					   writer->metadata.data, writer->metadata.size);
-
-	if (size < 0)
-		return cut_back(writer, writer->chunk_offset, (int)size);
-	writer->chunk_offset += size;
-	writer->earlier_bytes += size;
-	writer->needs_separator = false;
-	return 0;
-}
-
-static int write_first_segment(struct jfr_writer *writer, const struct jfr_chunk_header *header)
-{
-	struct buffer *out = &writer->encoder.out;
-	int err = writer->needs_separator ? write_separator(writer) : 0;
-
-	if (err)
-		return err;
-	jfr_chunk_header_encode(header, out->data);
-	err = jfr_write_fully(writer->fd, out->data, out->size, writer->chunk_offset);
-	return err ? cut_back(writer, writer->chunk_offset, err) : 0;
-}
-
-/* The segment goes first, so that the header never promises bytes that are not there. */
-static int write_further_segment(struct jfr_writer *writer, const struct jfr_chunk_header *header)
-{
-	const struct buffer *out = &writer->encoder.out;
-	off_t end = writer->chunk_offset + (off_t)writer->header.size;
-	uint8_t bytes[JFR_CHUNK_HEADER_SIZE];
+	struct buffer segment = BUFFER_INIT(MEM_OUTPUT);
+	struct jfr_chunk_header header = writer->header;
 	int err;
 
-	jfr_chunk_header_encode(header, bytes);
-	err = jfr_write_fully(writer->fd, out->data, out->size, end);
-	if (!err)
-		err = jfr_write_fully(writer->fd, bytes, sizeof(bytes), writer->chunk_offset);
-	return err ? cut_back(writer, end, err) : 0;
+	jfr_separator_segment(&segment, writer->metadata.data, writer->metadata.size);
+	err = segment.failed ?
+		      -ENOMEM :
+		      jfr_live_file_append(&writer->file, &header, &segment, writer->metadata.size,
+					   header.start_ticks, true);
+	buffer_free(&segment);
+	if (err)
+		return err;
+	writer->totals.bytes += header.size;
+	writer->needs_separator = false;
+	return 0;
 }
 
 static uint64_t end_ticks(const struct jfr_writer *writer, uint64_t now)
 {
 	uint64_t so_far = writer->header.start_ticks + writer->header.duration;
-	uint64_t ticks = now + writer->encoder.tick_offset;
+	uint64_t ticks = MIN(now, writer->encoder.latest) + writer->encoder.tick_offset;
 
 	return (int64_t)(ticks - so_far) > 0 ? ticks : so_far;
 }
 
-static int write_segment(struct jfr_writer *writer, uint64_t now)
+static int write_segment(struct jfr_writer *writer, uint64_t now, bool closes)
 {
-	static const uint8_t blank_head[JFR_CHECKPOINT_HEAD_SIZE];
-	struct jfr_chunk_header header = writer->header;
+	static const uint8_t unsealed_head[JFR_CHECKPOINT_HEAD_SIZE];
 	struct buffer *out = &writer->encoder.out;
-	bool first = !header.checkpoint;
-	size_t start = first ? JFR_CHUNK_HEADER_SIZE : 0, checkpoint;
-	int err;
+	int err = writer->needs_separator ? write_separator(writer) : 0;
+	size_t checkpoint;
 
+	if (err)
+		return err;
 	out->failed = false;
 	encode_new_modules(writer);
 	encode_losses(writer, now);
 	checkpoint = out->size;
-	buffer_append(out, blank_head, sizeof(blank_head));
+	buffer_append(out, unsealed_head, sizeof(unsealed_head));
 	jfr_pools_append(&writer->encoder.pools, out);
 	if (out->failed)
 		return -ENOMEM;
-	jfr_segment_seal(&header, out->data + start, checkpoint - start, out->size - start,
-			 end_ticks(writer, now));
-	err = first ? write_first_segment(writer, &header) : write_further_segment(writer, &header);
-	if (!err)
-		writer->header = header;
-	return err;
+	return jfr_live_file_append(&writer->file, &writer->header, out, checkpoint,
+				    end_ticks(writer, now), closes);
 }
 
-int jfr_writer_flush(struct jfr_writer *writer, uint64_t now)
+static int flush(struct jfr_writer *writer, uint64_t now, bool closes)
 {
 	size_t events_size = writer->encoder.out.size;
 
-	writer->error = write_segment(writer, now);
+	writer->error = write_segment(writer, now, closes);
 	if (writer->error) {
 		writer->encoder.out.size = events_size;
+		writer->totals.failed_flushes++;
+		writer->totals.last_failure = writer->error;
 		return writer->error;
 	}
 	buffer_clear(&writer->encoder.out);
@@ -233,6 +203,49 @@ int jfr_writer_flush(struct jfr_writer *writer, uint64_t now)
 	memset(writer->lost, 0, sizeof(writer->lost));
 	writer->lost_unreported = 0;
 	return 0;
+}
+
+int jfr_writer_flush(struct jfr_writer *writer, uint64_t now)
+{
+	return flush(writer, now, false);
+}
+
+/* If what is buffered cannot be written, the chunk is closed with just the count of it. */
+static int close_chunk(struct jfr_writer *writer, uint64_t now)
+{
+	int err = flush(writer, now, true);
+
+	if (!err)
+		return 0;
+	for (int event = 0; event < JFR_EVENT_COUNT; event++)
+		count_lost(writer, event, writer->buffered[event], err);
+	forget_buffered(writer);
+	buffer_clear(&writer->encoder.out);
+	jfr_pools_clear(&writer->encoder.pools);
+	if (!writer->header.checkpoint)
+		writer->needs_separator =
+			true; /* the keys of the chunk before may have been freed */
+	else if (flush(writer, now, true))
+		jfr_live_file_abandon_chunk(&writer->file);
+	return err;
+}
+
+int jfr_writer_finish(struct jfr_writer *writer, uint64_t now)
+{
+	int err = close_chunk(writer, now);
+
+	jfr_live_file_finish(&writer->file);
+	return err;
+}
+
+void jfr_writer_end_at(struct jfr_writer *writer, uint64_t time)
+{
+	writer->encoder.latest = time;
+}
+
+void jfr_writer_limit_file(struct jfr_writer *writer, uint64_t bytes)
+{
+	writer->file.limit = bytes;
 }
 
 void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void *fields)
@@ -308,7 +321,7 @@ static void write_settings(struct jfr_writer *writer, uint64_t now)
 	}
 }
 
-/* The output has had room for the header and the metadata since the writer was opened. */
+/* The output has had room for the metadata since the writer was opened. */
 static void begin_chunk(struct jfr_writer *writer, uint64_t now)
 {
 	struct jfr_event_encoder *encoder = &writer->encoder;
@@ -319,7 +332,6 @@ static void begin_chunk(struct jfr_writer *writer, uint64_t now)
 		.start_ticks = now + encoder->tick_offset,
 		.start_epoch_ns = now + encoder->tick_offset + encoder->origin_epoch_ns,
 	};
-	encoder->out.size = JFR_CHUNK_HEADER_SIZE;
 	buffer_append(&encoder->out, writer->metadata.data, writer->metadata.size);
 	writer->needs_separator |= jfr_pools_begin_chunk(&encoder->pools, writer->key_limit);
 	write_settings(writer, now);
@@ -334,20 +346,13 @@ static uint64_t chunk_bytes(const struct jfr_writer *writer)
 
 int jfr_writer_rotate(struct jfr_writer *writer, int fd, uint64_t now)
 {
-	int err = jfr_writer_flush(writer, now);
+	int err = close_chunk(writer, now);
 
-	if (err) {
-		for (int event = 0; event < JFR_EVENT_COUNT; event++)
-			count_lost(writer, event, writer->buffered[event], err);
-		forget_buffered(writer);
-		/* The next chunk may now follow an older one than the keys allow for. */
-		writer->needs_separator |= !writer->header.checkpoint;
-	}
 	now = end_ticks(writer, now) - writer->encoder.tick_offset;
-	writer->earlier_bytes += chunk_bytes(writer);
-	writer->chunk_offset =
-		fd == writer->fd ? writer->chunk_offset + (off_t)chunk_bytes(writer) : 0;
-	writer->fd = fd;
+	writer->totals.bytes += chunk_bytes(writer);
+	writer->totals.duration_ns += writer->header.duration;
+	if (fd != writer->file.fd)
+		jfr_live_file_init(&writer->file, fd);
 	writer->encoder.tick_offset = writer->next_tick_offset;
 	begin_chunk(writer, now);
 	return err;
@@ -357,7 +362,7 @@ void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t
 {
 	uint64_t offset = now_epoch_ns - writer->encoder.origin_epoch_ns - now;
 
-	if ((int64_t)(offset - writer->next_tick_offset) > (int64_t)NSEC_PER_SEC)
+	if (llabs((int64_t)(offset - writer->next_tick_offset)) > (int64_t)MIN_CLOCK_STEP_NS)
 		writer->next_tick_offset = offset;
 }
 
@@ -371,13 +376,13 @@ static long seconds_east_of_utc(uint64_t epoch_ns)
 
 int jfr_writer_open(struct jfr_writer **result, int fd, const struct jfr_writer_options *options)
 {
-	uint64_t start_epoch_ns = MAX(options->now_epoch_ns, options->previous_end_epoch_ns);
+	uint64_t start_epoch_ns = options->now_epoch_ns;
 	struct jfr_writer *writer = mem_calloc(MEM_OUTPUT, 1, sizeof(*writer));
 	struct jfr_event_encoder *encoder;
 
 	if (!writer)
 		return -ENOMEM;
-	writer->fd = fd;
+	jfr_live_file_init(&writer->file, fd);
 	writer->metadata = BUFFER_INIT(MEM_OUTPUT);
 	writer->needs_separator = options->origin_epoch_ns != 0;
 	writer->key_limit = options->key_limit ?: DEFAULT_KEY_LIMIT;
@@ -389,12 +394,13 @@ int jfr_writer_open(struct jfr_writer **result, int fd, const struct jfr_writer_
 	encoder->origin_epoch_ns = options->origin_epoch_ns ?: start_epoch_ns;
 	encoder->tick_offset = start_epoch_ns - encoder->origin_epoch_ns - options->now;
 	writer->next_tick_offset = encoder->tick_offset;
+	encoder->latest = UINT64_MAX;
 	encoder->out = BUFFER_INIT(MEM_OUTPUT);
 	encoder->settings = *options->settings;
 	jfr_pools_init(&encoder->pools, start_epoch_ns);
 
 	if (jfr_metadata_append(&writer->metadata, seconds_east_of_utc(start_epoch_ns)) ||
-	    !buffer_reserve(&encoder->out, JFR_CHUNK_HEADER_SIZE + writer->metadata.size)) {
+	    !buffer_reserve(&encoder->out, writer->metadata.size)) {
 		jfr_writer_free(writer);
 		return -ENOMEM;
 	}
@@ -413,23 +419,25 @@ void jfr_writer_free(struct jfr_writer *writer)
 	mem_free(MEM_OUTPUT, writer);
 }
 
-bool jfr_writer_chunk_full(const struct jfr_writer *writer)
+bool jfr_writer_wants_new_chunk(const struct jfr_writer *writer)
 {
 	return writer->header.size >= FULL_CHUNK_BYTES ||
-	       writer->encoder.pools.threads_in_chunk >= FULL_CHUNK_THREADS;
+	       writer->encoder.pools.threads_in_chunk >= FULL_CHUNK_THREADS ||
+	       writer->next_tick_offset != writer->encoder.tick_offset;
 }
 
 void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats)
 {
 	*stats = writer->totals;
-	stats->bytes = writer->earlier_bytes + chunk_bytes(writer);
+	stats->bytes += chunk_bytes(writer);
+	stats->duration_ns += writer->header.duration;
 	stats->chunk_bytes = chunk_bytes(writer);
 	stats->chunk_start = writer->chunk_start;
 }
 
 uint64_t jfr_writer_bytes_taken(const struct jfr_writer *writer)
 {
-	return writer->earlier_bytes + chunk_bytes(writer) + buffered_bytes(writer);
+	return writer->totals.bytes + chunk_bytes(writer) + buffered_bytes(writer);
 }
 
 void jfr_writer_trim(struct jfr_writer *writer)

@@ -22,9 +22,8 @@ struct jfr_writer_options {
 	/* One moment on both clocks: the start of the first chunk. */
 	uint64_t now;
 	uint64_t now_epoch_ns;
-	/* To continue a repository: the wall time of its tick 0, and of its end. Else 0. */
+	/* To continue a repository: the wall time of its tick 0. Else 0. */
 	uint64_t origin_epoch_ns;
-	uint64_t previous_end_epoch_ns;
 	/* Keys are numbered afresh in the chunk after one passes this. 0 for the default. */
 	uint32_t key_limit;
 	/* Optional. Called as each chunk begins, to write the events that every chunk needs. */
@@ -37,11 +36,14 @@ struct jfr_writer_stats {
 	uint64_t chunk_bytes; /* in the current one */
 	uint64_t chunk_start;
 	/* Of what has reached the file. */
+	uint64_t duration_ns;
 	uint64_t samples;
 	struct jfr_stack_tally stacks;
 	/* Because they could not be written. */
 	uint64_t events_lost;
-	uint64_t samples_lost; /* the CPU samples among them */
+	uint64_t samples_lost;	 /* the CPU samples among them */
+	uint64_t failed_flushes; /* the writer's own among them */
+	int last_failure;
 };
 
 /*
@@ -51,25 +53,34 @@ struct jfr_writer_stats {
 int jfr_writer_open(struct jfr_writer **writer, int fd, const struct jfr_writer_options *options);
 
 /*
- * Writes what is buffered and leaves a finished, valid file; call it every second and at the end.
+ * Writes what is buffered and leaves the chunk open; call it every second. The file is valid
+ * throughout.
  * On -errno the file is as the last flush left it and the events stay buffered for the next try.
  * Those that no longer fit are dropped, and counted as jfrprof.EventsLost once writing works.
  */
 int jfr_writer_flush(struct jfr_writer *writer, uint64_t now);
 
-/* Whether the chunk is large enough that the caller should rotate. Ask after each flush. */
-bool jfr_writer_chunk_full(const struct jfr_writer *writer);
+/* Whether the chunk is large enough, or the wall clock was set. Ask after each flush. */
+bool jfr_writer_wants_new_chunk(const struct jfr_writer *writer);
 
 /*
  * Flushes, and begins a new chunk: in the empty file @fd, or further on in the same file if @fd is
  * the current one. Returns the flush's result; if that failed, its events are counted as lost.
+ * A file that is left behind still ends in a blank chunk, which marks the recording as unfinished;
+ * the caller cuts that off once the recording goes on elsewhere.
  */
 int jfr_writer_rotate(struct jfr_writer *writer, int fd, uint64_t now);
 
-/*
- * Tells the wall time. If it has run ahead of CLOCK_MONOTONIC (a suspend, a clock that was set),
- * later chunks follow it. Time in a recording never goes back.
- */
+/* The last flush, which closes the file. If it fails, its events are counted as lost. */
+int jfr_writer_finish(struct jfr_writer *writer, uint64_t now);
+
+/* Recording stopped at @time. What is written while the recorder winds up is dated no later. */
+void jfr_writer_end_at(struct jfr_writer *writer, uint64_t time);
+
+/* Flushes that would take the current file past @bytes fail with -EFBIG. 0 is no limit. */
+void jfr_writer_limit_file(struct jfr_writer *writer, uint64_t bytes);
+
+/* Tells the wall time. After a step either way, or a suspend, the next chunk follows it. */
 void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t now_epoch_ns);
 
 void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats);

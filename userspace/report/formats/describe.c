@@ -21,13 +21,18 @@ void describe_recording(const struct profile *profile, struct buffer *lines)
 	const struct catalog *catalog = profile->catalog;
 
 	buffer_printf(lines, "Recorded\t%s, for %s", as_date(facts->start_ns).text,
-		      as_duration(facts->end_ns - facts->start_ns).text);
+		      as_duration(facts->recorded_ns).text);
+	if (facts->end_ns - facts->start_ns > facts->recorded_ns + (int64_t)NSEC_PER_SEC)
+		buffer_printf(lines, " in all, up to %s", as_date(facts->end_ns).text);
 	if (facts->recordings > 1)
 		buffer_printf(lines, ", as %s; the last one is described here",
 			      as_counted(facts->recordings, "recording").text);
 	else if (facts->recorder)
 		buffer_printf(lines, ", by %s", catalog_string(catalog, facts->recorder));
 	buffer_printf(lines, "\n");
+	if (facts->clock_went_back)
+		buffer_printf(lines,
+			      "Clock\twas set back; each event has the time that it showed then\n");
 	describe_string(profile, "Target", facts->target, lines);
 	if (facts->host)
 		buffer_printf(lines, "Host\t%s, kernel %s\n", catalog_string(catalog, facts->host),
@@ -96,6 +101,25 @@ static void describe_tallies(const struct catalog *catalog, const struct tallies
 	}
 }
 
+static void describe_ending(const struct facts *facts, struct buffer *lines)
+{
+	if (facts->is_growing)
+		buffer_printf(lines, "Unfinished\tstill being recorded\n");
+	if (!facts->broken_off)
+		return;
+	buffer_printf(lines, "Unfinished\tbreaks off");
+	if (facts->broken_off > 1)
+		buffer_printf(lines, " %s, last", as_counted(facts->broken_off, "time").text);
+	buffer_printf(
+		lines,
+		" at %s: the recorder died, or the rest was not saved. Missing are the events since its last flush",
+		as_duration(MAX(facts->broken_off_ns - facts->start_ns, 0)).text);
+	if (facts->backlog)
+		buffer_printf(lines, ", and %s still waiting for stacks",
+			      as_counted(facts->backlog, "record").text);
+	buffer_printf(lines, "\n");
+}
+
 static void describe_damage(const struct facts *facts, struct buffer *lines)
 {
 	if (facts->damaged_bytes)
@@ -146,13 +170,17 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 {
 	const struct facts *facts = &profile->facts;
 
+	describe_ending(facts, lines);
 	describe_stacks(profile, view, lines);
 	if (facts->truncations.count) {
 		buffer_printf(lines, "Cut short\t");
 		describe_tallies(profile->catalog, &facts->truncations, "%s (%s)", lines);
 		buffer_printf(lines, " in the whole recording\n");
 	}
-	buffer_printf(lines, "Lost\t%s", facts->losses.count ? "" : "no events");
+	buffer_printf(lines, "Lost\t%s",
+		      facts->losses.count ? "" :
+		      facts->broken_off	  ? "no other events" :
+					    "no events");
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
 	buffer_printf(lines, "\n");
 	describe_damage(facts, lines);
@@ -212,5 +240,11 @@ const char *describe_emptiness(const struct report *report, enum view view)
 		return "Not measured: nothing is shown, but the heap of some or all targets was not sampled. The head of the text or HTML report says which, and why.";
 	if (view == VIEW_LEAKS && facts->leaks_incomplete)
 		return "The leak report is empty, but records were lost. Record with a longer --alloc, or raise ring_pages.";
+	if (facts->broken_off && (facts->enabled[view] || !facts->recorder))
+		return "Nothing of this reached the file before it broke off: the recorder died, or the rest was not saved.";
+	if (facts->is_growing && facts->enabled[view])
+		return "Nothing of this has reached the file yet: it is still being recorded.";
+	if (view == VIEW_CPU && facts->samples_lost)
+		return "No CPU samples: those that were taken were lost. The summary says why.";
 	return facts->enabled[view] ? view_table[view].if_quiet : view_table[view].if_off;
 }

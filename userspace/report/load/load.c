@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "jfr/chunk.h"
 #include "report/load/loader.h"
 
 /* A chunk is read once to check it, and then by up to three walks. */
@@ -15,7 +16,8 @@ struct load {
 	struct loader loader;
 	const struct load_options *options;
 	struct error *error;
-	struct map chunk_starts; /* as a set */
+	struct map chunk_starts;  /* -> how many such chunks have been loaded */
+	int64_t longest_input_ns; /* the recorded time of one input */
 	uint64_t total_bytes;
 	uint64_t bytes_before_input;
 	uint64_t bytes_done;
@@ -33,29 +35,63 @@ static int refuse_input(struct load *load, const struct input *input, int err)
 	return err;
 }
 
+/* The time that one input covers. Zeroed, it is empty. */
+struct coverage {
+	struct jfr_parsed_chunk latest;
+	int64_t end_ns, recorded_ns;
+};
+
+/* Whether the clock was set back between two chunks that follow each other in one file. */
+static bool steps_back(const struct jfr_parsed_chunk *previous,
+		       const struct jfr_parsed_chunk *chunk)
+{
+	return chunk->tick_origin_ns == previous->tick_origin_ns &&
+	       chunk->start_ns <
+		       previous->start_ns + previous->duration_ns - (int64_t)NSEC_PER_SEC / 2;
+}
+
+/* Where the clock was set back, what it showed before is no guide to the end any more. */
+static void cover(struct load *load, struct coverage *coverage,
+		  const struct jfr_parsed_chunk *chunk)
+{
+	struct facts *facts = &load->loader.profile->facts;
+	bool repeats = map_find(&load->chunk_starts, chunk->start_ns);
+	bool went_back = !repeats && coverage->latest.size && steps_back(&coverage->latest, chunk);
+
+	facts->clock_went_back |= went_back;
+	facts->start_ns = MIN(facts->start_ns, chunk->start_ns);
+	coverage->end_ns =
+		MAX(went_back ? 0 : coverage->end_ns, chunk->start_ns + chunk->duration_ns);
+	if (!repeats)
+		coverage->recorded_ns =
+			MIN(coverage->recorded_ns + chunk->duration_ns, INT64_MAX / 2);
+	if (chunk->duration_ns && !map_insert(&load->chunk_starts, chunk->start_ns))
+		load->loader.catalog->failed = true;
+	coverage->latest = *chunk;
+}
+
 /* Finds the time that the inputs span, from their chunk headers alone. */
 static int skim_input(struct load *load, const struct input *input)
 {
 	struct jfr_parser *parser = jfr_parser_new(input->fd, input->size);
 	struct facts *facts = &load->loader.profile->facts;
 	struct jfr_parsed_chunk chunk;
-	bool has_chunk = false;
+	struct coverage coverage = { 0 };
 	int result;
 
 	if (!parser)
 		return refuse_input(load, input, -ENOMEM);
-	while ((result = jfr_parser_skim_chunk(parser, &chunk)) > 0) {
-		if (chunk.damage)
-			continue;
-		has_chunk = true;
-		facts->start_ns = MIN(facts->start_ns, chunk.start_ns);
-		facts->end_ns = MAX(facts->end_ns, chunk.start_ns + chunk.duration_ns);
-	}
+	while ((result = jfr_parser_skim_chunk(parser, &chunk)) > 0)
+		if (!chunk.damage)
+			cover(load, &coverage, &chunk);
+	facts->end_ns = MAX(facts->end_ns, coverage.end_ns);
+	facts->recorded_ns = MIN(facts->recorded_ns + coverage.recorded_ns, INT64_MAX / 2);
+	load->longest_input_ns = MAX(load->longest_input_ns, coverage.recorded_ns);
 	jfr_parser_free(parser);
 	load->total_bytes += input->size;
 	if (result)
 		return refuse_input(load, input, result);
-	return has_chunk ? 0 : input_check_signature(input, load->error);
+	return coverage.latest.size ? 0 : input_check_signature(input, load->error);
 }
 
 /* Without --from or --to nothing is cut off, not even a stall that began before the file. */
@@ -66,6 +102,10 @@ static int resolve_range(struct load *load)
 	struct facts *facts = &loader->profile->facts;
 
 	facts->start_ns = MIN(facts->start_ns, facts->end_ns);
+	/* Inputs may have been recorded side by side. */
+	facts->recorded_ns = MIN(facts->recorded_ns, facts->end_ns - facts->start_ns);
+	if (facts->clock_went_back)
+		facts->recorded_ns = MAX(facts->recorded_ns, load->longest_input_ns);
 	loader->to_ns = INT64_MAX;
 	if (filter->from.kind)
 		loader->from_ns = moment_resolve(filter->from, facts->start_ns, facts->end_ns);
@@ -92,6 +132,8 @@ static int load_chunk(struct load *load, const struct jfr_parsed_chunk *chunk)
 	loader->chunk_repeats = chunk->duration_ns && seen->value++;
 	facts->repeated_chunks += loader->chunk_repeats;
 	facts->chunks++;
+	if (chunk->offset && !loader->chunk_repeats && steps_back(&loader->chunk, chunk))
+		loader->clock_set_back_at = facts->chunks;
 	err = load_context(loader, chunk);
 	if (!err)
 		err = load_facts(loader);
@@ -119,9 +161,15 @@ static int load_input(struct load *load, const struct input *input)
 	if (!parser)
 		return refuse_input(load, input, -ENOMEM);
 	load->loader.parser = parser;
+	load->loader.input_is_growing = jfr_is_being_written(input->fd);
+	load->loader.profile->facts.is_growing |= load->loader.input_is_growing;
 	if (options->on_progress)
 		jfr_parser_on_read(parser, note_progress, load);
 	while ((result = jfr_parser_next_chunk(parser, &chunk)) > 0) {
+		/* A flush that came after the file was opened looks cut short. */
+		if (chunk.damage && load->loader.input_is_growing &&
+		    chunk.offset + chunk.size == input->size)
+			continue;
 		if ((chunk.damage || chunk.unfinished || chunk.undeclared_events) &&
 		    options->on_flaw)
 			options->on_flaw(options->context, input, &chunk);
@@ -180,6 +228,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 	if (!loader->scratch)
 		return refuse_input(&load, inputs, -ENOMEM);
 	err = load_inputs(&load, inputs, count);
+	load_finish_recording(loader);
 	stalls_err = load_finish_stalls(loader);
 	leaks_err = load_finish_leaks(loader);
 	map_free(&loader->thread_verdicts);

@@ -7,8 +7,29 @@
 #include "jfr/settings/value.h"
 #include "report/load/loader.h"
 
+void load_finish_recording(struct loader *loader)
+{
+	struct facts *facts = facts_of(loader);
+
+	if (!loader->recording.broken_off_ns)
+		return;
+	facts->broken_off++;
+	facts->broken_off_ns = loader->recording.broken_off_ns;
+	facts->backlog += loader->recording.backlog;
+}
+
+/* A separator, which has no length, may already be the next recorder's. */
+static void note_ending(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+{
+	if (chunk->breaks_off && !loader->input_is_growing)
+		loader->recording.broken_off_ns = chunk->start_ns + chunk->duration_ns;
+	else if (chunk->duration_ns || loader->input_is_growing)
+		loader->recording.broken_off_ns = 0;
+}
+
 static void begin_recording(struct loader *loader, uint64_t key)
 {
+	load_finish_recording(loader);
 	facts_of(loader)->recordings++;
 	loader->recording = (struct recording){ .key = key };
 }
@@ -163,6 +184,7 @@ int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk)
 
 	if (err)
 		return err;
+	note_ending(loader, chunk);
 	loader->recording.uses_cpu_time |=
 		jfr_parser_count(loader->parser, "jdk.CPUTimeSample") > 0;
 	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);

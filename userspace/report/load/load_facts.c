@@ -48,8 +48,17 @@ static int load_stack_quality(void *context, const struct jfr_item *event)
 	return 0;
 }
 
+static int load_backlog(void *context, const struct jfr_item *event)
+{
+	struct loader *loader = context;
+
+	loader->recording.backlog = jfr_item_integer(event, "records");
+	return 0;
+}
+
 static int load_lost_samples(void *loader, const struct jfr_item *event)
 {
+	facts_of(loader)->samples_lost = true;
 	tally(loader, &facts_of(loader)->losses, "CPU samples",
 	      jfr_item_integer(event, "lostSamples"));
 	return 0;
@@ -61,6 +70,8 @@ static int load_lost_events(void *loader, const struct jfr_item *event)
 
 	snprintf(text, sizeof(text), "%s (%s)", jfr_item_string(event, "event", name, sizeof(name)),
 		 jfr_item_string(event, "reason", reason, sizeof(reason)));
+	if (!strcmp(name, "jdk.ExecutionSample") || !strcmp(name, "jdk.CPUTimeSample"))
+		facts_of(loader)->samples_lost = true;
 	tally(loader, &facts_of(loader)->losses, text, jfr_item_integer(event, "count"));
 	return 0;
 }
@@ -178,11 +189,11 @@ static int read_gauge(struct loader *loader, struct gauge *gauge, const struct j
 		facts_of(loader)->filtered_out[VIEW_MEMORY]++;
 		return 0;
 	}
-	if (!gauge->readings++ || time_ns < gauge->first_ns) {
+	if (!gauge->readings++ || (time_ns < gauge->first_ns && !loader->clock_set_back_at)) {
 		gauge->first_ns = time_ns;
 		gauge->first = bytes;
 	}
-	if (time_ns >= gauge->last_ns) {
+	if (time_ns >= gauge->last_ns || loader->clock_set_back_at) {
 		gauge->last_ns = time_ns;
 		gauge->last = bytes;
 	}
@@ -227,6 +238,7 @@ int load_facts(struct loader *loader)
 		{ "jdk.CPUTimeSamplesLost", load_lost_samples },
 		{ "jfrprof.EventsLost", load_lost_events },
 		{ "jfrprof.UnmeasuredHeap", load_unmeasured_heap },
+		{ "jfrprof.Backlog", load_backlog },
 		{ "jdk.DataLoss", load_data_loss },
 		{ "jfrprof.FatalSignal", load_fatal_signal },
 		{ "jfrprof.ProcessExit", load_process_exit },

@@ -52,7 +52,8 @@ static struct batch *batch_of(struct loader *loader, const struct jfr_item *even
 
 	if (!history)
 		return NULL;
-	if (!history->last.chunk || time_ns > history->last.time_ns) {
+	if (!history->last.chunk || time_ns > history->last.time_ns ||
+	    (history->last.chunk < loader->clock_set_back_at && time_ns != history->last.time_ns)) {
 		if (!history->first.chunk) {
 			history->first = history->last;
 			history->last = (struct batch){ 0 };
@@ -112,14 +113,17 @@ int load_old_object(void *loader, const struct jfr_item *event)
 }
 
 /* A total marks each report, or else an empty batch would leave the one before standing. */
-int load_leak_marker(void *loader, const struct jfr_item *event)
+int load_leak_marker(void *context, const struct jfr_item *event)
 {
+	struct loader *loader = context;
 	struct leak_history *history = current_history(loader);
 	struct batch *batch = jfr_item_integer(event, "report") ? batch_of(loader, event) : NULL;
 	int64_t time_ns = jfr_item_time(event, "startTime");
 
 	if (history)
-		history->tracked_until_ns = MAX(history->tracked_until_ns, time_ns);
+		history->tracked_until_ns = loader->clock_set_back_at ?
+						    time_ns :
+						    MAX(history->tracked_until_ns, time_ns);
 	if (batch)
 		batch->incomplete = jfr_item_integer(event, "incomplete");
 	return 0;
@@ -157,7 +161,8 @@ static int add_history(struct profile *profile, const struct leak_history *histo
 	facts->leaks_incomplete |= last->incomplete;
 	facts->leaks_unweighted |= last->unweighted;
 	facts->growth_since_report |= first->chunk != 0;
-	facts->growth_span_ns = MAX(facts->growth_span_ns, (uint64_t)(last->time_ns - since_ns));
+	facts->growth_span_ns =
+		MAX(facts->growth_span_ns, (uint64_t)MAX(last->time_ns - since_ns, 0));
 	for (size_t i = 0; i < last->entries.count && !err; i++) {
 		struct live_bytes entry = last->entries.items[i];
 

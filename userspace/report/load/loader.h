@@ -23,6 +23,8 @@ struct recording {
 	uint64_t cpu_time_setting_ns; /* of jdk.CPUTimeSample; 0 unless set as a period */
 	uint64_t shortest_sample_ns;  /* among its samplingPeriod fields */
 	bool uses_cpu_time;
+	int64_t broken_off_ns; /* 0 unless its latest chunk breaks off */
+	uint64_t backlog;      /* at its latest flush */
 };
 
 struct loader {
@@ -33,6 +35,9 @@ struct loader {
 	bool merges_builds;	/* a function is the same in every build of its module */
 
 	struct jfr_parser *parser;
+	bool input_is_growing;
+	/* The number of the latest chunk that follows such a step, or 0. From then on, order counts. */
+	uint64_t clock_set_back_at;
 	struct jfr_parsed_chunk chunk;
 	bool chunk_repeats; /* an earlier one began at the same moment */
 	/* Format 1 gave no stack to an event whose walk failed at once, and the chunk has cut walks. */
@@ -69,10 +74,11 @@ uint32_t load_class_name(struct loader *loader, const struct jfr_item *event, co
 int load_module(void *loader, const struct jfr_item *event);
 
 /*
- * The rest return 0 or -errno. For each chunk, load_context() comes first. The two finishing
+ * The rest return 0 or -errno. For each chunk, load_context() comes first. The finishing
  * functions add what only the end of the input settles, and free their state even on failure.
  */
 int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk);
+void load_finish_recording(struct loader *loader);
 int load_facts(struct loader *loader);
 int load_samples(struct loader *loader);
 int load_finish_stalls(struct loader *loader);

@@ -41,9 +41,16 @@ struct incident {
 struct facts {
 	int64_t start_ns, end_ns; /* of the recordings */
 	int64_t from_ns, to_ns;	  /* the part of that which is reported */
+	int64_t recorded_ns;	  /* without the time between recordings, or the steps of a clock */
+	bool clock_went_back;
 	uint64_t recordings, chunks, damaged_bytes, repeated_chunks;
 	uint32_t target, host, kernel, recorder;
 	bool from_jvm;
+
+	bool is_growing;       /* a recorder is still writing one of the files */
+	uint64_t broken_off;   /* recordings that end with no word from their recorder */
+	int64_t broken_off_ns; /* when the last of them does */
+	uint64_t backlog;      /* records that their recorders still held */
 
 	bool enabled[VIEW_COUNT];	   /* in some chunk's settings */
 	uint64_t filtered_out[VIEW_COUNT]; /* events */
@@ -55,6 +62,7 @@ struct facts {
 	struct tallies truncations;			 /* by reason */
 	struct tallies losses;				 /* by "event: reason" */
 	struct tallies unmeasured; /* programs whose heap is not measured, by "name: reason" */
+	bool samples_lost;
 	bool leaks_incomplete;
 	bool leaks_unreported;	    /* a recording tracked them, but has no report */
 	int64_t leak_report_age_ns; /* how long a recording went on after its last report */
