@@ -41,6 +41,8 @@ doctor = scenario(
     rm /dev/jfrprof
     rmmod jfrprof
     examine unloaded
+    echo '0000000000000000 T find_vma' >symbols
+    examine unfixed_kernel unshare -m sh -c 'mount --bind symbols /proc/kallsyms; "$0" "$@"'
     examine secure_boot unshare -m sh disguise
     rm jfrprof
     """
@@ -66,6 +68,7 @@ def test_a_healthy_machine_is_ready(doctor, state):
         ("namespace", "PROBLEM +capabilities +this is a user namespace", "from the host", True),
         ("old_module", "note +module +version 0.0.1", "rmmod", False),
         ("old_kernel", "PROBLEM +kernel +Linux 2.6", "apt install linux-image", True),
+        ("unfixed_kernel", "PROBLEM +kernel +.*CVE-2023-3269", "apt install linux-image", True),
         ("private_device", "note +device", "chmod 666", False),
         ("no_device", "PROBLEM +device", "mknod", True),
         ("unloaded", "PROBLEM +module +not loaded", "modprobe jfrprof", True),
@@ -77,3 +80,7 @@ def test_a_healthy_machine_is_ready(doctor, state):
 def test_each_fault_comes_with_its_fix(doctor, state, finding, fix, fails):
     assert re.search(f"^{finding}.*\n +fix: .*{fix}", doctor.text(state), re.M)
     assert doctor.text(state).endswith("failed\n") == fails
+
+
+def test_a_kernel_with_the_fix_passes_without_the_module(doctor):
+    assert re.search("^ok +kernel", doctor.text("unloaded"), re.M)

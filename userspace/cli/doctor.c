@@ -95,6 +95,23 @@ static enum verdict obstacle_to_loading(const struct examination *exam)
 	return exam->module_loaded ? NOTE : PROBLEM;
 }
 
+/*
+ * The module refuses kernels without the fix for CVE-2023-3269, which brought this function. Vendors
+ * backport it, and Debian's release names leave the patch level out.
+ */
+static bool lacks_stack_growth_fix(void)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	bool lacks = symbols;
+	char line[1024];
+
+	while (lacks && fgets(line, sizeof(line), symbols))
+		lacks = !strstr(line, " lock_mm_and_find_vma");
+	if (symbols)
+		fclose(symbols);
+	return lacks;
+}
+
 static void check_kernel(struct examination *exam)
 {
 	const struct utsname *kernel = &exam->kernel;
@@ -103,7 +120,9 @@ static void check_kernel(struct examination *exam)
 	if (strcmp(kernel->machine, "x86_64"))
 		fault = "only x86-64 is supported";
 	else if (strverscmp(kernel->release, "6.1") < 0)
-		fault = "the module needs 6.1 or later";
+		fault = "the module needs 6.1.37 or later";
+	else if (!exam->module_loaded && lacks_stack_growth_fix())
+		fault = "the module needs the fix for CVE-2023-3269, as in 6.1.37, 6.3.11 and 6.4.1";
 	else if (strstr(kernel->version, "PREEMPT_RT"))
 		fault = "PREEMPT_RT is not supported";
 	if (!fault) {
