@@ -82,8 +82,18 @@ static u64 resident_bytes(const struct jfrprof_space *space)
 	return (u64)get_mm_rss(space->mm) << PAGE_SHIFT;
 }
 
+/* An exec brings a new space, which goes on from where the one thread that is left had got to. */
+static void resume_after_exec(struct jfrprof_cpu_reading *reported,
+			      const struct jfrprof_cpu_reading *process,
+			      const struct jfrprof_thread *thread)
+{
+	*reported = *process;
+	reported->total_ns -=
+		min(thread->load.seen_ns - thread->load.reported.total_ns, process->total_ns);
+}
+
 static void measure_process(struct round *round, struct jfrprof_space *space,
-			    struct task_struct *task)
+			    const struct jfrprof_thread *thread, struct task_struct *task)
 {
 	struct jfrprof_cpu_reading now;
 	struct jfrprof_load *load;
@@ -91,6 +101,8 @@ static void measure_process(struct round *round, struct jfrprof_space *space,
 	space->load.cpu_round = round->session->loads.round;
 	if (!read_process_time(&now, task) && !read_process_time(&now, task))
 		return;
+	if (!space->load.reported.is_taken && thread->load.reported.is_taken)
+		resume_after_exec(&space->load.reported, &now, thread);
 	load = add_load(round, &space->load.reported, &now, READ_ONCE(task->group_leader));
 	if (load)
 		load->resident_bytes = resident_bytes(space);
@@ -102,7 +114,8 @@ static struct task_struct *live_task(struct jfrprof_session *session,
 {
 	struct task_struct *task = READ_ONCE(thread->task);
 
-	if (!task || !jfrprof_thread_recorded(thread))
+	/* One that awaits its exec is read too, so that its first round has a beginning. */
+	if (!task || atomic_read(&thread->state) == JFRPROF_THREAD_OUTSIDE)
 		return NULL;
 	if (session->stopped &&
 	    task != pid_task(find_pid_ns(READ_ONCE(thread->identity.tid), session->pid_ns),
@@ -134,7 +147,7 @@ static void measure_thread(struct round *round, struct jfrprof_thread *thread)
 	has_run = now.total_ns != thread->load.seen_ns;
 	thread->load.seen_ns = now.total_ns;
 	if (space && has_run && space->load.cpu_round != number)
-		measure_process(round, space, task);
+		measure_process(round, space, thread, task);
 	load = add_load(round, &thread->load.reported, &now, task);
 	/* A kernel thread is a process of its own, and is listed as that. */
 	if (load && space)

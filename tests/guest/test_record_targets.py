@@ -93,6 +93,7 @@ family = scenario(
     """
     sh -c "sh -c '$WORKLOADS/cpu_until_file end & echo grandchild \\$!; wait' & echo child \\$!; wait" >kin &
     parent=$!
+    jfrprof record -o command.jfr -- $WORKLOADS/cpu_until_file end &
     wait_for grep -q grandchild kin
     true &
     gone=$!
@@ -267,6 +268,11 @@ def test_descendants_that_exist_already_are_recorded_on_request(family):
     assert {sample.tid for sample in recording.samples} == {grandchild}
     assert {load.pid for load in recording.events("jfrprof.ProcessLoad")} == {grandchild}
     assert not recording.events("jfrprof.Warning")
+
+
+def test_a_command_has_a_load_from_its_first_second(family):
+    first = family.recording("command.jfr").events("jdk.CPULoad")[0]
+    assert first.jvmUser + first.jvmSystem > 0
 
 
 def test_a_process_that_is_stuck_in_exec_stops_neither_the_recorder_nor_the_loads(stuck):
