@@ -22,7 +22,7 @@ static void describe_stacks(const struct recorder_summary *summary, char text[PA
 
 void record_print_summary(const struct recorder *recorder, const char *destination)
 {
-	char stacks[PART_SIZE], others[PART_SIZE] = "";
+	char stacks[PART_SIZE], others[PART_SIZE] = "", thinned[PART_SIZE] = "";
 	struct recorder_summary summary;
 	bool in_mib;
 
@@ -31,12 +31,15 @@ void record_print_summary(const struct recorder *recorder, const char *destinati
 	if (summary.other_events_lost)
 		snprintf(others, sizeof(others), ", %" PRIu64 " other events dropped",
 			 summary.other_events_lost);
+	if (summary.events_thinned)
+		snprintf(thinned, sizeof(thinned), ", %" PRIu64 " events thinned",
+			 summary.events_thinned);
 	in_mib = summary.bytes >= 1 << 20;
-	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s, %.1f %s in %s (%.1f s)",
+	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s%s, %.1f %s in %s (%.1f s)",
 		summary.samples, stacks, summary.samples_lost,
 		summary.samples_lost && summary.rings_overflowed ?
 			" (raise ring_pages or lengthen --cpu)" :
 			"",
-		others, (double)summary.bytes / (in_mib ? 1 << 20 : 1 << 10),
+		others, thinned, (double)summary.bytes / (in_mib ? 1 << 20 : 1 << 10),
 		in_mib ? "MiB" : "KiB", destination, (double)summary.duration_ns / NSEC_PER_SEC);
 }

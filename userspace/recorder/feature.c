@@ -181,6 +181,8 @@ void recorder_count_lost(struct recorder *recorder, enum jfr_event event, const 
 void recorder_count_thinned(struct recorder *recorder, const char *event, uint64_t count)
 {
 	losses_add(&recorder->losses, event, "thinned, but in the totals", count);
+	recorder->losses.totals.other_events_lost -= count;
+	recorder->losses.totals.events_thinned += count;
 }
 
 void recorder_count_lost_samples(struct recorder *recorder, uint64_t lost)

@@ -32,6 +32,7 @@ struct recorder_summary {
 	uint64_t samples; /* CPU events in the file */
 	uint64_t samples_lost;
 	uint64_t other_events_lost;
+	uint64_t events_thinned;
 	struct jfr_stack_tally stacks;
 	uint64_t bytes;
 	uint64_t duration_ns;
