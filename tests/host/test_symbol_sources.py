@@ -18,7 +18,7 @@ __attribute__((noipa)) static int neighbour(int x) { return x * 9; }
 __attribute__((noipa)) int entry(int x) { return hidden(x) + neighbour(x) + exported(x); }
 extern int __entry_alias(int) __attribute__((alias("entry")));
 """
-RULE_NONE, RULE_REGISTER = 0, 2
+RULE_NONE, RULE_SP, RULE_REGISTER = 0, 1, 2
 
 
 def run(*command, **options):
@@ -28,7 +28,7 @@ def run(*command, **options):
 class Library:
     """/lib/x.so in a root of its own, stripped; its debug file is not installed yet."""
 
-    def __init__(self, directory, *flags, source=SOURCE):
+    def __init__(self, directory, *flags, source=SOURCE, strip=True):
         self.root = directory / "root"
         self.cache = directory / "cache"
         self.path = self.root / "lib/x.so"
@@ -38,9 +38,12 @@ class Library:
         run(*compiler, "-o", self.path, "-xc", "-", input=source)
         listing = re.findall(r"^(\w+) [tT] (\w+)$", run("nm", self.path), re.M)
         self.address = {name: int(address, 16) for address, name in listing}
+        code = re.search(r"LOAD +(\w+) (\w+) .* R E ", run("readelf", "-lW", self.path))
+        self.address_to_offset = int(code[1], 16) - int(code[2], 16)
         self.build_id = "".join(re.findall(r"Build ID: (\w+)", run("readelf", "-n", self.path)))
-        run("objcopy", "--only-keep-debug", self.path, self.debug)
-        run("strip", self.path)
+        if strip:
+            run("objcopy", "--only-keep-debug", self.path, self.debug)
+            run("strip", self.path)
 
     def by_build_id(self):
         return self.root / f"usr/lib/debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug"
@@ -53,7 +56,8 @@ class Library:
         """The kind of rule and the name, one byte into the function."""
         environment = {"DEBUGINFOD_CACHE_PATH": str(self.cache), **variables}
         tool = [built("tests/tools/symbolize"), *options, "--root", self.root]
-        output = run(*tool, "/lib/x.so", f"{self.address[function] + 1:x}", env=environment)
+        offset = self.address[function] + self.address_to_offset + 1
+        output = run(*tool, "/lib/x.so", f"{offset:x}", env=environment)
         figures, answer = output.splitlines()
         assert f"build_id={self.build_id} " in figures
         kind, name = answer.split(" ", 1)
@@ -156,14 +160,66 @@ def test_debuginfod_is_asked_only_on_request(library):
     assert requests == [f"/buildid/{library.build_id}/debuginfo"]
 
 
-def test_debug_frame_is_used_from_a_debug_file(tmp_path):
+@pytest.mark.parametrize("compression", ["zlib", "zstd"])
+def test_debug_frame_is_used_from_a_debug_file(tmp_path, compression):
     """Reading this code would not tell where its frame is."""
     source = r"""__asm__(".cfi_sections .debug_frame; .text; odd: .cfi_startproc; "
-        ".cfi_def_cfa %r12, 8; .skip 64; .cfi_endproc");"""
-    library = Library(tmp_path, "-gz", source=source)
+        ".cfi_def_cfa %r12, 8; .rept 64; .byte 0; .cfi_def_cfa_offset 8; .endr; .cfi_endproc");"""
+    library = Library(tmp_path, source=source)
+    run("objcopy", f"--compress-debug-sections={compression}", library.debug)
+    assert compression.upper() in run("readelf", "-t", library.debug)
     assert library.look_up("odd")[0] == RULE_NONE
     library.install_debug_file(library.by_build_id())
     assert library.look_up("odd")[0] == RULE_REGISTER
+
+
+def test_the_cfi_of_dropped_functions_is_not_given_to_live_code(tmp_path):
+    """gold leaves it at their offsets in the dropped section, and puts code at low addresses."""
+    dropped = ".cfi_startproc; .cfi_def_cfa %r12, 8; .skip {}; .cfi_endproc; "
+    source = f"""__asm__(".cfi_sections .debug_frame; .section .text.unused, \\"ax\\"; "
+        "{dropped.format(32)}{dropped.format(8192)}"
+        ".text; .globl live; live: .cfi_startproc; .skip 16384, 0x90; ret; .cfi_endproc");"""
+    library = Library(tmp_path, "-fuse-ld=gold", "-Wl,--gc-sections", source=source)
+    library.install_debug_file(library.by_build_id())
+    assert library.address["live"] < 8192
+    assert library.look_up("live") == (RULE_SP, "live")
+
+
+def twins(*names):
+    return "".join(f"int {name}(int x) {{ return x * 7 + 3; }}" for name in names)
+
+
+@pytest.mark.parametrize(
+    "linker, names, shown",
+    [
+        ("lld", ["idle", "working"], "idle (or working)"),
+        ("gold", ["idle", "working", "waiting"], "idle (or others)"),
+        ("mold", ["_ZN1a3getEv", "_ZN1b4sizeEv"], "a::get (or b::size)"),
+        ("lld", ["_ZN1aC1Ev", "_ZN1aC2Ev"], "a::a"),
+    ],
+)
+def test_a_name_says_when_it_stands_for_several_functions(tmp_path, linker, names, shown):
+    flags = f"-fuse-ld={linker}", "-ffunction-sections", "-fno-ipa-icf", "-Wl,--icf=all"
+    library = Library(tmp_path, *flags, "-fvisibility=protected", source=twins(*names))
+    library.install_debug_file(library.by_build_id())
+    assert len({library.address[name] for name in names}) == 1
+    assert library.name(names[-1]) == shown
+
+
+@pytest.mark.parametrize("library", ["libc.so.6", "libtcmalloc_minimal.so.4"])
+def test_the_aliases_of_an_allocator_are_not_taken_for_other_functions(library):
+    path = os.path.realpath(f"/usr/lib/x86_64-linux-gnu/{library}")
+    addresses = dict(map(reversed, re.findall(r"^(\w+) \w (\w+)", run("nm", "-D", path), re.M)))
+    output = run(built("tests/tools/symbolize"), path, addresses["malloc"], addresses["free"])
+    assert [line.split(" ", 1)[1] for line in output.splitlines()[1:]] == ["malloc", "free"]
+
+
+def test_a_file_with_more_sections_than_its_header_can_count_has_names(tmp_path):
+    source = r"""__asm__(".macro function; .section code\\@, \"ax\"; .type f\\@, @function; "
+        "f\\@: push %rbx; pop %rbx; ret; .size f\\@, 3; .endm; .rept 66000; function; .endr");"""
+    library = Library(tmp_path, "-fuse-ld=gold", source=source, strip=False)
+    assert re.search(r"section headers: +0 \(66", run("readelf", "-h", library.path))
+    assert library.look_up("f65999") == (RULE_SP, "f65999")
 
 
 def test_cfi_that_is_silent_about_a_frame_is_not_believed(tmp_path):

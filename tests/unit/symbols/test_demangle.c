@@ -28,6 +28,9 @@ static void rust_names_lose_their_hashes(void **state)
 	assert_reads("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write",
 		     SYMBOL_RUST);
 	assert_reads("_RNvCs1234_7mycrate3foo", "mycrate::foo", SYMBOL_RUST);
+	/* These hold the letters with which a binder starts. */
+	assert_reads("_RNvNtCs1FGab_7mycrate10CFGBuilder9add_block",
+		     "mycrate::CFGBuilder::add_block", SYMBOL_RUST);
 	/* libiberty prints an empty identifier from a null pointer. */
 	assert_reads("_RNvC03foo", "::foo", SYMBOL_RUST);
 }

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/elf/elf_contents.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <unistd.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "base/macros.h"
+
+#ifndef ELFCOMPRESS_ZSTD /* in glibc since 2.37 */
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 struct elf_bytes elf_bytes_alloc(uint64_t size)
 {
@@ -86,21 +92,43 @@ struct elf_bytes elf_read_address(const struct elf_file *file, uint64_t address,
 	return bytes;
 }
 
-static struct elf_bytes inflate_section(const struct elf_bytes *packed)
+static bool unpack_zlib(struct cursor packed, const struct elf_bytes *bytes)
 {
+	uLongf size = bytes->size;
+
+	return uncompress(bytes->data, &size, packed.at, cursor_left(&packed)) == Z_OK &&
+	       size == bytes->size;
+}
+
+/* Few files need libzstd, so it adds to the recorder's resident size only while one is read. */
+static bool unpack_zstd(struct cursor packed, const struct elf_bytes *bytes)
+{
+	void *library = dlopen("libzstd.so.1", RTLD_NOW);
+	__typeof__(ZSTD_decompress) *decompress;
+	bool unpacked;
+
+	if (!library)
+		return false;
+	decompress = dlsym(library, "ZSTD_decompress");
+	unpacked = decompress && decompress(bytes->data, bytes->size, packed.at,
+					    cursor_left(&packed)) == bytes->size;
+	dlclose(library);
+	return unpacked;
+}
+
+static struct elf_bytes unpack_section(const struct elf_bytes *section)
+{
+	struct cursor packed = elf_bytes_at(section, sizeof(Elf64_Chdr));
 	struct elf_bytes bytes = { 0 };
 	Elf64_Chdr header;
-	uLongf size;
 
-	if (packed->size < sizeof(header))
+	if (packed.failed)
 		return bytes;
-	memcpy(&header, packed->data, sizeof(header));
-	if (header.ch_type == ELFCOMPRESS_ZLIB)
+	memcpy(&header, section->data, sizeof(header));
+	if (header.ch_type == ELFCOMPRESS_ZLIB || header.ch_type == ELFCOMPRESS_ZSTD)
 		bytes = elf_bytes_alloc(header.ch_size);
-	size = bytes.size;
-	if (size && (uncompress(bytes.data, &size, packed->data + sizeof(header),
-				packed->size - sizeof(header)) != Z_OK ||
-		     size != bytes.size))
+	if (bytes.size && !(header.ch_type == ELFCOMPRESS_ZLIB ? unpack_zlib(packed, &bytes) :
+								 unpack_zstd(packed, &bytes)))
 		elf_bytes_free(&bytes);
 	return bytes;
 }
@@ -115,7 +143,7 @@ struct elf_bytes elf_read_section(const struct elf_file *file, const Elf64_Shdr 
 	if (section->sh_flags & SHF_COMPRESSED) {
 		struct elf_bytes packed = bytes;
 
-		bytes = inflate_section(&packed);
+		bytes = unpack_section(&packed);
 		elf_bytes_free(&packed);
 	}
 	bytes.address = section->sh_addr;

@@ -14,6 +14,7 @@
 #include "base/macros.h"
 
 #define MAX_SEGMENTS 256
+#define MAX_SECTIONS (1u << 18)
 #define MAX_NOTE_BYTES 65536
 #define MAX_NOTE_AREAS 16
 
@@ -82,13 +83,13 @@ static int read_segments(struct elf_file *file)
 	return err;
 }
 
-static int read_sections(struct elf_file *file)
+static int read_section_headers(struct elf_file *file, size_t count)
 {
 	size_t size = file->is_32_bit ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr);
-	struct elf_bytes bytes =
-		elf_read_bytes(file, file->header.e_shoff, file->header.e_shnum * size);
+	struct elf_bytes bytes = elf_read_bytes(file, file->header.e_shoff, count * size);
 	int err = array_reserve(&file->sections, bytes.size / size, MEM_SYMBOLS);
 
+	file->sections.count = 0;
 	for (size_t at = 0; !err && at < bytes.size; at += size) {
 		const void *entry = bytes.data + at;
 
@@ -96,9 +97,25 @@ static int read_sections(struct elf_file *file)
 			file->is_32_bit ? widen_section(entry) : *(const Elf64_Shdr *)entry;
 	}
 	elf_bytes_free(&bytes);
-	if (file->header.e_shstrndx < file->sections.count)
-		file->section_names =
-			elf_read_section(file, &file->sections.items[file->header.e_shstrndx]);
+	return err;
+}
+
+/* A count or an index that is too large for the file's header is in the first section's. */
+static int read_sections(struct elf_file *file)
+{
+	size_t names = file->header.e_shstrndx;
+	int err =
+		read_section_headers(file, file->header.e_shoff ? MAX(file->header.e_shnum, 1) : 0);
+
+	if (!file->sections.count)
+		return err;
+	if (names == SHN_XINDEX)
+		names = file->sections.items[0].sh_link;
+	if (!file->header.e_shnum)
+		err = read_section_headers(file,
+					   MIN(file->sections.items[0].sh_size, MAX_SECTIONS));
+	if (names < file->sections.count)
+		file->section_names = elf_read_section(file, &file->sections.items[names]);
 	return err;
 }
 

@@ -8,6 +8,9 @@
 #define MAGIC_GO_1_20 0xfffffff1
 #define FLAG_TOP_FRAME 0x1
 #define FLAG_SP_WRITE 0x2
+/* Where the address of Go's first function is: in the table's header, and in runtime.moduledata. */
+#define HEADER_TEXT_OFFSET 24
+#define MODULE_TEXT_OFFSET 176
 
 static bool read_header(struct go_table *table, size_t start)
 {
@@ -52,16 +55,44 @@ static const Elf64_Shdr *find_section(const struct elf_file *file)
 							  NULL;
 }
 
+/* What a relocation puts at @address, less the load address; 0 if none does. */
+static uint64_t relocated_pointer(const struct elf_file *file, uint64_t address)
+{
+	struct elf_bytes bytes = elf_read_section(file, elf_section_of_type(file, SHT_RELA));
+	const Elf64_Rela *relocations = (const void *)bytes.data;
+	uint64_t pointer = 0;
+
+	for (size_t i = 0; i < bytes.size / sizeof(*relocations) && !pointer; i++) {
+		if (relocations[i].r_offset == address &&
+		    ELF64_R_TYPE(relocations[i].r_info) == ABI_RELATIVE_RELOCATION)
+			pointer = relocations[i].r_addend;
+	}
+	elf_bytes_free(&bytes);
+	return pointer;
+}
+
+/* Go 1.26 took it out of the header, and gave moduledata a section by which to find it. */
+static uint64_t find_text(const struct elf_file *file, uint64_t header_address)
+{
+	const Elf64_Shdr *module = elf_section_named(file, ".go.module");
+	uint64_t text = 0;
+
+	if (!module)
+		return relocated_pointer(file, header_address + HEADER_TEXT_OFFSET);
+	if (elf_read(file, module->sh_offset + MODULE_TEXT_OFFSET, &text, sizeof(text)) && text)
+		return text;
+	return relocated_pointer(file, module->sh_addr + MODULE_TEXT_OFFSET);
+}
+
 struct go_table go_table_read(const struct elf_file *file)
 {
 	struct go_table table = { .bytes = elf_read_section(file, find_section(file)) };
-	const Elf64_Shdr *text = elf_section_named(file, ".text");
+	size_t start = 0;
 
-	for (size_t start = 0; start < table.bytes.size && !read_header(&table, start);)
+	while (start < table.bytes.size && !read_header(&table, start))
 		start += 8;
-	/* Left to a relocation. Only Go's own linker is known to put Go's code first. */
-	if (!table.text_address && text && !elf_section_named(file, ".init"))
-		table.text_address = text->sh_addr;
+	if (table.nr_functions && !table.text_address)
+		table.text_address = find_text(file, table.bytes.address + start);
 	if (!table.text_address)
 		table.nr_functions = 0;
 	return table;

@@ -24,6 +24,9 @@ struct output {
 	char *name;
 	size_t length; /* of everything printed, whether or not it fitted */
 	bool is_rust;
+	/* If the demangler is given a changed copy of a name: both, and their size. */
+	const char *copy, *original;
+	size_t copy_size;
 	jmp_buf too_long;
 };
 
@@ -43,6 +46,8 @@ static void print_piece(const char *piece, size_t size, void *context)
 {
 	struct output *output = context;
 
+	if ((uintptr_t)piece - (uintptr_t)output->copy < output->copy_size)
+		piece = output->original + (piece - output->copy);
 	if (size && output->length < SYMBOL_NAME_SIZE)
 		memcpy(output->name + output->length, piece,
 		       MIN(size, SYMBOL_NAME_SIZE - output->length));
@@ -132,10 +137,19 @@ static bool cpp_is_tractable(const char *raw)
 	return pool.budget > 0;
 }
 
-/* A binder ("FG" or "DG", then a count) is counted through even where nothing is printed. */
-static bool rust_is_tractable(const char *raw)
+/*
+ * A binder ("FG" or "DG", then a count) is counted through even where nothing is printed. The same
+ * letters are harmless in an identifier, as in CFGBuilder, but only the demangler can tell which
+ * they are. So it gets a copy with another letter for the G: that is an error in a binder, and an
+ * identifier is printed from the original.
+ */
+static bool run_rust_v0_demangler(const char *raw, struct output *output)
 {
-	for (const char *at = strchr(raw + 1, 'G'); at; at = strchr(at + 1, 'G')) {
+	char copy[SYMBOL_MAX_RAW_NAME + 1];
+	bool printed;
+
+	snprintf(copy, sizeof(copy), "%s", raw);
+	for (char *at = strchr(copy + 1, 'G'); at; at = strchr(at + 1, 'G')) {
 		size_t digits = 0;
 
 		if (at[-1] != 'F' && at[-1] != 'D')
@@ -143,18 +157,25 @@ static bool rust_is_tractable(const char *raw)
 		while (isalnum((unsigned char)at[1 + digits]))
 			digits++;
 		if (digits > MAX_LIFETIME_DIGITS && at[1 + digits] == '_')
-			return false;
+			*at = 'Z';
 	}
-	return true;
+	output->copy = copy;
+	output->original = raw;
+	output->copy_size = strlen(copy);
+	printed = run_demangler(rust_demangle_callback, copy, 0, output);
+	output->copy = NULL;
+	output->copy_size = 0;
+	return printed;
 }
 
 static enum symbol_language print_name(const char *raw, struct output *output)
 {
 	bool is_itanium = !strncmp(raw, "_Z", 2);
 
+	if (!strncmp(raw, "_R", 2) && run_rust_v0_demangler(raw, output))
+		return SYMBOL_RUST;
 	/* Rust's older scheme is also valid C++, so it must be tried first. */
-	if ((is_itanium || (!strncmp(raw, "_R", 2) && rust_is_tractable(raw))) &&
-	    run_demangler(rust_demangle_callback, raw, 0, output))
+	if (is_itanium && run_demangler(rust_demangle_callback, raw, 0, output))
 		return SYMBOL_RUST;
 	if (is_itanium && strlen(raw) < SYMBOL_MAX_RAW_NAME && cpp_is_tractable(raw) &&
 	    run_demangler(cplus_demangle_v3_callback, raw, CPP_OPTIONS, output))

@@ -16,11 +16,14 @@
 struct function {
 	uint64_t address;
 	uint32_t size;
-	uint32_t name; /* an offset in names; 0 for none */
+	uint32_t name : 31;	   /* an offset in names; 0 for none */
+	uint32_t has_own_name : 1; /* nothing marks the name as an alias */
 };
 
 struct symbol_table {
 	ARRAY(struct function) functions; /* by rising address, once complete */
+	/* By rising address: functions whose code is the same as that of one above, and was merged. */
+	ARRAY(struct function) folded;
 	ARRAY(char) names;
 	ARRAY(Elf64_Phdr) code_segments;
 	bool is_perf_map;
@@ -30,9 +33,12 @@ struct symbol_table {
 
 struct symbol_table *symbol_list_create(void);
 
-/* @name need not end in a NUL, and has no length for a function that has none. */
-void symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
-		     size_t name_length);
+/*
+ * @name need not end in a NUL, and has no length for a function that has none. Returns the new
+ * entry, or NULL if it was left out.
+ */
+struct function *symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size,
+				 const char *name, size_t name_length);
 
 /* By address, and then in the order in which they were named; the nameless come first. */
 void symbol_list_sort(struct symbol_table *table);

@@ -12,6 +12,7 @@
 #include "symbols/x86_64/instruction.h"
 #include "symbols/x86_64/plt_names.h"
 
+#define MAX_FOLDED 16
 #define MAX_MEASURED_FUNCTIONS 256
 #define MAX_MEASURED_BYTES 2048
 
@@ -19,16 +20,33 @@ static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 {
 	unsigned int type = ELF64_ST_TYPE(symbol->st_info);
 
-	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE)
+	if (symbol->st_shndx == SHN_UNDEF ||
+	    (symbol->st_shndx >= SHN_LORESERVE && symbol->st_shndx != SHN_XINDEX))
 		return false;
 	if (type == STT_FUNC || type == STT_GNU_IFUNC)
 		return true;
 	/* Assembly often leaves the type out; its local labels are not functions, though. */
-	return type == STT_NOTYPE && symbol->st_shndx < file->sections.count &&
+	return type == STT_NOTYPE && symbol->st_shndx < MIN(file->sections.count, SHN_LORESERVE) &&
 	       (symbol->st_size || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL) &&
 	       (file->sections.items[symbol->st_shndx].sh_flags & SHF_EXECINSTR) &&
 	       symbol->st_value - file->sections.items[symbol->st_shndx].sh_addr <
 		       file->sections.items[symbol->st_shndx].sh_size;
+}
+
+static bool is_mangled(const char *name)
+{
+	return !strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2);
+}
+
+/*
+ * ELF does not say whether two names are of one function, or of two that were folded into one for
+ * having the same code. In C, an alias is usually weak, or has a reserved name or an old version.
+ */
+static bool is_own_name(const Elf64_Sym *symbol, const char *name, bool has_version)
+{
+	if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || has_version)
+		return false;
+	return is_mangled(name) || (name[0] != '_' && ELF64_ST_BIND(symbol->st_info) != STB_WEAK);
 }
 
 static void add_symbols(struct symbol_table *table, const struct elf_file *file,
@@ -38,6 +56,7 @@ static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 	     i++) {
 		Elf64_Sym symbol = elf_symbols_get(symbols, i);
 		const char *name = elf_bytes_string(&symbols->strings, symbol.st_name), *version;
+		struct function *function;
 		size_t length;
 
 		if (!is_function(file, &symbol))
@@ -48,8 +67,11 @@ static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 		if (version)
 			length = version - name;
 		/* mold marks its stubs with NAME$plt, and gives them no size. */
-		if (length && !memmem(name, length, "$plt", 4))
-			symbol_list_add(table, symbol.st_value, symbol.st_size, name, length);
+		if (!length || memmem(name, length, "$plt", 4))
+			continue;
+		function = symbol_list_add(table, symbol.st_value, symbol.st_size, name, length);
+		if (function)
+			function->has_own_name = is_own_name(&symbol, name, version);
 	}
 }
 
@@ -147,8 +169,66 @@ static void merge_alias(const struct symbol_table *table, struct function *kept,
 {
 	if (alias->size)
 		kept->size = kept->name ? MAX(kept->size, alias->size) : alias->size;
-	if (is_plainer(table->names.items + alias->name, table->names.items + kept->name))
+	if (is_plainer(table->names.items + alias->name, table->names.items + kept->name)) {
 		kept->name = alias->name;
+		kept->has_own_name = alias->has_own_name;
+	}
+}
+
+/* Allocators make operator new and operator delete aliases of their own functions. */
+static bool is_allocation_operator(const char *name)
+{
+	return !strncmp(name, "_Zn", 3) || !strncmp(name, "_Zdl", 4) || !strncmp(name, "_Zda", 4);
+}
+
+/* An alias is often the name with something added, as in je_malloc or preadv64v2. */
+static bool extends(const char *longer, const char *name)
+{
+	size_t length = strlen(name), longer_length = strlen(longer), same = 0;
+
+	while (name[same] && name[same] == longer[same])
+		same++;
+	return longer_length >= length &&
+	       (strstr(longer, name) ||
+		!strcmp(name + same, longer + longer_length - length + same));
+}
+
+/* Where some of a C function's names are plainly aliases, the rest are taken to be too. */
+static bool has_alias(const struct symbol_table *table, const char *name,
+		      const struct function *others, size_t count)
+{
+	for (size_t i = 0; i < count && !is_mangled(name); i++) {
+		const char *other = table->names.items + others[i].name;
+
+		/* gcc adds names such as NAME.localalias to any function. */
+		if (other != name && !strchr(other, '.') &&
+		    (extends(other, name) || is_allocation_operator(other)))
+			return true;
+	}
+	return false;
+}
+
+static void keep_folded(struct symbol_table *table, const struct function *kept,
+			const struct function *others, size_t count)
+{
+	const char *name = table->names.items + kept->name;
+
+	if (!kept->has_own_name || has_alias(table, name, others, count))
+		return;
+	for (size_t i = 0, found = 0; i < count && found < MAX_FOLDED; i++) {
+		const char *other = table->names.items + others[i].name;
+		struct function *folded;
+
+		if (!others[i].has_own_name || others[i].size != kept->size ||
+		    !strncmp(other, name, strlen(name)))
+			continue;
+		folded = array_push(&table->folded, MEM_SYMBOLS);
+		if (folded)
+			*folded = others[i];
+		else
+			table->out_of_memory = true;
+		found++;
+	}
 }
 
 /* Leaves one entry for each address, and no FDE that lies within a named function. */
@@ -159,12 +239,15 @@ static void merge_functions(struct symbol_table *table)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < table->functions.count;) {
-		struct function function = functions[i++];
+		size_t first = i++;
+		struct function function = functions[first];
 
 		while (i < table->functions.count && functions[i].address == function.address)
 			merge_alias(table, &function, &functions[i++]);
 		if (function.address < named_until && (!function.name || !function.size))
 			continue;
+		if (i - first > 1)
+			keep_folded(table, &function, functions + first, i - first);
 		if (function.name)
 			named_until = MAX(named_until, function.address + function.size);
 		functions[kept++] = function;

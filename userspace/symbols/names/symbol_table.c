@@ -39,22 +39,23 @@ static uint32_t add_name(struct symbol_table *table, const char *name, size_t le
 	return offset;
 }
 
-void symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
-		     size_t name_length)
+struct function *symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size,
+				 const char *name, size_t name_length)
 {
 	struct function *function;
 
 	if (table->functions.count == SYMBOL_MAX_FUNCTIONS || size > UINT32_MAX ||
 	    address + size < address)
-		return;
+		return NULL;
 	function = array_push(&table->functions, MEM_SYMBOLS);
 	if (!function) {
 		table->out_of_memory = true;
-		return;
+		return NULL;
 	}
 	function->address = address;
 	function->size = size;
 	function->name = add_name(table, name, MIN(name_length, SYMBOL_MAX_RAW_NAME));
+	return function;
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -98,6 +99,7 @@ void symbol_table_free(struct symbol_table *table)
 	if (!table)
 		return;
 	array_free(&table->functions, MEM_SYMBOLS);
+	array_free(&table->folded, MEM_SYMBOLS);
 	array_free(&table->names, MEM_SYMBOLS);
 	array_free(&table->code_segments, MEM_SYMBOLS);
 	mem_free(MEM_SYMBOLS, table);
@@ -105,7 +107,8 @@ void symbol_table_free(struct symbol_table *table)
 
 size_t symbol_table_bytes(const struct symbol_table *table)
 {
-	return sizeof(*table) + table->functions.count * sizeof(struct function) +
+	return sizeof(*table) +
+	       (table->functions.count + table->folded.capacity) * sizeof(struct function) +
 	       table->names.count + table->code_segments.capacity * sizeof(Elf64_Phdr);
 }
 
@@ -128,10 +131,10 @@ static bool find_address(const struct symbol_table *table, uint64_t *place)
 	return table->is_perf_map;
 }
 
-static const struct function *find_function(const struct symbol_table *table, uint64_t address)
+/* How many of @functions start at or before @address. */
+static size_t count_up_to(const struct function *functions, size_t count, uint64_t address)
 {
-	const struct function *functions = table->functions.items;
-	size_t low = 0, high = table->functions.count;
+	size_t low = 0, high = count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -141,6 +144,14 @@ static const struct function *find_function(const struct symbol_table *table, ui
 		else
 			high = middle;
 	}
+	return low;
+}
+
+static const struct function *find_function(const struct symbol_table *table, uint64_t address)
+{
+	const struct function *functions = table->functions.items;
+	size_t low = count_up_to(functions, table->functions.count, address);
+
 	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
 		if (address - functions[low - back].address < functions[low - back].size)
 			return &functions[low - back];
@@ -157,6 +168,31 @@ static enum symbol_language spell(const char *raw, char name[SYMBOL_NAME_SIZE])
 	if (strstr(raw, SYMBOL_PLT_SUFFIX) && !strstr(name, SYMBOL_PLT_SUFFIX))
 		snprintf(name + length, SYMBOL_NAME_SIZE - length, SYMBOL_PLT_SUFFIX);
 	return language;
+}
+
+/* Overloads, and the variants of a constructor, are spelt alike and need no mention. */
+static void mention_folded(const struct symbol_table *table, struct symbol *symbol)
+{
+	const struct function *folded = table->folded.items;
+	size_t at = count_up_to(folded, table->folded.count, symbol->start);
+	char other[SYMBOL_NAME_SIZE] = "", name[SYMBOL_NAME_SIZE];
+	bool has_more = false;
+	size_t length;
+
+	for (; at && folded[at - 1].address == symbol->start && !has_more; at--) {
+		demangle(table->names.items + folded[at - 1].name, name);
+		if (!strcmp(name, symbol->name) || !strcmp(name, other))
+			continue;
+		has_more = other[0];
+		if (!has_more)
+			memcpy(other, name, sizeof(other));
+	}
+	if (!other[0])
+		return;
+	length = MIN(strlen(symbol->name), SYMBOL_NAME_SIZE - sizeof(" (or others)"));
+	if (has_more || length + strlen(other) + sizeof(" (or )") > SYMBOL_NAME_SIZE)
+		strcpy(other, "others");
+	snprintf(symbol->name + length, SYMBOL_NAME_SIZE - length, " (or %.1000s)", other);
 }
 
 void symbol_table_name(const struct symbol_table *table, uint64_t offset, const char *module,
@@ -176,6 +212,8 @@ void symbol_table_name(const struct symbol_table *table, uint64_t offset, const 
 	else
 		snprintf(symbol->name, sizeof(symbol->name), "%.255s+0x%" PRIx64, module,
 			 symbol->start);
+	if (symbol->named)
+		mention_folded(table, symbol);
 	if (table && table->is_perf_map)
 		symbol->language = SYMBOL_JIT;
 }

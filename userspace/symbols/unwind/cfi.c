@@ -6,6 +6,7 @@
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70
 #define MAX_AUGMENTATION 8
+#define MAX_PADDING_BYTES 16
 /* Each FDE runs its CIE's program again, so a long one would make the work quadratic. */
 #define MAX_COMMON_PROGRAM_BYTES 256
 
@@ -181,6 +182,20 @@ static bool read_common(const struct cfi_section *section, size_t offset, struct
 	return true;
 }
 
+/*
+ * A linker that drops a section leaves its entries in .debug_frame, as if it were at address 0.
+ * With gold that is in the code's segment, so they would lie over live functions.
+ */
+static bool is_dropped(struct cfi_entry *entry)
+{
+	bool dropped =
+		!entry->address ||
+		(entry->dropped_until && entry->address - entry->dropped_until < MAX_PADDING_BYTES);
+
+	entry->dropped_until = dropped ? entry->address + entry->size : 0;
+	return dropped;
+}
+
 bool cfi_next_entry(const struct cfi_section *section, size_t *offset, struct cfi_entry *entry)
 {
 	struct cursor *body = &entry->program;
@@ -196,7 +211,7 @@ bool cfi_next_entry(const struct cfi_section *section, size_t *offset, struct cf
 		entry->size = read_format(body, entry->common.address_encoding);
 		if (entry->common.has_augmentation_data)
 			cursor_skip(body, cursor_uleb(body));
-		if (!body->failed)
+		if (!body->failed && !is_dropped(entry))
 			return true;
 	}
 	return false;

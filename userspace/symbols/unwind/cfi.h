@@ -30,13 +30,14 @@ struct cfi_entry {
 	uint64_t size;
 	struct cursor program;
 	struct cfi_common common;
+	uint64_t dropped_until; /* the end of the dropped code just before, or 0 */
 };
 
 /* Both are empty if there is none. Free .bytes when done. */
 struct cfi_section cfi_read_eh_frame(const struct elf_file *file);
 struct cfi_section cfi_read_debug_frame(const struct elf_file *file);
 
-/* Reads the first sound FDE at or after @offset, and moves @offset past it. */
+/* Reads the first sound FDE of live code at or after @offset, and moves @offset past it. */
 bool cfi_next_entry(const struct cfi_section *section, size_t *offset, struct cfi_entry *entry);
 
 /* Reads an address in one of the DW_EH_PE_ encodings. @cursor points into @bytes. */
