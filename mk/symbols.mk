@@ -40,4 +40,5 @@ $(BUILD)/tests/elf-seeds: $(addprefix $(BUILD)/tests/workloads/frames-,lld no-ta
 
 .PHONY: stacks
 stacks:
-	JFRPROF_ALL_PROGRAMS=1 tests/run -s tests/guest/test_real_programs.py
+	JFRPROF_ALL_PROGRAMS=1 tests/run -s tests/guest/test_real_programs.py \
+		tests/host/test_unwinding.py::test_chromium_has_complete_stacks

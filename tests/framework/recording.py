@@ -3,17 +3,13 @@
 import functools
 import json
 import os
-import shutil
 import subprocess
 import threading
 from pathlib import Path
 
-import pytest
-
 from .build import built
+from .conda import from_conda_forge
 
-CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-CACHE = Path(os.environ.get("JFRPROF_CACHE") or CACHE_HOME / "jfrprof")
 _reader_lock = threading.Lock()
 
 
@@ -140,20 +136,10 @@ def read_recording(path):
 @functools.cache
 def newer_jdk():
     """The bin directory of JDK 25, which Debian 12 lacks. Skips the test if there is none."""
-    home = Path(os.environ.get("JFRPROF_JDK25") or CACHE / "jdk-25/lib/jvm")
-    if not (home / "bin/jfr").exists():
-        if not shutil.which("micromamba"):
-            pytest.skip("needs JDK 25: set JFRPROF_JDK25 to its home, or install micromamba")
-        CACHE.mkdir(parents=True, exist_ok=True)
-        create = (
-            '[ -e "$1/lib/jvm/bin/jfr" ] || micromamba create -qy -p "$1" -c conda-forge openjdk=25'
-        )
-        subprocess.run(
-            ["flock", CACHE / "jdk-25.lock", "sh", "-c", create, "sh", CACHE / "jdk-25"],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-    return home / "bin"
+    if home := os.environ.get("JFRPROF_JDK25"):
+        return Path(home, "bin")
+    remedy = "set JFRPROF_JDK25 to its home, or install micromamba"
+    return from_conda_forge("jdk-25", "openjdk=25", "lib/jvm/bin/jfr", remedy).parent
 
 
 def jfr(*arguments, newer=False):

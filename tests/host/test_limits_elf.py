@@ -15,6 +15,7 @@ SHF_EXECINSTR, SHF_COMPRESSED = 0x4, 0x800
 REMEMBER_STATE, DEF_CFA_OFFSET, ADVANCE_ONE = b"\x0a", b"\x0e", b"\x41"
 AT_ENTRY = b"\x0c\x07\x08\x90\x01"  # the CFA is sp + 8, with the return address below it
 PUSH, POP, RETURN, NOP, CLD, CALL = b"\x53", b"\x5b", b"\xc3", b"\x90", b"\xfc", b"\xff\xd0"
+JUMP, BRANCH, LONG_INSTRUCTION = b"\xe9", b"\x0f\x84", b"\x48\xb9" + b"\1" * 8
 FUNCTION = PUSH + POP + RETURN
 FIRST = 0x10000  # where the first section starts; an address is the same as its offset
 CODE = 0x4000  # zeros that no section holds
@@ -123,6 +124,21 @@ def is_named(look_up):
 def test_number_of_segments(has_rule, past):
     segments = bytes(56) * (255 + past) + ALL_CODE
     assert has_rule(elf(eh_frame(), segments=segments)) != past
+
+
+def test_number_of_sections(is_named, past):
+    """The count is in the first section's header, and the strings are in the last section."""
+    count, strings = 2**18 + past, FIRST + len(symbol_entries(1))
+    start, contents = elf()[0], padded([symbol_entries(1), b"\0f\0"], 64)
+    header = struct.Struct("<2I4Q2I2Q").pack
+    headers = [
+        header(0, 0, 0, 0, 0, count, 0, 0, 0, 0),
+        header(0, SHT_SYMTAB, 0, 0, FIRST, strings - FIRST, count - 1, 0, 1, 0),
+        64 * (count - 3),
+        header(0, SHT_STRTAB, 0, 0, strings, 3, 0, 0, 1, 0),
+    ]
+    start = start[:40] + struct.pack("<Q", FIRST + 64) + start[48:60] + bytes(4)
+    assert is_named([*padded([start, ALL_CODE], FIRST), *contents, *headers]) != past
 
 
 def test_size_of_a_section(look_up, past):
@@ -240,28 +256,53 @@ def test_number_of_go_functions_that_switch_stacks(look_up):
     assert look_up(elf(table), CODE + 8 * 1023, CODE + 8 * 1024).rules == [True, False]
 
 
-def test_size_of_code_without_cfi(look_up):
-    code = text(16 * MIB - 16, *padded([FUNCTION], 16), FUNCTION)
-    assert look_up(elf(code), FIRST + 16 * MIB - 16, FIRST + 16 * MIB).rules == [True, False]
+def test_extent_of_code_without_cfi(look_up, past):
+    between = Section(".data", [GIB - 2 * len(FUNCTION) + past])
+    last = FIRST + GIB - len(FUNCTION) + past
+    answer = look_up(elf(text(FUNCTION), between, text(FUNCTION)), FIRST, last)
+    assert answer.rules == [True, not past]
 
 
-def test_number_of_pieces_of_code_without_cfi(look_up):
+def test_much_code_without_cfi_has_all_its_rules_and_needs_little_memory(look_up):
+    """Some of the functions lie across the end of whatever is read at a time."""
+    function, count = PUSH + LONG_INSTRUCTION * 1000 + POP + RETURN, 2500
+    starts = range(FIRST, FIRST + count * len(function), len(function))
+    offsets = [start + within for start in starts for within in (0, len(function) - 2)]
+    assert all(look_up(elf(text(function * count)), *offsets, memory=32 * MIB).rules)
+
+
+@pytest.mark.parametrize("distance", [-5 * MIB, 5 * MIB], ids=["before", "after"])
+def test_a_distant_part_of_a_function_has_the_functions_frame(look_up, distance):
+    def with_jump(before, length, after=b""):
+        return before + struct.pack("<i", length - len(before) - 4) + after
+
+    function = with_jump(PUSH + BRANCH, distance, POP + RETURN)
+    cold = with_jump(CLD + JUMP, len(function) - 2 - distance)
+    first, second = (function, cold) if distance > 0 else (cold, function)
+    code = text(*padded([first], abs(distance)), second)
+    assert look_up(elf(code), FIRST + max(distance, 0)).rules == [True]
+
+
+def test_any_number_of_pieces_of_code_without_cfi(look_up):
     code = text(FUNCTION.ljust(32, NOP) * (2**16 + 1))
-    frames, last = many_fdes(2**16 + 1, FIRST + 16, 16, 32), FIRST + 32 * (2**16 - 1)
-    assert look_up(elf(code, frames), last, last + 32).rules == [True, False]
+    frames, last = many_fdes(2**16 + 1, FIRST + 16, 16, 32), FIRST + 32 * 2**16
+    assert look_up(elf(code, frames), FIRST, last - 32, last).rules == [True] * 3
 
 
-def test_number_of_instructions_followed(has_rule, past):
-    padding = 2**22 - 4 + past  # a function's first instruction is decoded twice
-    assert has_rule(elf(text(NOP * padding, FUNCTION)), FIRST + padding) != past
+def test_work_on_code_without_cfi_is_in_proportion_to_its_size(look_up, past):
+    """Each jump may start a function, and is followed to the end before that is ruled out."""
+    jumps = b"\xeb\0" * (100_000 if past else 500) + POP + POP + RETURN
+    code = text(FUNCTION, jumps, PUSH, CLD, POP, RETURN)
+    answer = look_up(elf(code), FIRST, FIRST + len(FUNCTION) + len(jumps))
+    assert answer.rules == [True, not past]
 
 
 def test_number_of_instructions_in_one_proof(has_rule, past):
-    assert has_rule(elf(text(CLD * (2**16 - 1 + past), RETURN)), FIRST) != past
+    assert has_rule(elf(text(CLD * (2**18 - 1 + past), RETURN)), FIRST) != past
 
 
 def test_nesting_of_calls_in_one_proof(has_rule, past):
-    assert has_rule(elf(text(PUSH, CALL * (255 + past), POP, RETURN)), FIRST) != past
+    assert has_rule(elf(text(PUSH, CALL * (2047 + past), POP, RETURN)), FIRST) != past
 
 
 def test_number_of_rules_from_instructions(look_up):

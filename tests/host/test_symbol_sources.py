@@ -193,7 +193,7 @@ def twins(*names):
     "linker, names, shown",
     [
         ("lld", ["idle", "working"], "idle (or working)"),
-        ("gold", ["idle", "working", "waiting"], "idle (or others)"),
+        ("lld", ["idle", "working", "waiting"], "idle (or others)"),
         ("mold", ["_ZN1a3getEv", "_ZN1b4sizeEv"], "a::get (or b::size)"),
         ("lld", ["_ZN1aC1Ev", "_ZN1aC2Ev"], "a::a"),
     ],

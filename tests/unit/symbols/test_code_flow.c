@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "symbols/x86_64/instruction.h"
+#include "symbols/x86_64/instruction_cache.h"
 
 static bool is_by_bp(const struct jfrprof_unwind_rule *rule)
 {
@@ -77,11 +77,47 @@ static void sqlite_is_read_rightly(void **state)
 	compare_file(LIBRARY("libsqlite3.so.0"));
 }
 
+/* It keeps frame pointers, and is several times as large as what is read at a time. */
+static void the_jvm_is_read_rightly(void **state)
+{
+	compare_file("/usr/lib/jvm/java-17-openjdk-amd64/lib/server/libjvm.so");
+}
+
+/* From every byte, so that there are far odder instructions than a compiler writes. */
+static void the_cache_says_what_the_decoder_says(void **state)
+{
+	struct image image = image_read(LIBRARY("libc.so.6"));
+	const Elf64_Shdr *text = image_section(image, ".text");
+	struct instruction_cache *cache = instruction_cache_create(text->sh_size);
+	size_t found = 0;
+
+	for (size_t at = text->sh_offset; at < text->sh_offset + text->sh_size; at++) {
+		struct instruction cached, decoded;
+		const uint8_t *code = image.data + at;
+
+		if (!instruction_cache_find(cache, code, image.size - at, &cached)) {
+			instruction_cache_add(cache, code, image.size - at, &cached);
+			continue;
+		}
+		found++;
+		assert_true(instruction_decode(code, image.size - at, &decoded));
+		assert_true(cached.kind == decoded.kind && cached.length == decoded.length &&
+			    cached.reg == decoded.reg &&
+			    cached.is_relative == decoded.is_relative &&
+			    cached.written == decoded.written && cached.amount == decoded.amount);
+	}
+	assert_true(found > text->sh_size / 2);
+	instruction_cache_free(cache);
+	free(image.data);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(libc_is_read_rightly),
 		cmocka_unit_test(sqlite_is_read_rightly),
+		cmocka_unit_test(the_jvm_is_read_rightly),
+		cmocka_unit_test(the_cache_says_what_the_decoder_says),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,6 +73,12 @@ struct code_range {
 	uint32_t end;
 };
 
+/* Such a run, with its bytes. */
+struct code_gap {
+	struct code_range range;
+	const uint8_t *code;
+};
+
 /* False unless all of it lies in one executable segment, within the file's first 4 GiB. */
 bool elf_code_range(const struct elf_file *file, uint64_t address, uint64_t size,
 		    struct code_range *range);

@@ -8,16 +8,26 @@
  * Unless something is sure to lead to the stretch, not being contradicted is too little. It, or
  * the code after one of its calls, must also prove the shape, by returning or by joining code
  * whose shape is known.
+ *
+ * Only one window of the code is at hand. A jump out of it, and unproved code after a call,
+ * are deferred to a second round, by which time most of the file has its rules.
  */
 #include "symbols/unwind/code_flow.h"
 
+#include <stdlib.h>
+
 #include "base/macros.h"
-#include "symbols/unwind/code_marks.h"
 #include "symbols/x86_64/abi.h"
 
-/* About two seconds' work. What has not been reached by then has no rule. */
-#define MAX_INSTRUCTIONS (4u << 20)
-#define MAX_STRETCHES_IN_PROOF 256
+/* Following an instruction is one step, and this many if the decoder has to be asked. */
+#define DECODER_STEPS 8
+#define REMEMBERED_FAILURES 4096
+#define STRETCHES_IN_LONG_FAILURE 32
+#define MAX_DEAD_END_INSTRUCTIONS 6
+#define CALLS_THAT_PROVE_RETURN 8
+#define MAX_FATAL_CALLEES 65536
+#define MAX_DEFERRED (1u << 18)
+#define MAX_STRETCHES_IN_PROOF 2048
 
 enum lead {
 	LEAD_NONE,
@@ -26,7 +36,7 @@ enum lead {
 	LEAD_AFTER_CALL,    /* of `callee`, which may or may not return */
 };
 
-struct path {
+struct code_path {
 	uint32_t offset;
 	struct frame_shape shape;
 	enum lead lead;
@@ -37,20 +47,23 @@ struct path {
 struct findings {
 	bool proved;
 	bool returns;
-	bool has_tail_call; /* through a pointer */
+	bool has_tail_call; /* through a pointer, or out of the window */
 	bool has_aligned_call, has_misaligned_call;
 };
 
-struct flow {
-	struct table_builder *builder;
-	const struct code_entries *entries;
-	struct code_marks marks;
-	struct map returning_functions;
-	size_t instructions_left;
+struct code_flow {
+	struct code_search *search;
+	struct code_marks *marks;
 	unsigned int stretches_left;
-	ARRAY(struct path) waiting;  /* stretches still to try */
-	ARRAY(struct path) branches; /* of the stretch that is being followed */
-	struct findings found;	     /* likewise */
+	unsigned int
+		depth;	/* calls between the stretch that is being settled and the sequel at hand */
+	enum lead lead; /* to the stretch that is being settled */
+	/* Long sequels that proved nothing, which each stretch before them would follow again. */
+	uint32_t failures[REMEMBERED_FAILURES];
+	ARRAY(struct code_path) waiting;  /* stretches still to try */
+	ARRAY(struct code_path) branches; /* of the stretch that is being followed */
+	uint32_t stretch_start;		  /* likewise */
+	struct findings found;		  /* likewise */
 };
 
 enum outcome {
@@ -64,26 +77,35 @@ static enum outcome ends_if(bool consistent)
 	return consistent ? ENDS : CONTRADICTED;
 }
 
-static bool decode(struct flow *flow, const struct code_place *place,
-		   struct instruction *instruction)
+bool code_search_decode(struct code_search *search, const struct code_place *place,
+			struct instruction *instruction)
 {
-	if (!flow->instructions_left)
+	if (!search->steps_left)
 		return false;
-	flow->instructions_left--;
-	return instruction_decode(place->code, place->left, instruction);
+	if (instruction_cache_find(search->instructions, place->code, place->left, instruction)) {
+		search->steps_left--;
+		return true;
+	}
+	search->steps_left -= MIN(search->steps_left, DECODER_STEPS);
+	return instruction_cache_add(search->instructions, place->code, place->left, instruction);
 }
 
-static void add_waiting(struct flow *flow, struct path path)
+static bool is_target(const struct code_flow *flow, uint32_t offset, unsigned int facts)
 {
-	struct path *slot = array_push(&flow->waiting, MEM_UNWIND_TABLES);
+	return code_targets_get(&flow->search->targets, offset) & facts;
+}
+
+static void add_waiting(struct code_flow *flow, struct code_path path)
+{
+	struct code_path *slot = array_push(&flow->waiting, MEM_UNWIND_TABLES);
 
 	if (slot)
 		*slot = path;
 }
 
-static bool add_branch(struct flow *flow, struct path path, uint32_t offset)
+static bool add_branch(struct code_flow *flow, struct code_path path, uint32_t offset)
 {
-	struct path *slot = array_push(&flow->branches, MEM_UNWIND_TABLES);
+	struct code_path *slot = array_push(&flow->branches, MEM_UNWIND_TABLES);
 
 	path.offset = offset;
 	if (slot)
@@ -91,49 +113,111 @@ static bool add_branch(struct flow *flow, struct path path, uint32_t offset)
 	return slot;
 }
 
-static struct path function_at(uint32_t offset, enum lead lead)
+static struct code_path function_at(uint32_t offset, enum lead lead)
 {
-	return (struct path){ offset, FRAME_SHAPE_AT_ENTRY, lead, offset, 0 };
+	return (struct code_path){ offset, FRAME_SHAPE_AT_ENTRY, lead, offset, 0 };
 }
 
-static bool joins_described_code(struct flow *flow, const struct path *path)
+static int compare_with_range(const void *offset, const void *range)
 {
-	struct jfrprof_unwind_rule rule = table_builder_rule_at(flow->builder, path->offset);
+	const struct code_range *code = range;
+	uint32_t at = *(const uint32_t *)offset;
 
-	/* A stub has no rows to compare with, but a jump to one is a tail call. */
-	if (rule.kind == JFRPROF_RULE_NONE)
-		return frame_shape_is_empty(&path->shape);
-	flow->found.proved = true;
-	return frame_shape_fits(&path->shape, &rule);
+	return (at >= code->end) - (at < code->start);
 }
 
-static bool joins_marked_code(struct flow *flow, const struct path *path,
+static bool is_undescribed(const struct code_flow *flow, uint32_t offset)
+{
+	return bsearch(&offset, flow->search->undescribed, flow->search->nr_undescribed,
+		       sizeof(struct code_range), compare_with_range);
+}
+
+/* Whether @callee has yet to be seen to return. */
+static bool may_be_fatal(const struct code_flow *flow, uint32_t callee)
+{
+	return !is_target(flow, callee, TARGET_RETURNS) && is_undescribed(flow, callee);
+}
+
+/* Code that only reports a failure never uses its frame, so its shape bears nothing out. */
+static bool is_dead_end(const struct code_flow *flow, uint32_t offset)
+{
+	struct instruction instruction;
+	struct code_place place;
+
+	for (int i = 0; i < MAX_DEAD_END_INSTRUCTIONS; i++) {
+		if (!code_marks_find(flow->marks, offset, &place) ||
+		    !code_search_decode(flow->search, &place, &instruction))
+			break;
+		offset += instruction.length;
+		if (instruction.kind == INSTRUCTION_CALL)
+			return instruction.is_relative &&
+			       may_be_fatal(flow, offset + instruction.amount);
+		if (instruction.kind != INSTRUCTION_PLAIN &&
+		    instruction.kind != INSTRUCTION_ADDRESS &&
+		    instruction.kind != INSTRUCTION_SET_AX)
+			break;
+	}
+	return false;
+}
+
+static bool leaves_window(struct code_flow *flow, struct code_path path)
+{
+	struct jfrprof_unwind_rule rule = table_builder_rule_at(flow->search->builder, path.offset);
+
+	/* An earlier window can have only guessed at a function's cold part, so that is no judge. */
+	if (!flow->search->is_second_round && !frame_shape_is_empty(&path.shape) &&
+	    is_undescribed(flow, path.offset))
+		rule.kind = JFRPROF_RULE_NONE;
+	if (rule.kind != JFRPROF_RULE_NONE) {
+		flow->found.proved = true;
+		return frame_shape_fits(&path.shape, &rule);
+	}
+	flow->found.has_tail_call |= frame_shape_is_empty(&path.shape);
+	/* A stub has no rows, but a jump to one is a tail call. Nor has the way out of Haskell. */
+	if (!is_undescribed(flow, path.offset))
+		return frame_shape_is_empty(&path.shape) || (path.shape.flags & SHAPE_HASKELL);
+	if (is_target(flow, path.offset, TARGET_CALLED | TARGET_NAMED)) {
+		flow->found.proved = true;
+		return frame_shape_is_empty(&path.shape);
+	}
+	path.lead = LEAD_SURE;
+	add_waiting(flow, path);
+	return true;
+}
+
+static bool joins_marked_code(struct code_flow *flow, const struct code_path *path,
 			      const struct code_place *place)
 {
-	const struct frame_shape *shape = code_marks_shape(&flow->marks, place);
+	const struct frame_shape *shape = code_marks_shape(flow->marks, place);
 
 	/* A loop agrees with itself whatever was assumed. */
-	flow->found.proved |= !code_place_is_tentative(place);
+	if (!flow->found.proved && !code_place_is_tentative(place))
+		flow->found.proved = flow->lead != LEAD_NONE ||
+				     frame_shape_is_empty(&path->shape) ||
+				     !is_dead_end(flow, path->offset);
+	/* But a function that never returns has no other proof that a call of its own did. */
+	flow->found.proved |= flow->lead == LEAD_AFTER_CALL && path->offset < flow->stretch_start &&
+			      (path->shape.flags & SHAPE_HAS_FRAME_POINTER);
 	return shape && frame_shapes_agree(&path->shape, shape);
 }
 
 /* A known function has its own shape, whatever the code that jumps or falls into it did. */
-static bool enters_other_function(struct flow *flow, const struct path *path)
+static bool enters_other_function(struct code_flow *flow, const struct code_path *path)
 {
-	if (path->offset == path->function || !map_find(&flow->entries->functions, path->offset))
+	if (path->offset == path->function || !is_target(flow, path->offset, TARGET_NAMED))
 		return false;
 	flow->found.proved |= frame_shape_is_empty(&path->shape);
 	return true;
 }
 
-static void follow_call(struct flow *flow, struct path next, const struct instruction *instruction,
-			uint32_t target)
+static void follow_call(struct code_flow *flow, struct code_path next,
+			const struct instruction *instruction, uint32_t target)
 {
 	if (next.shape.height % ABI_CALL_ALIGNMENT && !(next.shape.flags & SHAPE_HAS_FRAME_POINTER))
 		flow->found.has_misaligned_call = true;
 	else
 		flow->found.has_aligned_call = true;
-	/* A compiler cannot know that a pointer in a register leads nowhere. */
+	/* A compiler cannot know that a pointer other than a global one leads nowhere. */
 	next.lead = instruction->reg == INSTRUCTION_NO_REGISTER ? LEAD_AFTER_CALL : LEAD_SURE;
 	next.callee = target;
 	add_waiting(flow, next);
@@ -143,7 +227,7 @@ static void follow_call(struct flow *flow, struct path next, const struct instru
 }
 
 /* @next is the path as it would go on after @instruction. */
-static enum outcome follow_control(struct flow *flow, const struct path *next,
+static enum outcome follow_control(struct code_flow *flow, const struct code_path *next,
 				   const struct instruction *instruction)
 {
 	uint32_t target = instruction->is_relative ? next->offset + instruction->amount : 0;
@@ -182,21 +266,25 @@ static bool makes_or_leaves_frame(const struct instruction *instruction,
 		(after->flags & SHAPE_HAS_FRAME_POINTER));
 }
 
-static enum outcome follow_instruction(struct flow *flow, struct path *path)
+static enum outcome follow_instruction(struct code_flow *flow, struct code_path *path)
 {
 	bool is_outermost = path->shape.flags & SHAPE_OUTERMOST;
 	struct instruction instruction;
 	enum shape_change change;
 	struct code_place place;
 
-	if (!code_marks_find(&flow->marks, path->offset, &place))
-		return ends_if(is_outermost || joins_described_code(flow, path));
+	if (!code_marks_find(flow->marks, path->offset, &place))
+		return ends_if(is_outermost || leaves_window(flow, *path));
 	if (enters_other_function(flow, path))
 		return ENDS;
 	if (code_place_is_marked(&place))
 		return ends_if(is_outermost || joins_marked_code(flow, path, &place));
-	if (!decode(flow, &place, &instruction) ||
-	    !code_marks_set(&flow->marks, &place, instruction.length, &path->shape))
+	if (!code_search_decode(flow->search, &place, &instruction))
+		return CONTRADICTED;
+	if (instruction.kind == INSTRUCTION_JUMP && !instruction.is_relative &&
+	    !frame_shape_is_empty(&path->shape) && !(path->shape.flags & SHAPE_HASKELL))
+		path->shape.flags |= SHAPE_AT_SWITCH;
+	if (!code_marks_set(flow->marks, &place, instruction.length, &path->shape))
 		return CONTRADICTED;
 	change = frame_shape_apply(&path->shape, &instruction);
 	if (change != SHAPE_KNOWN)
@@ -206,15 +294,16 @@ static enum outcome follow_instruction(struct flow *flow, struct path *path)
 	return follow_control(flow, path, &instruction);
 }
 
-static bool follow_stretch(struct flow *flow, const struct path *start)
+static bool follow_stretch(struct code_flow *flow, const struct code_path *start)
 {
 	enum outcome outcome;
 
 	flow->found = (struct findings){ 0 };
+	flow->stretch_start = start->offset;
 	flow->branches.count = 0;
 	outcome = ends_if(add_branch(flow, *start, start->offset));
 	while (outcome == ENDS && flow->branches.count) {
-		struct path path = flow->branches.items[--flow->branches.count];
+		struct code_path path = flow->branches.items[--flow->branches.count];
 
 		do
 			outcome = follow_instruction(flow, &path);
@@ -225,8 +314,17 @@ static bool follow_stretch(struct flow *flow, const struct path *start)
 	return outcome == ENDS;
 }
 
-static bool needs_no_proof(const struct flow *flow, const struct path *start)
+static bool is_fatal(const struct code_flow *flow, uint32_t callee)
 {
+	return map_find(&flow->search->fatal_callees, callee) &&
+	       !is_target(flow, callee, TARGET_RETURNS);
+}
+
+static bool needs_no_proof(const struct code_flow *flow, const struct code_path *start)
+{
+	/* Little but GHC's own code gets past the checks on this shape. */
+	if (start->shape.flags & SHAPE_HASKELL)
+		return true;
 	switch (start->lead) {
 	case LEAD_SURE:
 		return true;
@@ -235,155 +333,175 @@ static bool needs_no_proof(const struct flow *flow, const struct path *start)
 	case LEAD_AFTER_CALL:
 		/* Entry code can prove nothing, having no caller. */
 		return (start->shape.flags & SHAPE_OUTERMOST) ||
-		       (map_find(&flow->returning_functions, start->callee) &&
+		       (is_target(flow, start->callee, TARGET_RETURNS) &&
 			(!flow->found.has_misaligned_call ||
 			 start->shape.height % ABI_CALL_ALIGNMENT));
 	default:
-		return false;
+		/* A function that ends in exit() has only this: many calls, none of them ever fatal. */
+		return flow->search->is_second_round && flow->lead == LEAD_AFTER_CALL &&
+		       flow->depth >= CALLS_THAT_PROVE_RETURN && !flow->found.has_misaligned_call;
 	}
 }
 
-static bool try_stretch(struct flow *flow, struct path start);
+static bool try_stretch(struct code_flow *flow, struct code_path start);
+
+static bool try_sequel(struct code_flow *flow, struct code_path sequel)
+{
+	uint64_t hash = hash_u64((uint64_t)sequel.shape.height << 32 | sequel.offset);
+	uint32_t *failure = &flow->failures[hash % REMEMBERED_FAILURES], tag = hash >> 32 | 1;
+	unsigned int stretches_before = flow->stretches_left;
+	bool is_proved;
+
+	sequel.lead = LEAD_NONE;
+	if (*failure == tag || (flow->search->is_second_round && is_fatal(flow, sequel.callee)))
+		return false;
+	flow->depth++;
+	is_proved = try_stretch(flow, sequel);
+	flow->depth--;
+	if (is_proved)
+		return true;
+	if (stretches_before - flow->stretches_left >= STRETCHES_IN_LONG_FAILURE)
+		*failure = tag;
+	return false;
+}
+
+/* gcc puts the failed assertions of many functions in a row, each ending in the same call. */
+static bool repeats_fatal_call(const struct code_flow *flow, const struct code_path *start,
+			       const struct code_path *sequel)
+{
+	return sequel->callee == start->callee && may_be_fatal(flow, start->callee);
+}
 
 /* Looks for the proof beyond the calls that have been waiting since there were @first. */
-static bool prove_by_sequel(struct flow *flow, size_t first)
+static bool prove_by_sequel(struct code_flow *flow, const struct code_path *start, size_t first)
 {
 	/* With nothing on the stack, falling into the next function would pass for a proof. */
 	if (flow->found.has_misaligned_call)
 		return false;
 	for (size_t i = first, end = flow->waiting.count; i < end; i++) {
-		struct path sequel = flow->waiting.items[i];
+		struct code_path sequel = flow->waiting.items[i];
 
-		sequel.lead = LEAD_NONE;
-		if (sequel.offset != sequel.function && try_stretch(flow, sequel))
+		if (sequel.offset != sequel.function && !repeats_fatal_call(flow, start, &sequel) &&
+		    try_sequel(flow, sequel))
 			return true;
 	}
 	return false;
 }
 
-static bool try_stretch(struct flow *flow, struct path start)
+static bool try_stretch(struct code_flow *flow, struct code_path start)
 {
-	size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks.tentative.count;
+	size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks->tentative.count;
 	struct code_place place;
 
-	if (!flow->stretches_left || !code_marks_find(&flow->marks, start.offset, &place))
+	if (!flow->stretches_left || !code_marks_find(flow->marks, start.offset, &place))
 		return false;
 	flow->stretches_left--;
-	if (follow_stretch(flow, &start) && (flow->found.proved || needs_no_proof(flow, &start) ||
-					     prove_by_sequel(flow, nr_waiting)))
+	if (!follow_stretch(flow, &start)) {
+		if (start.lead == LEAD_AFTER_CALL &&
+		    flow->search->fatal_callees.count < MAX_FATAL_CALLEES)
+			map_insert(&flow->search->fatal_callees, start.callee);
+	} else if (flow->found.proved || needs_no_proof(flow, &start) ||
+		   prove_by_sequel(flow, &start, nr_waiting)) {
 		return true;
-	code_marks_undo(&flow->marks, nr_marks);
+	}
+	code_marks_undo(flow->marks, nr_marks);
 	flow->waiting.count = nr_waiting;
 	return false;
 }
 
-static bool settle(struct flow *flow, struct path start)
+static bool settle(struct code_flow *flow, struct code_path start)
 {
 	flow->stretches_left = MAX_STRETCHES_IN_PROOF;
+	flow->lead = start.lead;
+	if (flow->search->is_second_round && start.lead == LEAD_AFTER_CALL &&
+	    is_fatal(flow, start.callee))
+		flow->lead = LEAD_NONE;
 	if (!try_stretch(flow, start))
 		return false;
-	code_marks_commit(&flow->marks);
+	code_marks_commit(flow->marks);
 	if (flow->found.returns && start.function)
-		map_insert(&flow->returning_functions, start.function);
+		code_targets_add(&flow->search->targets, start.function, TARGET_RETURNS);
 	return true;
+}
+
+/* Keeps what a @path that could not be settled may tell about another window, or in the next round. */
+static void defer(struct code_flow *flow, struct code_path path)
+{
+	struct code_search *search = flow->search;
+	struct code_place place;
+	struct code_path *slot;
+
+	if (path.lead == LEAD_ADDRESS_TAKEN ||
+	    (path.lead == LEAD_SURE && code_marks_find(flow->marks, path.offset, &place)))
+		return;
+	if (path.lead == LEAD_SURE && path.offset == path.function) {
+		code_targets_add(&search->targets, path.offset, TARGET_CALLED);
+	} else if (!search->is_second_round && search->deferred.count < MAX_DEFERRED &&
+		   (path.lead == LEAD_SURE || !is_fatal(flow, path.callee))) {
+		slot = array_push(&search->deferred, MEM_UNWIND_TABLES);
+		if (slot)
+			*slot = path;
+	}
 }
 
 /* Tries @start, and then everything that it leads to. */
-static bool explore(struct flow *flow, struct path start)
+static bool explore(struct code_flow *flow, struct code_path start)
 {
 	if (!settle(flow, start))
 		return false;
-	while (flow->waiting.count)
-		settle(flow, flow->waiting.items[--flow->waiting.count]);
+	while (flow->waiting.count) {
+		struct code_path path = flow->waiting.items[--flow->waiting.count];
+
+		if (!settle(flow, path))
+			defer(flow, path);
+	}
 	return true;
 }
 
-/*
- * Code that nothing leads to is a function reached through a pointer, or a case of the last
- * switch. If it starts with a system call, it is where glibc's clone() leaves off its CFI.
- */
-static bool explore_orphan(struct flow *flow, uint32_t offset, const struct instruction *first,
-			   const struct frame_shape *last_switch)
+bool code_flow_try(struct code_flow *flow, uint32_t offset, struct frame_shape shape)
 {
-	struct path path = function_at(offset, LEAD_NONE);
-
-	if (first->kind == INSTRUCTION_SYSCALL)
-		path.shape.flags = SHAPE_BEFORE_CLONE;
-	if (explore(flow, path))
-		return true;
-	path.shape = *last_switch;
-	return last_switch->height && explore(flow, path);
+	return explore(flow, (struct code_path){ offset, shape, LEAD_NONE, offset, 0 });
 }
 
-static bool may_end_flow(const struct instruction *instruction)
+static void explore_targets(struct code_flow *flow, struct code_range range)
 {
-	return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_RETURN ||
-	       instruction->kind == INSTRUCTION_TRAP || instruction->kind == INSTRUCTION_CALL;
-}
+	const struct code_targets *targets = &flow->search->targets;
 
-static void note_switch(struct flow *flow, const struct code_place *place, struct frame_shape *last)
-{
-	const struct frame_shape *shape = code_marks_shape(&flow->marks, place);
-	struct instruction instruction;
-
-	if (shape && !frame_shape_is_empty(shape) &&
-	    instruction_may_be_indirect_jump(place->code, place->left) &&
-	    decode(flow, place, &instruction) && instruction.kind == INSTRUCTION_JUMP &&
-	    !instruction.is_relative)
-		*last = *shape;
-}
-
-static void sweep_gap(struct flow *flow, struct code_range range)
-{
-	struct frame_shape last_switch = { 0 };
-	struct instruction instruction;
-	struct code_place place;
-	bool may_start = true;
-
-	for (uint64_t offset = range.start; offset < range.end && flow->instructions_left &&
-					    code_marks_find(&flow->marks, offset, &place);) {
-		if (code_place_is_marked(&place)) {
-			note_switch(flow, &place, &last_switch);
-			may_start = true;
-			offset++;
-		} else if (!decode(flow, &place, &instruction)) {
-			/* Data. Whatever code follows it will be aligned. */
-			offset += ABI_FUNCTION_ALIGNMENT - offset % ABI_FUNCTION_ALIGNMENT;
-			may_start = true;
-		} else if (instruction.kind == INSTRUCTION_PADDING) {
-			offset += instruction.length;
-		} else if (!may_start || instruction.kind == INSTRUCTION_TRAP ||
-			   !explore_orphan(flow, offset, &instruction, &last_switch)) {
-			may_start = may_end_flow(&instruction);
-			offset += instruction.length;
-		}
+	for (;; range.start++) {
+		range.start = code_targets_next(targets, range, TARGET_CALLED | TARGET_NAMED);
+		if (range.start == range.end)
+			return;
+		explore(flow, function_at(range.start, LEAD_SURE));
 	}
 }
 
-void code_flow_add_rules(struct table_builder *builder, const struct code_gap *gaps, size_t nr_gaps,
-			 const struct code_entries *entries)
+void code_flow_follow_leads(struct code_flow *flow)
 {
-	struct path entry = function_at(entries->process, LEAD_SURE);
-	struct flow flow = {
-		.builder = builder,
-		.entries = entries,
-		.returning_functions = MAP_INIT(MEM_UNWIND_TABLES),
-		.instructions_left = MAX_INSTRUCTIONS,
-	};
+	const struct code_search *search = flow->search;
+	struct code_path entry = function_at(search->process_entry, LEAD_SURE);
 
 	entry.shape = (struct frame_shape){ .flags = SHAPE_OUTERMOST };
-	if (code_marks_init(&flow.marks, gaps, nr_gaps)) {
-		builder->out_of_memory = true;
-	} else {
-		explore(&flow, entry);
-		map_for_each(function, &entries->functions)
-			explore(&flow, function_at(function->key, LEAD_SURE));
-		for (size_t i = 0; i < nr_gaps; i++)
-			sweep_gap(&flow, gaps[i].range);
-		code_marks_patch(&flow.marks, builder);
+	explore(flow, entry);
+	for (size_t i = 0; i < flow->marks->nr_gaps; i++)
+		explore_targets(flow, flow->marks->gaps[i].range);
+	for (size_t i = 0; search->is_second_round && i < search->deferred.count; i++)
+		explore(flow, search->deferred.items[i]);
+}
+
+struct code_flow *code_flow_create(struct code_search *search, struct code_marks *window)
+{
+	struct code_flow *flow = mem_calloc(MEM_UNWIND_TABLES, 1, sizeof(*flow));
+
+	if (flow) {
+		flow->search = search;
+		flow->marks = window;
 	}
-	code_marks_free(&flow.marks);
-	map_free(&flow.returning_functions);
-	array_free(&flow.waiting, MEM_UNWIND_TABLES);
-	array_free(&flow.branches, MEM_UNWIND_TABLES);
+	return flow;
+}
+
+void code_flow_free(struct code_flow *flow)
+{
+	array_free(&flow->waiting, MEM_UNWIND_TABLES);
+	array_free(&flow->branches, MEM_UNWIND_TABLES);
+	mem_free(MEM_UNWIND_TABLES, flow);
 }

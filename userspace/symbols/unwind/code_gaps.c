@@ -4,14 +4,13 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "symbols/elf/elf_symbols.h"
+#include "symbols/unwind/code_windows.h"
 #include "symbols/x86_64/abi.h"
 #include "symbols/x86_64/stubs.h"
 
-#define MAX_GAPS 65536
-#define MAX_NAME_BYTES 512
-/* Nearly every file has up to this much, and needs no symbols to have it followed. */
-#define START_UP_CODE_BYTES 4096
+/* From the first undescribed code to the end of the last that gets rules. */
+#define MAX_SPAN_BYTES (1u << 30)
+#define MAX_PLT_BYTES (16u << 20)
 
 static void add_area(struct code_gaps *gaps, uint64_t address, uint64_t size, bool is_plt)
 {
@@ -69,27 +68,31 @@ static bool looks_like_padding(const struct code_gaps *gaps, struct code_range r
 	       table_builder_rule_at(gaps->builder, range.end).kind != JFRPROF_RULE_END;
 }
 
-static void read_gap(struct code_gaps *gaps, struct code_range range, bool is_plt)
+static void add_plt(struct code_gaps *gaps, struct code_range range)
 {
-	size_t size = MIN(range.end - range.start, CODE_GAPS_MAX_BYTES - gaps->bytes);
-	struct code_gap gap = { .range = { range.start, range.start + size } }, *kept = NULL;
+	struct elf_bytes code =
+		elf_read_bytes(gaps->file, range.start,
+			       MIN(range.end - range.start, MAX_PLT_BYTES - gaps->plt_bytes));
+	struct code_gap plt = { { range.start, range.start + code.size }, code.data };
 
-	if (gaps->gaps.count == MAX_GAPS)
+	gaps->plt_bytes += code.size;
+	stubs_patch_plt(gaps->builder, &plt);
+	elf_bytes_free(&code);
+}
+
+static void add_gap(struct code_gaps *gaps, struct code_range range)
+{
+	uint64_t first = gaps->gaps.count ? gaps->gaps.items[0].start : range.start;
+	struct code_range *gap;
+
+	range.end = MIN(range.end, MIN(first + MAX_SPAN_BYTES, gaps->file->size));
+	if (range.start >= range.end)
 		return;
-	gap.code = elf_read_bytes(gaps->file, range.start, size).data;
-	if (!gap.code)
-		return;
-	gaps->bytes += size;
-	if (is_plt) {
-		stubs_patch_plt(gaps->builder, &gap);
-	} else {
-		stubs_patch_signal_returns(gaps->builder, &gap);
-		kept = array_push(&gaps->gaps, MEM_UNWIND_TABLES);
-	}
-	if (kept)
-		*kept = gap;
+	gap = array_push(&gaps->gaps, MEM_UNWIND_TABLES);
+	if (gap)
+		*gap = range;
 	else
-		mem_free(MEM_SYMBOLS, (void *)gap.code);
+		gaps->builder->out_of_memory = true;
 }
 
 void code_gaps_add(struct code_gaps *gaps, struct code_range range)
@@ -102,7 +105,7 @@ void code_gaps_add(struct code_gaps *gaps, struct code_range range)
 		if (code.start < code.end) {
 			/* .init and .fini are small too, but they are whole areas. */
 			if (code.start == area->range.start || !looks_like_padding(gaps, code))
-				read_gap(gaps, code, area->is_plt);
+				(area->is_plt ? add_plt : add_gap)(gaps, code);
 			range.start = code.end;
 		}
 		if (area->range.end > range.end)
@@ -110,47 +113,11 @@ void code_gaps_add(struct code_gaps *gaps, struct code_range range)
 	}
 }
 
-/* The part of a function that gcc moves out of line has a symbol, but is jumped to. */
-static bool is_called(const struct elf_symbols *symbols, const Elf64_Sym *symbol)
-{
-	const char *name = elf_bytes_string(&symbols->strings, symbol->st_name);
-
-	return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
-	       !memmem(name, strnlen(name, MAX_NAME_BYTES), ".cold", 5);
-}
-
-static void list_functions(const struct code_gaps *gaps, struct code_entries *entries)
-{
-	const struct elf_file *file = gaps->file;
-	struct elf_symbols symbols = elf_symbols_read(
-		file, elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
-
-	for (size_t i = 0; i < symbols.count; i++) {
-		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
-		struct code_range range;
-
-		if (is_called(&symbols, &symbol) &&
-		    elf_code_range(file, symbol.st_value, 1, &range) &&
-		    table_builder_rule_at(gaps->builder, range.start).kind == JFRPROF_RULE_NONE)
-			map_insert(&entries->functions, range.start);
-	}
-	elf_symbols_free(&symbols);
-}
-
 void code_gaps_finish(struct code_gaps *gaps)
 {
-	struct code_entries entries = { .functions = MAP_INIT(MEM_UNWIND_TABLES) };
-	struct code_range entry;
-
-	if (elf_code_range(gaps->file, gaps->file->header.e_entry, 1, &entry))
-		entries.process = entry.start;
-	if (gaps->bytes > START_UP_CODE_BYTES)
-		list_functions(gaps, &entries);
 	if (gaps->gaps.count)
-		code_flow_add_rules(gaps->builder, gaps->gaps.items, gaps->gaps.count, &entries);
-	map_free(&entries.functions);
-	for (size_t i = 0; i < gaps->gaps.count; i++)
-		mem_free(MEM_SYMBOLS, (void *)gaps->gaps.items[i].code);
+		code_windows_add_rules(gaps->builder, gaps->file, gaps->gaps.items,
+				       gaps->gaps.count);
 	array_free(&gaps->gaps, MEM_UNWIND_TABLES);
 	array_free(&gaps->areas, MEM_UNWIND_TABLES);
 }

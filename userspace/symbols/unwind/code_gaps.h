@@ -3,10 +3,7 @@
 #ifndef JFRPROF_SYMBOLS_UNWIND_CODE_GAPS_H
 #define JFRPROF_SYMBOLS_UNWIND_CODE_GAPS_H
 
-#include "symbols/unwind/code_flow.h"
-
-/* Undescribed code past this much has no rule. */
-#define CODE_GAPS_MAX_BYTES (16u << 20)
+#include "symbols/unwind/table_builder.h"
 
 struct code_area {
 	struct code_range range;
@@ -18,8 +15,8 @@ struct code_gaps {
 	struct table_builder *builder;
 	ARRAY(struct code_area) areas; /* the file's code, rising */
 	size_t next_area;
-	ARRAY(struct code_gap) gaps;
-	size_t bytes;
+	ARRAY(struct code_range) gaps;
+	size_t plt_bytes;
 };
 
 void code_gaps_init(struct code_gaps *gaps, const struct elf_file *file,
@@ -31,7 +28,7 @@ void code_gaps_init(struct code_gaps *gaps, const struct elf_file *file,
  */
 void code_gaps_add(struct code_gaps *gaps, struct code_range range);
 
-/* Adds the patches, and frees @gaps. */
+/* Adds the rules, and frees @gaps. */
 void code_gaps_finish(struct code_gaps *gaps);
 
 #endif

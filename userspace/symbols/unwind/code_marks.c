@@ -3,12 +3,12 @@
 
 #include <errno.h>
 
-/* A byte's mark is one of these two, or the id of the shape at the instruction that starts there. */
 #define MARK_NONE 0
-#define MARK_INSIDE 0x7fff
-#define MARK_TENTATIVE 0x8000
+#define MARK_ID (MARK_INSIDE - 1)
+/* Repeats a mark in each quarter of a 64-bit word. */
+#define FOUR_MARKS 0x0001000100010001ULL
 
-#define MAX_TENTATIVE 65536
+#define MAX_TENTATIVE (1u << 18)
 
 /* An extra mark behind each gap ends its last instruction. */
 static size_t nr_marks(const struct code_gap *gap)
@@ -47,11 +47,13 @@ void code_marks_free(struct code_marks *marks)
 	array_free(&marks->tentative, MEM_UNWIND_TABLES);
 }
 
-bool code_marks_find(struct code_marks *marks, uint32_t offset, struct code_place *place)
+bool code_marks_seek(struct code_marks *marks, uint32_t offset)
 {
 	size_t low = 0, high = marks->nr_gaps, at = marks->last_gap;
 	const struct code_gap *gaps = marks->gaps;
 
+	if (offset < gaps[0].range.start || offset >= gaps[high - 1].range.end)
+		return false;
 	while (offset < gaps[at].range.start || offset >= gaps[at].range.end) {
 		if (offset < gaps[at].range.start)
 			high = at;
@@ -62,20 +64,7 @@ bool code_marks_find(struct code_marks *marks, uint32_t offset, struct code_plac
 		at = low + (high - low) / 2;
 	}
 	marks->last_gap = at;
-	place->code = gaps[at].code + (offset - gaps[at].range.start);
-	place->mark = marks->marks[at] + (offset - gaps[at].range.start);
-	place->left = gaps[at].range.end - offset;
 	return true;
-}
-
-bool code_place_is_marked(const struct code_place *place)
-{
-	return *place->mark != MARK_NONE;
-}
-
-bool code_place_is_tentative(const struct code_place *place)
-{
-	return *place->mark & MARK_TENTATIVE;
 }
 
 const struct frame_shape *code_marks_shape(const struct code_marks *marks,
@@ -83,32 +72,37 @@ const struct frame_shape *code_marks_shape(const struct code_marks *marks,
 {
 	uint16_t id = *place->mark & ~MARK_TENTATIVE;
 
-	return id == MARK_NONE || id == MARK_INSIDE ? NULL : intern_key(&marks->shapes, id);
+	return id == MARK_NONE || (id & MARK_INSIDE) ? NULL : intern_key(&marks->shapes, id);
+}
+
+/* Returns 0 past the limit. */
+static uint16_t shape_id(struct code_marks *marks, const struct frame_shape *shape)
+{
+	if (marks->last_id && !memcmp(shape, &marks->last_shape, sizeof(*shape)))
+		return marks->last_id;
+	marks->last_shape = *shape;
+	if (intern_count(&marks->shapes) < MARK_ID)
+		marks->last_id = intern_add(&marks->shapes, shape, sizeof(*shape), NULL);
+	else
+		marks->last_id = intern_find(&marks->shapes, shape, sizeof(*shape));
+	return marks->last_id;
 }
 
 bool code_marks_set(struct code_marks *marks, const struct code_place *place, unsigned int length,
 		    const struct frame_shape *shape)
 {
-	uint16_t **entry;
-	uint32_t id;
+	uint16_t id = shape_id(marks, shape);
 
+	if (!id || marks->tentative.count == MAX_TENTATIVE ||
+	    array_reserve(&marks->tentative, marks->tentative.count + 1, MEM_UNWIND_TABLES))
+		return false;
+	marks->tentative.items[marks->tentative.count++] = place->mark;
+	place->mark[0] = id | MARK_TENTATIVE;
 	for (unsigned int i = 1; i < length; i++) {
 		if (place->mark[i] != MARK_NONE)
 			return false;
+		place->mark[i] = id | MARK_INSIDE;
 	}
-	if (intern_count(&marks->shapes) < MARK_INSIDE - 1)
-		id = intern_add(&marks->shapes, shape, sizeof(*shape), NULL);
-	else
-		id = intern_find(&marks->shapes, shape, sizeof(*shape));
-	if (!id || marks->tentative.count == MAX_TENTATIVE)
-		return false;
-	entry = array_push(&marks->tentative, MEM_UNWIND_TABLES);
-	if (!entry)
-		return false;
-	*entry = place->mark;
-	place->mark[0] = id | MARK_TENTATIVE;
-	for (unsigned int i = 1; i < length; i++)
-		place->mark[i] = MARK_INSIDE;
 	return true;
 }
 
@@ -119,7 +113,7 @@ void code_marks_undo(struct code_marks *marks, size_t count)
 
 		do
 			*mark++ = MARK_NONE;
-		while (*mark == MARK_INSIDE);
+		while (*mark & MARK_INSIDE);
 	}
 }
 
@@ -129,31 +123,17 @@ void code_marks_commit(struct code_marks *marks)
 		*marks->tentative.items[--marks->tentative.count] &= ~MARK_TENTATIVE;
 }
 
-static void patch_gap(const struct code_marks *marks, size_t gap, struct table_builder *builder)
+size_t code_place_run_length(const struct code_place *place)
 {
-	const struct code_range range = marks->gaps[gap].range;
-	struct code_range run = { range.start, range.start };
-	struct jfrprof_unwind_rule rule = { 0 };
+	uint64_t id = *place->mark & MARK_ID, four;
+	size_t length = 0;
 
-	for (; run.end <= range.end; run.end++) {
-		uint16_t id = marks->marks[gap][run.end - range.start];
-		struct jfrprof_unwind_rule next = { 0 };
-
-		if (id == MARK_INSIDE)
-			continue;
-		if (id != MARK_NONE)
-			next = frame_shape_rule(intern_key(&marks->shapes, id));
-		if (!memcmp(&next, &rule, sizeof(rule)))
-			continue;
-		if (rule.kind != JFRPROF_RULE_NONE)
-			table_builder_patch(builder, run, &rule);
-		rule = next;
-		run.start = run.end;
+	for (; length + 4 <= place->left; length += 4) {
+		memcpy(&four, place->mark + length, sizeof(four));
+		if ((four & MARK_ID * FOUR_MARKS) != id * FOUR_MARKS)
+			break;
 	}
-}
-
-void code_marks_patch(const struct code_marks *marks, struct table_builder *builder)
-{
-	for (size_t gap = 0; gap < marks->nr_gaps; gap++)
-		patch_gap(marks, gap, builder);
+	while (length < place->left && (place->mark[length] & MARK_ID) == id)
+		length++;
+	return length;
 }

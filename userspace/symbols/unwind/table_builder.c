@@ -60,6 +60,7 @@ void table_builder_init(struct table_builder *builder)
 {
 	*builder = (struct table_builder){ .rules = INTERN_INIT(MEM_UNWIND_TABLES) };
 	table_builder_row(builder, 0, &no_rule);
+	table_builder_infer(builder, 0, &no_rule);
 }
 
 void table_builder_row(struct table_builder *builder, uint32_t start,
@@ -72,6 +73,43 @@ void table_builder_row(struct table_builder *builder, uint32_t start,
 void table_builder_end(struct table_builder *builder, uint32_t start)
 {
 	append_row(builder, &builder->rows, start, NO_RULE);
+}
+
+void table_builder_infer(struct table_builder *builder, uint32_t start,
+			 const struct jfrprof_unwind_rule *rule)
+{
+	append_row(builder, &builder->inferred, start, rule_index(builder, rule));
+}
+
+/* Unless memory ran out there is one, since the first row starts at 0. */
+static size_t row_at(const struct table_rows *rows, uint32_t offset)
+{
+	return jfrprof_unwind_find_row(rows->starts.items, rows->starts.count, offset);
+}
+
+/* The part of @range that @row holds for; empty for a row past the last. */
+static struct code_range row_within(const struct table_rows *rows, size_t row,
+				    struct code_range range)
+{
+	if (row >= rows->starts.count)
+		return (struct code_range){ range.end, range.end };
+	range.start = MIN(MAX(range.start, rows->starts.items[row]), range.end);
+	if (row + 1 < rows->starts.count)
+		range.end = MIN(range.end, rows->starts.items[row + 1]);
+	return range;
+}
+
+struct code_range table_builder_next_hole(const struct table_builder *builder,
+					  struct code_range range)
+{
+	const struct table_rows *rows = &builder->inferred;
+
+	for (size_t row = row_at(rows, range.start);; row++) {
+		struct code_range part = row_within(rows, row, range);
+
+		if (part.start == part.end || rows->rules.items[row] == NO_RULE)
+			return part;
+	}
 }
 
 void table_builder_patch(struct table_builder *builder, struct code_range range,
@@ -97,12 +135,14 @@ static struct jfrprof_unwind_rule rule_of_index(const struct table_builder *buil
 struct jfrprof_unwind_rule table_builder_rule_at(const struct table_builder *builder,
 						 uint32_t offset)
 {
-	const struct table_rows *rows = &builder->rows;
-	long row = jfrprof_unwind_find_row(rows->starts.items, rows->starts.count, offset);
+	uint16_t rule;
 
-	if (row < 0 || builder->out_of_memory)
+	if (builder->out_of_memory)
 		return no_rule;
-	return rule_of_index(builder, rows->rules.items[row]);
+	rule = builder->rows.rules.items[row_at(&builder->rows, offset)];
+	if (rule == NO_RULE)
+		rule = builder->inferred.rules.items[row_at(&builder->inferred, offset)];
+	return rule_of_index(builder, rule);
 }
 
 static int compare_patches(const void *left, const void *right)
@@ -114,36 +154,42 @@ static int compare_patches(const void *left, const void *right)
 	return a->order < b->order ? -1 : 1;
 }
 
-/* Copies what the builder's rows say about [@from, @to). */
-static void copy_rows(struct table_builder *builder, struct table_rows *merged, uint32_t from,
-		      uint32_t to)
+/* Copies what @rows say about @range; or the inferred rows, where they have no rule. */
+static void copy_rows(struct table_builder *builder, const struct table_rows *rows,
+		      struct code_range range, struct table_rows *merged)
 {
-	const struct table_rows *rows = &builder->rows;
-	size_t row = jfrprof_unwind_find_row(rows->starts.items, rows->starts.count, from);
+	for (size_t row = row_at(rows, range.start);; row++) {
+		struct code_range part = row_within(rows, row, range);
 
-	for (; row < rows->starts.count && rows->starts.items[row] < to; row++)
-		append_row(builder, merged, MAX(from, rows->starts.items[row]),
-			   rows->rules.items[row]);
+		if (part.start == part.end)
+			return;
+		if (rows->rules.items[row] == NO_RULE && rows != &builder->inferred)
+			copy_rows(builder, &builder->inferred, part, merged);
+		else
+			append_row(builder, merged, part.start, rows->rules.items[row]);
+	}
 }
 
-static void apply_patches(struct table_builder *builder)
+static void merge_rows(struct table_builder *builder)
 {
 	struct table_rows merged = { 0 };
 	uint32_t done = 0;
 
-	qsort(builder->patches.items, builder->patches.count, sizeof(struct table_patch),
-	      compare_patches);
+	if (builder->patches.count)
+		qsort(builder->patches.items, builder->patches.count, sizeof(struct table_patch),
+		      compare_patches);
 	for (size_t i = 0; i < builder->patches.count; i++) {
 		const struct table_patch *patch = &builder->patches.items[i];
 
 		if (patch->range.end <= done)
 			continue;
 		if (done < patch->range.start)
-			copy_rows(builder, &merged, done, patch->range.start);
+			copy_rows(builder, &builder->rows,
+				  (struct code_range){ done, patch->range.start }, &merged);
 		append_row(builder, &merged, MAX(done, patch->range.start), patch->rule);
 		done = patch->range.end;
 	}
-	copy_rows(builder, &merged, done, UINT32_MAX);
+	copy_rows(builder, &builder->rows, (struct code_range){ done, UINT32_MAX }, &merged);
 	free_rows(&builder->rows);
 	builder->rows = merged;
 }
@@ -172,11 +218,13 @@ static struct unwind_table *pack(const struct table_builder *builder)
 
 int table_builder_finish(struct table_builder *builder, struct unwind_table **table)
 {
-	if (builder->patches.count && !builder->out_of_memory)
-		apply_patches(builder);
+	if ((builder->patches.count || builder->inferred.starts.count > 1) &&
+	    !builder->out_of_memory)
+		merge_rows(builder);
+	free_rows(&builder->inferred);
+	array_free(&builder->patches, MEM_UNWIND_TABLES);
 	*table = builder->out_of_memory ? NULL : pack(builder);
 	free_rows(&builder->rows);
-	array_free(&builder->patches, MEM_UNWIND_TABLES);
 	intern_free(&builder->rules);
 	return *table ? 0 : -ENOMEM;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Collects an unwind table. Rows come in rising order; patches come in any order and override
- * them. Offsets are file offsets. Running out of memory is remembered until the end.
+ * Collects an unwind table. Rows come in rising order. So do inferred rows, which hold where the
+ * rows have no rule. Patches come in any order and override both. Offsets are file offsets.
+ * Running out of memory is remembered until the end.
  */
 #ifndef JFRPROF_SYMBOLS_UNWIND_TABLE_BUILDER_H
 #define JFRPROF_SYMBOLS_UNWIND_TABLE_BUILDER_H
@@ -22,7 +23,7 @@ struct table_patch {
 };
 
 struct table_builder {
-	struct table_rows rows;
+	struct table_rows rows, inferred;
 	ARRAY(struct table_patch) patches;
 	struct intern rules; /* a rule's index is its id less 1; the first is "no rule" */
 	size_t nr_offered;   /* rows, with those that were merged or refused */
@@ -38,11 +39,19 @@ void table_builder_row(struct table_builder *builder, uint32_t start,
 /* No rule holds from @start on. */
 void table_builder_end(struct table_builder *builder, uint32_t start);
 
+/* As table_builder_row(), for the inferred rows. */
+void table_builder_infer(struct table_builder *builder, uint32_t start,
+			 const struct jfrprof_unwind_rule *rule);
+
+/* The first part of @range that the inferred rows have no rule for; empty if there is none. */
+struct code_range table_builder_next_hole(const struct table_builder *builder,
+					  struct code_range range);
+
 /* Of two patches that overlap, the one that starts first holds; if level, the one made first. */
 void table_builder_patch(struct table_builder *builder, struct code_range range,
 			 const struct jfrprof_unwind_rule *rule);
 
-/* What the rows say, without the patches. */
+/* What both kinds of row say, without the patches. */
 struct jfrprof_unwind_rule table_builder_rule_at(const struct table_builder *builder,
 						 uint32_t offset);
 

@@ -3,6 +3,8 @@
 
 #include <sys/syscall.h>
 
+#include "symbols/x86_64/haskell.h"
+
 #define MAX_HEIGHT (1 << 30)
 #define UNKNOWN_HEIGHT (-1)
 
@@ -12,6 +14,16 @@
 #define R12_TO_R15_BITS 0xf000
 /* Scratch registers are not tracked, as in CFI: a caller cannot be relying on one that changes. */
 #define CALLEE_SAVED_BITS (BX_BIT | BP_BIT | R12_TO_R15_BITS)
+
+struct frame_shape frame_shape_guess_frame_pointer(void)
+{
+	return (struct frame_shape){
+		.height = UNKNOWN_HEIGHT,
+		.bp_slot = -8,
+		.flags = SHAPE_HAS_FRAME_POINTER | SHAPE_FRAME_IS_GUESSED,
+		.lost = BP_BIT | BX_BIT,
+	};
+}
 
 /* The slot that sp points at. */
 static int32_t top_slot(const struct frame_shape *shape)
@@ -63,10 +75,17 @@ static enum shape_change push(struct frame_shape *shape, uint8_t reg)
 	if (slot && !*slot && !(shape->lost & JFRPROF_REG_KNOWN(reg)) &&
 	    shape->height != UNKNOWN_HEIGHT && top_slot(shape) >= INT16_MIN)
 		*slot = (int16_t)top_slot(shape);
-	/* Lost on every path from here, whichever of them is followed first. */
-	if (reg != INSTRUCTION_NO_REGISTER)
-		shape->lost |= JFRPROF_REG_KNOWN(reg) & R12_TO_R15_BITS;
 	return change;
+}
+
+/* A case that is tried with another function's switch can have the right height by chance. */
+static bool restores_from_wrong_slot(const struct frame_shape *shape, uint8_t reg)
+{
+	if (reg == INSTRUCTION_NO_REGISTER || !(JFRPROF_REG_KNOWN(reg) & CALLEE_SAVED_BITS) ||
+	    (shape->flags & SHAPE_HAS_FRAME_POINTER) || !top_slot(shape))
+		return false;
+	return (shape->bp_slot == top_slot(shape) && reg != JFRPROF_REG_BP) ||
+	       (shape->bx_slot == top_slot(shape) && reg != JFRPROF_REG_BX);
 }
 
 static enum shape_change pop(struct frame_shape *shape, uint8_t reg)
@@ -79,6 +98,8 @@ static enum shape_change pop(struct frame_shape *shape, uint8_t reg)
 		shape->flags |= SHAPE_LEFT_FRAME;
 		shape->height = 16;
 	}
+	if (restores_from_wrong_slot(shape, reg))
+		return SHAPE_IMPOSSIBLE;
 	if (slot && *slot && *slot == top_slot(shape))
 		shape->lost &= ~JFRPROF_REG_KNOWN(reg);
 	if (shape->height == 8 && !shape->flags && reg != INSTRUCTION_NO_REGISTER) {
@@ -145,6 +166,13 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 {
 	enum shape_change change;
 
+	/* Most instructions. */
+	if (instruction->kind == INSTRUCTION_PLAIN &&
+	    !(instruction->written & ~shape->lost & BX_BIT) && !(instruction->written & BP_BIT) &&
+	    !(shape->flags & ~SHAPE_HAS_FRAME_POINTER))
+		return SHAPE_KNOWN;
+	if (shape->flags & SHAPE_HASKELL)
+		return haskell_apply(shape, instruction);
 	follow_clone(shape, instruction);
 	if (shape->flags & SHAPE_OUTERMOST) {
 		*shape = (struct frame_shape){ .flags = SHAPE_OUTERMOST };
@@ -159,7 +187,16 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 	/* A second prologue is the next function's, fallen into from a call that never returns. */
 	if (instruction->kind == INSTRUCTION_BP_FROM_SP && (shape->flags & SHAPE_HAS_FRAME_POINTER))
 		return SHAPE_IMPOSSIBLE;
-	shape->lost |= instruction->written & CALLEE_SAVED_BITS;
+	/* gcc's realigned frames end so. Their caller's sp is not just above the return address. */
+	if (instruction->kind == INSTRUCTION_SET_SP && (shape->flags & SHAPE_LEFT_FRAME) &&
+	    !(shape->flags & SHAPE_HAS_FRAME_POINTER))
+		return SHAPE_IMPOSSIBLE;
+	if (instruction->kind == INSTRUCTION_LEAVE || instruction->kind == INSTRUCTION_SP_FROM_BP)
+		shape->flags &= ~SHAPE_FRAME_IS_GUESSED;
+	if ((shape->flags & SHAPE_FRAME_IS_GUESSED) && instruction->kind == INSTRUCTION_POP &&
+	    instruction->reg == JFRPROF_REG_BP)
+		return SHAPE_IMPOSSIBLE;
+	shape->lost |= instruction->written & (BX_BIT | BP_BIT);
 	change = move_sp(shape, instruction);
 	/* Some JITs' built-in code goes on to drop its arguments, from under the return address. */
 	if (change == SHAPE_IMPOSSIBLE && (shape->flags & SHAPE_LEFT_FRAME))
@@ -167,12 +204,17 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 	if (instruction->kind == INSTRUCTION_BP_FROM_SP && shape->bp_slot == -8 &&
 	    shape->height - instruction->amount == 16) {
 		shape->flags |= SHAPE_HAS_FRAME_POINTER;
-	} else if (instruction->written & BP_BIT) {
-		shape->flags &= ~SHAPE_HAS_FRAME_POINTER;
-		if (shape->height == UNKNOWN_HEIGHT && change == SHAPE_KNOWN)
-			change = SHAPE_UNKNOWN;
+	} else if ((instruction->written & BP_BIT) && (shape->flags & SHAPE_HAS_FRAME_POINTER) &&
+		   change == SHAPE_KNOWN) {
+		/* V8 drops a frame so, before a tail call that moves the return address. */
+		change = SHAPE_UNKNOWN;
 	}
 	return change;
+}
+
+static bool slots_agree(int16_t a, int16_t b)
+{
+	return !a || !b || a == b;
 }
 
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b)
@@ -180,7 +222,8 @@ bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b
 	if ((a->flags ^ b->flags) & SHAPE_OUTERMOST)
 		return false;
 	return (a->flags & b->flags & SHAPE_HAS_FRAME_POINTER) ||
-	       (a->height == b->height && a->height != UNKNOWN_HEIGHT);
+	       (a->height == b->height && a->height != UNKNOWN_HEIGHT &&
+		slots_agree(a->bp_slot, b->bp_slot) && slots_agree(a->bx_slot, b->bx_slot));
 }
 
 bool frame_shape_fits(const struct frame_shape *shape, const struct jfrprof_unwind_rule *rule)
@@ -201,7 +244,8 @@ struct jfrprof_unwind_rule frame_shape_rule(const struct frame_shape *shape)
 		.offset = shape->height,
 		.bp_slot = shape->bp_slot,
 		.bx_slot = shape->bx_slot,
-		.lost = shape->lost,
+		/* Hardly a caller needs these, and tracking them would double the rows. */
+		.lost = shape->lost | R12_TO_R15_BITS,
 	};
 
 	if (shape->flags & SHAPE_OUTERMOST)
@@ -212,6 +256,9 @@ struct jfrprof_unwind_rule frame_shape_rule(const struct frame_shape *shape)
 	if (shape->flags & SHAPE_HAS_FRAME_POINTER) {
 		rule.base = JFRPROF_REG_BP;
 		rule.offset = 16;
+		/* One row then holds for the function's whole body. */
+		rule.bx_slot = 0;
+		rule.lost |= BX_BIT;
 	} else if (shape->flags & SHAPE_RETURN_IN_REGISTER) {
 		rule.kind = JFRPROF_RULE_RETURN_IN_REGISTER;
 		rule.operand = shape->return_register;

@@ -12,17 +12,23 @@
 #define SHAPE_AFTER_CLONE 0x8	      /* the new thread runs here too, on a stack with no frames */
 #define SHAPE_RETURN_IN_REGISTER 0x10 /* popped into `return_register`, as vfork() does */
 #define SHAPE_LEFT_FRAME 0x20	      /* had a frame pointer, and has taken the frame down */
+#define SHAPE_AT_SWITCH 0x40	      /* only in the mark of an indirect jump from within a frame */
+#define SHAPE_FRAME_IS_GUESSED 0x80 /* until sp is loaded from bp, as only a frame pointer allows */
+#define SHAPE_HASKELL 0x100
 
 /* Has no padding, so that it can be interned. */
 struct frame_shape {
 	int32_t height;		  /* CFA - sp; -1 when unknown */
 	int16_t bp_slot, bx_slot; /* as in a rule */
-	uint16_t lost;
-	uint8_t flags;
+	uint16_t flags;
+	uint8_t lost; /* as in a rule, for bp and bx */
 	uint8_t return_register;
 };
 
 #define FRAME_SHAPE_AT_ENTRY ((struct frame_shape){ .height = 8 })
+
+/* Somewhere in the body of a function that keeps a frame pointer. */
+struct frame_shape frame_shape_guess_frame_pointer(void);
 
 enum shape_change {
 	SHAPE_KNOWN,

@@ -198,7 +198,7 @@ static void patch_signal_return(struct table_builder *builder, const struct elf_
 	struct code_gap gap = { { range.start, range.start + code.size }, code.data };
 
 	if (code.size)
-		stubs_patch_signal_returns(builder, &gap);
+		stubs_patch_returns(builder, &gap);
 	elf_bytes_free(&code);
 }
 

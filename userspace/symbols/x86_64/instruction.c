@@ -2,7 +2,6 @@
 #include "symbols/x86_64/instruction.h"
 
 #include <Zydis/Decoder.h>
-#include <string.h>
 
 #include "uapi/jfrprof_ring.h"
 
@@ -54,21 +53,17 @@ static enum instruction_kind classify_copy(const ZydisDecodedOperand *to, ZydisR
 
 static enum instruction_kind classify_arithmetic(ZydisMnemonic mnemonic,
 						 const ZydisDecodedOperand *to,
-						 const ZydisDecodedOperand *from, int64_t *amount)
+						 const ZydisDecodedOperand *from)
 {
 	if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-		*amount = from->imm.value.s;
 		if (mnemonic == ZYDIS_MNEMONIC_MOV && register_of(to) == 0)
 			return INSTRUCTION_SET_AX;
-		if (mnemonic == ZYDIS_MNEMONIC_SUB)
-			*amount = -*amount;
 		if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
 		    is_register(to, ZYDIS_REGISTER_RSP))
 			return INSTRUCTION_ADD_TO_SP;
 	} else if (mnemonic == ZYDIS_MNEMONIC_MOV && from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		return classify_copy(to, from->reg.value);
 	} else if (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.index == ZYDIS_REGISTER_NONE) {
-		*amount = from->mem.disp.value;
 		if (from->mem.base == ZYDIS_REGISTER_RIP && register_of(to) != JFRPROF_REG_SP)
 			return INSTRUCTION_ADDRESS;
 		return classify_copy(to, from->mem.base);
@@ -80,7 +75,7 @@ static enum instruction_kind classify_arithmetic(ZydisMnemonic mnemonic,
 }
 
 static enum instruction_kind classify(const ZydisDecodedInstruction *decoded,
-				      const ZydisDecodedOperand *operands, int64_t *amount)
+				      const ZydisDecodedOperand *operands)
 {
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:
@@ -105,6 +100,7 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *decoded,
 		return INSTRUCTION_RETURN;
 	case ZYDIS_MNEMONIC_HLT:
 	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
 		return INSTRUCTION_TRAP;
 	default:
@@ -112,7 +108,7 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *decoded,
 			return INSTRUCTION_BRANCH;
 		if (decoded->operand_count_visible != 2)
 			return INSTRUCTION_PLAIN;
-		return classify_arithmetic(decoded->mnemonic, &operands[0], &operands[1], amount);
+		return classify_arithmetic(decoded->mnemonic, &operands[0], &operands[1]);
 	}
 }
 
@@ -122,12 +118,34 @@ static bool is_implausible(const ZydisDecodedInstruction *decoded, const uint8_t
 	if (decoded->mnemonic == ZYDIS_MNEMONIC_HLT)
 		return false;
 	return (decoded->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) ||
+	       decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
 	       decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
 	       decoded->meta.category == ZYDIS_CATEGORY_IO ||
 	       decoded->meta.category == ZYDIS_CATEGORY_IOSTRINGOP || (!code[0] && !code[1]);
 }
 
-bool instruction_decode(const uint8_t *code, size_t size, struct instruction *instruction)
+static struct instruction_layout layout_of(const ZydisDecodedInstruction *decoded)
+{
+	struct instruction_layout layout = {
+		.head_size = decoded->length,
+		.is_negated = decoded->mnemonic == ZYDIS_MNEMONIC_SUB,
+	};
+
+	if (decoded->raw.imm[0].size) {
+		layout.head_size = layout.amount_offset = decoded->raw.imm[0].offset;
+		layout.amount_size = decoded->raw.imm[0].size / 8;
+	}
+	if (decoded->raw.disp.size)
+		layout.head_size = decoded->raw.disp.offset;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_LEA) {
+		layout.amount_offset = decoded->raw.disp.offset;
+		layout.amount_size = decoded->raw.disp.size / 8;
+	}
+	return layout;
+}
+
+bool instruction_dissect(const uint8_t *code, size_t size, struct instruction *instruction,
+			 struct instruction_layout *layout)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
@@ -144,13 +162,23 @@ bool instruction_decode(const uint8_t *code, size_t size, struct instruction *in
 		.is_relative = decoded.raw.imm[0].is_relative,
 		.written = written_registers(operands, decoded.operand_count),
 	};
-	instruction->kind = classify(&decoded, operands, &instruction->amount);
-	if (instruction->is_relative)
-		instruction->amount = decoded.raw.imm[0].value.s;
+	if (decoded.mnemonic == ZYDIS_MNEMONIC_CALL && operands->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		instruction->reg = dwarf_number(operands->mem.base);
+	*layout = layout_of(&decoded);
+	instruction->kind = classify(&decoded, operands);
 	instruction->is_relative |= instruction->kind == INSTRUCTION_ADDRESS;
 	if (instruction->kind == INSTRUCTION_PLAIN && (instruction->written >> JFRPROF_REG_SP & 1))
 		instruction->kind = INSTRUCTION_SET_SP;
+	if (instruction->kind != INSTRUCTION_PLAIN)
+		instruction->amount = instruction_amount(code, *layout);
 	return true;
+}
+
+bool instruction_decode(const uint8_t *code, size_t size, struct instruction *instruction)
+{
+	struct instruction_layout layout;
+
+	return instruction_dissect(code, size, instruction, &layout);
 }
 
 size_t instruction_run_length(const uint8_t *code, size_t size)
@@ -168,10 +196,4 @@ size_t instruction_run_length(const uint8_t *code, size_t size)
 			return at;
 	}
 	return 0;
-}
-
-bool instruction_may_be_indirect_jump(const uint8_t *code, size_t size)
-{
-	/* Its opcode comes after at most `notrack` and a REX prefix. */
-	return memchr(code, 0xff, size < 3 ? size : 3);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define INSTRUCTION_NO_REGISTER 0xff
 
@@ -34,19 +35,43 @@ enum instruction_kind {
 struct instruction {
 	enum instruction_kind kind;
 	uint8_t length;
-	uint8_t reg; /* by its DWARF number */
+	uint8_t reg; /* by its DWARF number; for a call, what holds the pointer or its address */
 	bool is_relative;
 	uint16_t written; /* a bit for each general register */
 	int64_t amount;
 };
 
+/* Where an instruction's constants are. The bytes before them settle everything but its amount. */
+struct instruction_layout {
+	uint8_t head_size; /* prefixes, opcode and the choice of operands */
+	uint8_t amount_offset;
+	uint8_t amount_size; /* an amount has 1 or 4 bytes; any other size stands for 0 */
+	bool is_negated;
+};
+
 /* Returns false for bytes that are not an instruction of a user program. */
 bool instruction_decode(const uint8_t *code, size_t size, struct instruction *instruction);
 
+/* The same, and tells its layout. */
+bool instruction_dissect(const uint8_t *code, size_t size, struct instruction *instruction,
+			 struct instruction_layout *layout);
+
+/* @code is an instruction that has @layout. */
+static inline int64_t instruction_amount(const uint8_t *code, struct instruction_layout layout)
+{
+	int64_t amount = 0;
+	int32_t wide;
+
+	if (layout.amount_size == 1) {
+		amount = (int8_t)code[layout.amount_offset];
+	} else if (layout.amount_size == sizeof(wide)) {
+		memcpy(&wide, code + layout.amount_offset, sizeof(wide));
+		amount = wide;
+	}
+	return layout.is_negated ? -amount : amount;
+}
+
 /* Up to the first return or jump that no earlier branch leads past; 0 if there is none. */
 size_t instruction_run_length(const uint8_t *code, size_t size);
-
-/* A test that is far cheaper than decoding, and never wrong when it says no. */
-bool instruction_may_be_indirect_jump(const uint8_t *code, size_t size);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/x86_64/stubs.h"
 
+#include "base/macros.h"
 #include "symbols/x86_64/frame_shape.h"
 
 #define CONTEXT_START_SIZE 26
@@ -34,30 +35,43 @@ void stubs_patch_plt(struct table_builder *builder, const struct code_gap *plt)
 	}
 }
 
-/* A return address is looked up less one, so the rule starts a byte early. */
+struct stub {
+	uint8_t code[12];
+	uint8_t length;
+	uint8_t kind;  /* of its rule */
+	uint8_t early; /* 1 if its first byte is a return address, which is looked up less one */
+};
+
+static const struct stub stubs[] = {
+	/* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */
+	{ { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 }, 9, JFRPROF_RULE_SIGNAL, 1 },
+	{ { 0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05 }, 7, JFRPROF_RULE_SIGNAL, 1 },
+	/* The base of a fiber of Boost.Context: push %rbp; jmp *%rbx; [endbr64;] xor %rdi, %rdi */
+	{ { 0x55, 0xff, 0xe3, 0x48, 0x31, 0xff, 0xe8 }, 7, JFRPROF_RULE_END, 0 },
+	{ { 0x55, 0xff, 0xe3, 0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x31, 0xff }, 10, JFRPROF_RULE_END, 0 },
+};
+
 static void patch_each(struct table_builder *builder, const struct code_gap *gap,
-		       const uint8_t *pattern, size_t length)
+		       const struct stub *stub)
 {
 	const uint8_t *end = gap->code + (gap->range.end - gap->range.start), *at = gap->code;
-	const struct jfrprof_unwind_rule rule = { .kind = JFRPROF_RULE_SIGNAL };
+	const struct jfrprof_unwind_rule rule = { .kind = stub->kind };
 
-	for (; (at = memmem(at, end - at, pattern, length)); at += length) {
+	for (; (at = memmem(at, end - at, stub->code, stub->length)); at += stub->length) {
 		uint32_t start = gap->range.start + (at - gap->code);
 
 		if (start)
 			table_builder_patch(
-				builder, (struct code_range){ start - 1, start + length }, &rule);
+				builder,
+				(struct code_range){ start - stub->early, start + stub->length },
+				&rule);
 	}
 }
 
-void stubs_patch_signal_returns(struct table_builder *builder, const struct code_gap *gap)
+void stubs_patch_returns(struct table_builder *builder, const struct code_gap *gap)
 {
-	/* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */
-	static const uint8_t wide[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
-	static const uint8_t narrow[] = { 0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05 };
-
-	patch_each(builder, gap, wide, sizeof(wide));
-	patch_each(builder, gap, narrow, sizeof(narrow));
+	for (size_t i = 0; i < ARRAY_SIZE(stubs); i++)
+		patch_each(builder, gap, &stubs[i]);
 }
 
 void stubs_patch_context_start(struct table_builder *builder, const struct elf_file *file,

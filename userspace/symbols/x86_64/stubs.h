@@ -3,13 +3,13 @@
 #ifndef JFRPROF_SYMBOLS_X86_64_STUBS_H
 #define JFRPROF_SYMBOLS_X86_64_STUBS_H
 
-#include "symbols/unwind/code_flow.h"
+#include "symbols/unwind/table_builder.h"
 
 /* @plt is a run of whole PLT entries. */
 void stubs_patch_plt(struct table_builder *builder, const struct code_gap *plt);
 
-/* Looks in @gap for the code that signal handlers return to. */
-void stubs_patch_signal_returns(struct table_builder *builder, const struct code_gap *gap);
+/* Looks in @gap for the code that signal handlers and the first functions of fibers return to. */
+void stubs_patch_returns(struct table_builder *builder, const struct code_gap *gap);
 
 /* glibc's __start_context has CFI, but none that says that the stack ends there. */
 void stubs_patch_context_start(struct table_builder *builder, const struct elf_file *file,
