@@ -11,6 +11,7 @@
 #include "cpus.h"
 #include "device.h"
 #include "events/blocked.h"
+#include "events/doorbell.h"
 #include "events/library_calls.h"
 #include "events/load.h"
 #include "session.h"
@@ -174,21 +175,11 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	struct jfrprof_session *session;
 	session_call call;
 
-	switch (command) {
-	case JFRPROF_IOC_QUERY:
-		return jfrprof_emit_query(argument);
-	case JFRPROF_IOC_EMIT_ALLOC:
-		return jfrprof_emit_alloc(argument);
-	case JFRPROF_IOC_EMIT_FREE:
-		return jfrprof_emit_free(argument);
-	case JFRPROF_IOC_EMIT_SCOPE:
-		return jfrprof_emit_scope(argument);
-	case JFRPROF_IOC_CREATE:
+	if (command == JFRPROF_IOC_CREATE)
 		return may_record() ? create_session(file, argument) : -EPERM;
-	}
 	call = find_session_call(command);
 	if (!call)
-		return -ENOTTY;
+		return jfrprof_library_call(command, argument);
 	if (!may_record())
 		return -EPERM;
 	session = session_of(file);
@@ -203,6 +194,8 @@ static int device_mmap(struct file *file, struct vm_area_struct *vma)
 		return jfrprof_settings_map(vma);
 	if (vma->vm_pgoff == JFRPROF_TRIPWIRE_OFFSET >> PAGE_SHIFT)
 		return jfrprof_emit_map_tripwire(vma);
+	if (vma->vm_pgoff == JFRPROF_DOORBELL_OFFSET >> PAGE_SHIFT)
+		return jfrprof_doorbell_map(vma);
 	if (!may_record())
 		return -EPERM;
 	return session ? jfrprof_cpus_map_ring(session, vma) : -EBADFD;

@@ -4,7 +4,6 @@
 #include <linux/security.h>
 #include <linux/slab.h>
 
-#include "core/settings_page.h"
 #include "core/tunables.h"
 #include "cpus.h"
 #include "events/sampler.h"
@@ -153,7 +152,7 @@ static void store_config(struct jfrprof_session *session, const struct jfrprof_c
 static void announce_change(struct jfrprof_session *session)
 {
 	jfrprof_sampler_resync(session);
-	jfrprof_settings_changed();
+	jfrprof_spaces_notify_libraries(session);
 }
 
 int jfrprof_session_configure(struct jfrprof_session *session, struct jfrprof_config *config)
@@ -227,7 +226,7 @@ void jfrprof_session_stop(struct jfrprof_session *session)
 			jfrprof_cpus_park(session);
 			jfrprof_probes_remove(session);
 			jfrprof_worker_finish(session);
-			jfrprof_settings_changed();
+			jfrprof_spaces_notify_libraries(session);
 			jfrprof_netlink_notify(session, JFRPROF_CMD_STOPPED);
 		}
 	}

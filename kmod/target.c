@@ -5,7 +5,6 @@
 #include <linux/slab.h>
 
 #include "core/request.h"
-#include "core/settings_page.h"
 #include "events/sampler.h"
 #include "events/stall.h"
 #include "target.h"
@@ -227,7 +226,7 @@ void jfrprof_target_rescan(struct jfrprof_session *session)
 		jfrprof_count(session, THREADS_MISSED, 1);
 	jfrprof_sampler_resync(session);
 	jfrprof_scan_end(session);
-	jfrprof_settings_changed();
+	jfrprof_spaces_notify_libraries(session);
 }
 
 void jfrprof_target_cgroup_path(const struct jfrprof_session *session, char *text, size_t size)
@@ -302,6 +301,8 @@ void jfrprof_on_exec(void *data, struct task_struct *task, pid_t old_pid,
 		/* Joining a cgroup and then running a program is too quick for the rescan. */
 		add_in_probe(session, task, &found_running);
 	}
+	if (thread)
+		jfrprof_thread_introduce(session, thread, task);
 	local_irq_save(flags);
 	jfrprof_sampler_resync_here(session);
 	local_irq_restore(flags);

@@ -4,7 +4,8 @@
 
 STRESS := $(BUILD)/tests/stress/stress
 
-$(STRESS): $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/stress/*.c tests/stress/$(ARCHITECTURE)/*.c))
+$(STRESS): $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/stress/*.c tests/stress/$(ARCHITECTURE)/*.c)) \
+		$(BUILD)/pic/userspace/lib/core/$(ARCHITECTURE)/doorbell.o
 	$(call step,LD) $(CC) -pthread -o $@ $^ -lnl-genl-3 -lnl-3 -lcap -ldl
 
 .PHONY: stress

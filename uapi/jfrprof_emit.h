@@ -28,6 +28,31 @@ struct jfrprof_settings_page {
  */
 #define JFRPROF_TRIPWIRE_OFFSET (1ULL << 49)
 
+/*
+ * The doorbell takes the calls below through a page fault, so it needs no descriptor and no system
+ * call. Map two pages, PROT_READ, at this offset, which a regular file would refuse. The mapping
+ * survives fork() and close().
+ *
+ * The first page is a settings page of the process's own. Its generation changes only when a
+ * session that has the process does, and in a forked child. Read it before QUERY, and take it in
+ * place of out_generation.
+ *
+ * The second page is the doorbell. On x86-64 a ring is "test %eax, (%rdi)" with
+ *	rdi	the doorbell's address
+ *	rsi	a JFRPROF_IOC_* of this file, or JFRPROF_DOORBELL_CLOCK
+ *	rdx	the argument's address
+ *	rcx	the address of the instruction itself
+ * and leaves the result, or -errno, in rax. EFAULT also means that the argument was not resident:
+ * write to it and ring again. Like any page fault, a ring may wait for the mmap lock.
+ *
+ * Any other read of that page by the process, as under an emulator, jams the doorbell for good:
+ * rings then leave rax as it was, and sessions get HEAP_GAP and JFRPROF_THREAD_JAMMED. The kernel's
+ * own reads, for a debugger or a system call, fail and change nothing.
+ */
+#define JFRPROF_DOORBELL_OFFSET (1ULL << 63)
+#define JFRPROF_DOORBELL_DISTANCE 4096 /* from the start of the mapping */
+#define JFRPROF_DOORBELL_CLOCK 0       /* gives the caller's CLOCK_MONOTONIC, in nanoseconds */
+
 #define JFRPROF_LIBRARY_MALLOC (1U << 0) /* the interposer */
 #define JFRPROF_LIBRARY_API (1U << 1)	 /* scopes and arenas */
 
@@ -91,10 +116,13 @@ struct jfrprof_emit_free {
 #define JFRPROF_EMIT_FREE_SIZE_V1 16
 #define JFRPROF_IOC_EMIT_FREE _IO(JFRPROF_IOC_MAGIC, 0x42)
 
+/* duration_ns holds the scope's start instead, on the clock of end_ns. */
+#define JFRPROF_SCOPE_FROM_START (1U << 0)
+
 /* For every session whose threshold it meets. */
 struct jfrprof_emit_scope {
 	__u32 size;
-	__u32 flags;
+	__u32 flags; /* JFRPROF_SCOPE_FROM_START */
 	__aligned_u64 duration_ns;
 	/* The caller's CLOCK_MONOTONIC. The kernel undoes its time namespace; 0 means now. */
 	__aligned_u64 end_ns;

@@ -170,6 +170,16 @@ struct jfrprof_code_copy {
 #define JFRPROF_COMM_SIZE 16
 
 #define JFRPROF_THREAD_KERNEL (1U << 0)
+/*
+ * The rest describe the thread's address space, and are never taken back. When one is added, only
+ * the thread that caused it is sure to get a new record. While a session samples allocations, it
+ * gets a THREAD record for each program that it finds running or sees start, even an idle one.
+ */
+#define JFRPROF_THREAD_MALLOC_LIBRARY (1U << 1) /* JFRPROF_LIBRARY_MALLOC has sent QUERY */
+#define JFRPROF_THREAD_JAMMED (1U << 2)		/* its doorbell; see jfrprof_emit.h */
+#define JFRPROF_THREAD_32_BIT (1U << 3)
+#define JFRPROF_THREAD_STATIC (1U << 4) /* exec loaded no interpreter */
+#define JFRPROF_THREAD_SETUID (1U << 5) /* or anything else that sets AT_SECURE */
 
 /* Comes before a thread's first event, and again when any field has changed (a rename, exec). */
 struct jfrprof_thread_record {

@@ -4,6 +4,7 @@
 
 #include "core/argument.h"
 #include "core/compat.h"
+#include "core/listener.h"
 #include "core/settings_page.h"
 #include "events/library_calls.h"
 #include "stack/event_with_stack.h"
@@ -50,6 +51,19 @@ static bool records_caller(const struct jfrprof_cpu *cpu)
 	return cpu->running && jfrprof_target_still_covers_current(cpu->session);
 }
 
+/* If the ring is full, the caller's next event brings the THREAD record with the new traits. */
+static void add_traits(struct jfrprof_cpu *cpu, struct jfrprof_space *space, u32 traits)
+{
+	if ((traits & ~atomic_fetch_or(traits, &space->library_traits)) && records_caller(cpu))
+		jfrprof_thread_announce_slow(cpu->session, cpu->running, current,
+					     JFRPROF_FILL_FREES);
+}
+
+static u32 traits_of(const struct jfrprof_query *query)
+{
+	return query->flags & JFRPROF_LIBRARY_MALLOC ? JFRPROF_THREAD_MALLOC_LIBRARY : 0;
+}
+
 static void say_hello(struct jfrprof_cpu *cpu, struct jfrprof_space *space, u32 libraries)
 {
 	struct jfrprof_session *session = cpu->session;
@@ -71,6 +85,7 @@ static void answer_query(struct jfrprof_cpu *cpu, struct jfrprof_space *space, v
 	u64 interval = READ_ONCE(session->config.alloc_interval_bytes);
 	struct jfrprof_query *query = argument;
 
+	add_traits(cpu, space, traits_of(query));
 	/* The answer is for the whole process, so one thread that was missed must not change it. */
 	if (!jfrprof_target_still_covers_current(session) ||
 	    (!cpu->running && jfrprof_thread_find(cpu->session, current)))
@@ -91,7 +106,7 @@ static void answer_query(struct jfrprof_cpu *cpu, struct jfrprof_space *space, v
 		};
 }
 
-int jfrprof_emit_query(void __user *argument)
+static int emit_query(void __user *argument)
 {
 	struct jfrprof_query query;
 	int err = jfrprof_argument_read(&query, JFRPROF_LIBRARY_MALLOC | JFRPROF_LIBRARY_API,
@@ -99,6 +114,7 @@ int jfrprof_emit_query(void __user *argument)
 
 	if (err)
 		return err;
+	jfrprof_listener_add_traits(current->mm, traits_of(&query));
 	memset_after(&query, 0, flags);
 	query.out_generation = jfrprof_settings_generation();
 	query.out_scope_threshold_ns = JFRPROF_SCOPES_OFF;
@@ -149,7 +165,7 @@ static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 		jfrprof_space_mark_has_blocks(space);
 }
 
-int jfrprof_emit_alloc(const void __user *argument)
+static int emit_alloc(const void __user *argument)
 {
 	struct jfrprof_emit_alloc alloc;
 	int err = jfrprof_argument_read(&alloc, JFRPROF_ALLOC_UNTRACKED, argument);
@@ -179,7 +195,7 @@ static void write_free(struct jfrprof_cpu *cpu, struct jfrprof_space *space, voi
 		jfrprof_space_lose_frees(cpu->session, space);
 }
 
-int jfrprof_emit_free(const void __user *argument)
+static int emit_free(const void __user *argument)
 {
 	struct jfrprof_emit_free free;
 	int err = jfrprof_argument_read(&free, 0, argument);
@@ -193,6 +209,17 @@ static void write_gap(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void
 {
 	if (wants_frees(cpu, space))
 		jfrprof_space_lose_frees(cpu->session, space);
+}
+
+static void write_jam(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void *unused)
+{
+	add_traits(cpu, space, JFRPROF_THREAD_JAMMED);
+	write_gap(cpu, space, NULL);
+}
+
+void jfrprof_emit_jam(void)
+{
+	for_each_watcher(write_jam, NULL);
 }
 
 /* Only munmap() counts: exit, exec and a failed fork close the tripwire in a dead or other mm. */
@@ -236,20 +263,49 @@ static void write_scope(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 	jfrprof_event_write(cpu, &scope_kind, &record, scope->skip_below, count, &now);
 }
 
-int jfrprof_emit_scope(const void __user *argument)
+static u64 caller_clock_shift(void)
 {
 	struct timespec64 shift = {};
+
+	timens_add_monotonic(&shift);
+	return timespec64_to_ns(&shift);
+}
+
+u64 jfrprof_caller_clock_ns(void)
+{
+	return ktime_get_ns() + caller_clock_shift();
+}
+
+static int emit_scope(const void __user *argument)
+{
+	u64 now = ktime_get_ns(), shift = caller_clock_shift();
 	struct jfrprof_emit_scope scope;
-	int err = jfrprof_argument_read(&scope, 0, argument);
-	u64 now = ktime_get_ns();
+	int err = jfrprof_argument_read(&scope, JFRPROF_SCOPE_FROM_START, argument);
 
 	if (err)
 		return err;
 	/* Whatever the caller says, a scope lies between the boot and now. */
-	timens_add_monotonic(&shift);
-	scope.end_ns = scope.end_ns ? min(scope.end_ns - timespec64_to_ns(&shift), now) : now;
+	scope.end_ns = scope.end_ns ? min(scope.end_ns - shift, now) : now;
+	if (scope.flags & JFRPROF_SCOPE_FROM_START)
+		scope.duration_ns = scope.end_ns - min(scope.duration_ns - shift, scope.end_ns);
 	scope.duration_ns = min(scope.duration_ns, scope.end_ns);
 	scope.name[sizeof(scope.name) - 1] = 0;
 	for_each_watcher(write_scope, &scope);
 	return 0;
+}
+
+int jfrprof_library_call(unsigned int command, void __user *argument)
+{
+	switch (command) {
+	case JFRPROF_IOC_QUERY:
+		return emit_query(argument);
+	case JFRPROF_IOC_EMIT_ALLOC:
+		return emit_alloc(argument);
+	case JFRPROF_IOC_EMIT_FREE:
+		return emit_free(argument);
+	case JFRPROF_IOC_EMIT_SCOPE:
+		return emit_scope(argument);
+	default:
+		return -ENOTTY;
+	}
 }

@@ -8,10 +8,12 @@
 
 #include <linux/mm_types.h>
 
-int jfrprof_emit_query(void __user *argument);
-int jfrprof_emit_alloc(const void __user *argument);
-int jfrprof_emit_free(const void __user *argument);
-int jfrprof_emit_scope(const void __user *argument);
+/* Takes an ioctl of jfrprof_emit.h, or fails with ENOTTY. It sleeps only to fault @argument in. */
+int jfrprof_library_call(unsigned int command, void __user *argument);
+/* CLOCK_MONOTONIC in the caller's time namespace. */
+u64 jfrprof_caller_clock_ns(void);
+/* Tells the caller's sessions that its doorbell is jammed, so its frees go unreported. */
+void jfrprof_emit_jam(void);
 int jfrprof_emit_map_tripwire(struct vm_area_struct *vma);
 
 #endif

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/sched/mm.h>
 
+#include "core/listener.h"
 #include "core/ring_writer.h"
+#include "core/settings_page.h"
 #include "track/snapshot.h"
 #include "track/snapshot_report.h"
 #include "track/space.h"
@@ -49,6 +51,7 @@ struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct 
 			jfrprof_snapshot_install(session, &space->snapshot,
 						 jfrprof_snapshot_of(parent));
 		hash_add_rcu(session->spaces.by_mm, &space->hash, (unsigned long)space->mm);
+		atomic_or(jfrprof_listener_traits(space->mm), &space->library_traits);
 	}
 	space->references++;
 	return space;
@@ -92,6 +95,22 @@ bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrpr
 	}
 	raw_spin_unlock(&session->lock);
 	return reported;
+}
+
+void jfrprof_spaces_notify_libraries(struct jfrprof_session *session)
+{
+	struct jfrprof_space *space;
+	int bucket;
+
+	jfrprof_settings_changed();
+	rcu_read_lock();
+	hash_for_each_rcu(session->spaces.by_mm, bucket, space, hash) {
+		struct jfrprof_listener *listener = jfrprof_listener_find(space->mm);
+
+		if (listener)
+			jfrprof_listener_notify(listener);
+	}
+	rcu_read_unlock();
 }
 
 void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space)

@@ -39,6 +39,8 @@ struct jfrprof_space {
 	} blocked;
 	/* events/library_calls.c, under the session's lock: those the reader has been told of */
 	u32 libraries;
+	/* The listener's traits, kept here because the listener ends before the process's last event. */
+	atomic_t library_traits;
 	struct jfrprof_thinning scopes, allocs;
 	/* events/load.c, under control_mutex */
 	struct {
@@ -95,6 +97,9 @@ void jfrprof_space_put_at_exec(struct jfrprof_session *session, struct jfrprof_s
  */
 bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
 				   enum jfrprof_fill fill);
+
+/* Makes the libraries in the session's processes, and in no others, ask again. Context: a task. */
+void jfrprof_spaces_notify_libraries(struct jfrprof_session *session);
 
 /* Has the worker build and report a new snapshot. Context: interrupts off. */
 void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space);

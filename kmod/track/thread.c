@@ -5,6 +5,7 @@
 #include "core/ring_writer.h"
 #include "track/space.h"
 #include "track/thread.h"
+#include "track/traits.h"
 
 /* Context: the session's lock, which also keeps the leader from being freed. */
 static void read_identity(struct jfrprof_session *session, struct jfrprof_thread *thread,
@@ -95,6 +96,8 @@ int jfrprof_thread_add(struct jfrprof_session *session, struct task_struct *task
 		smp_mb();
 		if (READ_ONCE(task->__state) & TASK_DEAD)
 			jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_DEAD);
+		if (!origin->newborn)
+			jfrprof_thread_introduce(session, thread, task);
 		thread = NULL;
 	}
 	rcu_read_unlock();
@@ -156,9 +159,11 @@ bool jfrprof_thread_announce_slow(struct jfrprof_session *session, struct jfrpro
 	before = thread->identity;
 	if (task)
 		read_identity(session, thread, task);
+	space = space_of(session, thread);
+	if (space)
+		thread->identity.flags |= jfrprof_space_traits(space);
 	announced = (thread->announced && !memcmp(&before, &thread->identity, sizeof(before))) ||
 		    jfrprof_record_write(session, JFRPROF_RECORD_THREAD, &thread->identity, fill);
-	space = space_of(session, thread);
 	if (announced && space)
 		jfrprof_space_mark_known(space);
 	thread->known |= announced;
@@ -166,6 +171,16 @@ bool jfrprof_thread_announce_slow(struct jfrprof_session *session, struct jfrpro
 	smp_store_release(&thread->announced, announced);
 	raw_spin_unlock_irqrestore(&session->lock, flags);
 	return announced;
+}
+
+void jfrprof_thread_introduce(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			      struct task_struct *task)
+{
+	const struct jfrprof_space *space = rcu_dereference(thread->space);
+
+	if (READ_ONCE(session->config.alloc_interval_bytes) && jfrprof_thread_recorded(thread) &&
+	    space && !READ_ONCE(space->known))
+		jfrprof_thread_announce_slow(session, thread, task, JFRPROF_FILL_EMITTED);
 }
 
 static bool report_lost_periods(struct jfrprof_session *session, u64 thread_id, atomic64_t *lost)

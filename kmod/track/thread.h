@@ -140,6 +140,13 @@ enum jfrprof_thread_state jfrprof_thread_set_state(struct jfrprof_session *sessi
 						   struct jfrprof_thread *thread,
 						   enum jfrprof_thread_state state);
 
+/*
+ * Tells a reader that samples allocations of a program that has had no event, and may never have
+ * one, so that it can say whether the program is measured. Context: RCU; @task is the thread's.
+ */
+void jfrprof_thread_introduce(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			      struct task_struct *task);
+
 bool jfrprof_thread_announce_slow(struct jfrprof_session *session, struct jfrprof_thread *thread,
 				  struct task_struct *task, enum jfrprof_fill fill);
 

@@ -20,11 +20,12 @@ ROUNDS = {
     "stacks": 1,
     "sizes": 1,
     "overload": 1,
+    "doorbell": 1,
     "rights": 1,
     "reload": 2,
 }
 # The paths in which 6.1 differs from the debug kernel.
-ON_OLDEST = ["attach", "hotplug", "netlink", "stacks", "rights"]
+ON_OLDEST = ["attach", "hotplug", "netlink", "stacks", "doorbell", "rights"]
 
 
 def words(parts):

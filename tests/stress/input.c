@@ -109,7 +109,8 @@ static void random_mapping(void)
 {
 	const uint64_t ring = 4096 + client.create.out_ring_bytes;
 	const uint64_t offsets[] = { JFRPROF_SETTINGS_OFFSET, JFRPROF_TRIPWIRE_OFFSET,
-				     ring * random_below(6), 4096ULL * random_below(2000) };
+				     JFRPROF_DOORBELL_OFFSET, ring * random_below(6),
+				     4096ULL * random_below(2000) };
 	size_t length = random_below(2) ? ring : 4096 * (1 + random_below(2));
 	void *mapping =
 		mmap(NULL, length, random_below(8), random_below(4) ? MAP_SHARED : MAP_PRIVATE,

@@ -64,6 +64,7 @@ void stress_tunables(unsigned int rounds);
 void stress_stacks(unsigned int rounds);
 void stress_sizes(unsigned int rounds);
 void stress_overload(unsigned int rounds);
+void stress_doorbell(unsigned int rounds);
 void stress_rights(unsigned int rounds);
 
 #endif
