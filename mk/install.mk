@@ -49,6 +49,8 @@ install: userspace data $(TOOL_TO_INSTALL)
 	install -D -m 755 $(TOOL_TO_INSTALL) '$(DESTDIR)$(prefix)/bin/jfrprof'
 	$(call put,644,$(addprefix $(BUILD)/lib/,$(LIB_SONAME) libjfrprof.a libjfrprof-malloc.so),$(LIBDIR))
 	ln -sf $(LIB_SONAME) '$(DESTDIR)$(LIBDIR)/libjfrprof.so'
+	cp -RP --remove-destination $(PLATFORM_FOLDER) '$(DESTDIR)$(LIBDIR)'
+	chmod -R u=rwX,go=rX '$(DESTDIR)$(LIBDIR)/jfrprof'
 	$(call put,644,userspace/lib/include/jfrprof.h,$(prefix)/include)
 	$(call put,644,uapi/*.h,$(prefix)/include/jfrprof/uapi)
 	$(call put_edited,userspace/lib/api/jfrprof.pc.in,$(LIBDIR)/pkgconfig/jfrprof.pc)

@@ -191,14 +191,6 @@ def test_old_objects_keep_their_stacks_in_a_later_chunk(growth):
 lost_frees = scenario(
     STEPS
     + """
-    start_steps env LD_PRELOAD=$preload
-    jfrprof start --name sandbox --repository "$TMPDIR/sandbox" -p $pid --alloc 4k --leaks
-    step keep_malloc 5 1048576
-    step refuse_ioctl
-    step free_all
-    jfrprof stop sandbox -o sandbox.jfr
-    kill $pid
-
     echo 16 >/sys/module/jfrprof/parameters/ring_pages
     start_steps env LD_PRELOAD=$preload
     jfrprof start --name full --repository "$TMPDIR/full" -p $pid --alloc 4k --leaks
@@ -220,9 +212,8 @@ lost_frees = scenario(
 )
 
 
-@pytest.mark.parametrize("name", ["sandbox", "full"])
-def test_lost_free_is_no_leak_and_the_recording_says_so(lost_frees, name):
-    recording = lost_frees.recording(f"{name}.jfr")
+def test_lost_free_is_no_leak_and_the_recording_says_so(lost_frees):
+    recording = lost_frees.recording("full.jfr")
     assert bytes_by_site(recording, SAMPLE)["keep_malloc"] == 5 * MIB
     assert not recording.events(LIVE) and not recording.events(OLD)
     assert last_report(recording).incomplete
@@ -259,7 +250,7 @@ preloading = scenario(
 
 def test_existing_preload_is_kept_behind_the_library(preloading):
     first, second = preloading.text("variable").strip().split(":")
-    assert first.endswith("/lib/libjfrprof-malloc.so") and second == "libjemalloc.so.2"
+    assert first.endswith("/libjfrprof-malloc.so") and second == "libjemalloc.so.2"
     samples = preloading.recording("kept.jfr").events(SAMPLE)
     assert sum(100_000 < sample.weight < 102_000 for sample in samples) == 21
 

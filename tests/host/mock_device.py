@@ -13,8 +13,7 @@ from framework import built
 Query = namedtuple("Query", "pid library")
 Alloc = namedtuple("Alloc", "pid caller untracked session kind id address size interval")
 Free = namedtuple("Free", "pid id")
-Scope = namedtuple("Scope", "pid caller duration end name")
-Gap = namedtuple("Gap", "pid")
+Scope = namedtuple("Scope", "pid caller start name")
 
 KINDS = ["malloc", "calloc", "realloc", "aligned", "new", "new[]", "arena"]
 MALLOC_LIBRARY, API_LIBRARY = 1, 2
@@ -35,21 +34,29 @@ class Device:
         self.generation = 0
         self.set()
 
-    def set(self, *intervals, frees=True, threshold=SCOPES_OFF, absent=False, fixed_blocks=0):
+    def set(
+        self,
+        *intervals,
+        frees=True,
+        threshold=SCOPES_OFF,
+        absent=False,
+        paged_out=False,
+        fixed_blocks=0,
+    ):
         """Sessions 1, 2... sample at these intervals."""
         self.generation += 1
         answer = struct.pack("8xIIQ", self.generation, len(intervals), threshold)
         for session, interval in enumerate(intervals, 1):
             answer += struct.pack("IIQ", session, frees, interval)
         self.memory[ANSWER : ANSWER + len(answer)] = answer
-        struct.pack_into("IIQ", self.memory, 0, self.generation, absent, fixed_blocks)
+        struct.pack_into("IHHQ", self.memory, 0, self.generation, absent, paged_out, fixed_blocks)
 
     @property
     def system_calls(self):
         return struct.unpack_from("Q", self.memory, 16)[0]
 
     def take(self, kind=object):
-        """The calls since the last take(). One sent to a wrong descriptor fails the test."""
+        """The calls since the last take()."""
         (count,) = struct.unpack_from("Q", self.memory, 24)
         struct.pack_into("Q", self.memory, 24, 0)
         calls = (self.decode(CALLS + CALL_SIZE * index) for index in range(count))
@@ -68,11 +75,8 @@ class Device:
             return Alloc(pid, caller, bool(flags), session, KINDS[how], *rest)
         if kind == 3:
             return Free(pid, *fields("8xQ"))
-        if kind == 4:
-            duration, end, name = fields("8xQQ8x128s")
-            return Scope(pid, caller, duration, end, name.split(b"\0")[0].decode())
-        assert kind == 5, "a call went to a descriptor that is not the device"
-        return Gap(pid)
+        start, name = fields("8xQ16x128s")
+        return Scope(pid, caller, start, name.split(b"\0")[0].decode())
 
     def environment(self, preload=True, allocator=""):
         library = built("tests/mock/libjfrprof-malloc.so")

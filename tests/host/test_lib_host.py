@@ -149,3 +149,26 @@ def test_program_built_with_a_sanitizer(device, tmp_path, monkeypatch, sanitizer
     monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
     calls = assert_unchanged(device, tmp_path / "a")
     assert sum(isinstance(call, Alloc) and call.size == 4444 for call in calls) == 1
+
+
+MUSL_FAMILY = """
+#define _GNU_SOURCE
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(void) {
+    void *blocks[] = { malloc(100001), calloc(2, 50001), realloc(malloc(9), 100003),
+        reallocarray(NULL, 4, 25001), aligned_alloc(64, 100032), memalign(64, 100006),
+        valloc(100007), NULL };
+    printf("%d\\n", posix_memalign(&blocks[7], 64, 100008));
+    for (int i = 0; i < 8; i++) printf("%d\\n", malloc_usable_size(blocks[i]) > 100000), free(blocks[i]);
+}
+"""
+
+
+def test_musl_program_is_unchanged_and_each_block_counted_once(device, tmp_path):
+    program = tmp_path / "musl"
+    output_of("musl-gcc", "-fno-builtin", "-xc", "-", "-o", program, input=MUSL_FAMILY)
+    calls = assert_unchanged(device, program)
+    assert list(Counter(a.size for a in family_blocks(calls)).values()) == [1] * 8
+    assert not family_blocks(unfreed(calls))

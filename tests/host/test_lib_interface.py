@@ -1,5 +1,7 @@
 """What programs are compiled and linked against, and so can never change."""
 
+import re
+
 import pytest
 from framework import TOP, built
 from mock_device import output_of
@@ -69,10 +71,11 @@ def test_interposer_exports_the_malloc_family_and_all_of_libstdcxxs_operators():
 
 
 @pytest.mark.parametrize("name", ["libjfrprof.so", "libjfrprof-malloc.so"])
-def test_library_needs_only_libc(name):
+def test_library_needs_only_libc_and_no_recent_one(name):
     lines = output_of("readelf", "-d", built(f"lib/{name}")).splitlines()
-    needed = {line.split()[-1] for line in lines if "NEEDED" in line}
-    assert needed - {"[ld-linux-x86-64.so.2]"} == {"[libc.so.6]"}
+    assert {line.split()[-1] for line in lines if "NEEDED" in line} == {"[libc.so.6]"}
+    versions = re.findall(r"@GLIBC_2\.(\d+)", output_of("nm", "-Du", built(f"lib/{name}")))
+    assert max(map(int, versions)) <= 17
 
 
 @pytest.mark.parametrize("standard", ["c99", "c11", "c17", "c++11", "c++17", "c++20"])

@@ -1,11 +1,10 @@
 """Which blocks the libraries sample and which frees they report, against a mock of the device."""
 
 import math
-import time
 
 import pytest
 from framework import built
-from mock_device import MALLOC_LIBRARY, Alloc, Device, Free, Gap, Query, unfreed, weight
+from mock_device import MALLOC_LIBRARY, Alloc, Device, Free, Query, unfreed, weight
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 AT_1000 = [4, 7, 10, 14, 17, 20]
@@ -94,10 +93,9 @@ def test_first_block_of_a_thread_or_child_has_the_usual_chance(device, how):
 def test_each_process_asks_once_per_generation(device):
     with device.steps() as step:
         assert [q.library for q in device.take(Query)].count(MALLOC_LIBRARY) == 1
-        before = device.system_calls
         step("churn", 1000, MIB)
         step("churn_in_threads", 20, 64)
-        assert device.system_calls == before
+        assert not device.take()
         device.set()
         step("churn_in_threads", 20, 64)
         step("churn_in_children", 2, 64)
@@ -146,40 +144,43 @@ def test_block_freed_unseen_is_reported_when_its_address_is_sampled_again(device
     assert first.address == second.address and first.id == freed.id != second.id
 
 
-@pytest.mark.parametrize("how", ["close_descriptors", "reuse_descriptors"])
-def test_device_is_opened_again(device, how):
-    device.set(1)
+@pytest.mark.parametrize("at_start, fewest, most", [((), 55_000, 87_040), ((1,), 150_000, 150_000)])
+def test_room_for_blocks_is_set_at_start_up_and_the_rest_are_untracked(
+    device, at_start, fewest, most
+):
+    device.set(*at_start)
+    with device.steps() as step:
+        device.set(1)
+        step("churn", 1, 2 * MIB)
+        device.take()
+        step("keep_malloc", 150_000, 100)
+        tracked = [a.id for a in device.take(Alloc) if not a.untracked]
+        step("free_all")
+        assert fewest <= len(tracked) <= most
+        assert sorted(f.id for f in device.take(Free)) == tracked
+
+
+def test_call_is_repeated_when_its_argument_was_paged_out(device):
+    device.set(1, paged_out=True)
     with device.steps() as step:
         step("keep_malloc", 3, 1000)
-        step(how)
         step("free_all")
-    assert [type(call) for call in device.take((Alloc, Free, Gap))] == [Alloc] * 3 + [Free] * 3
+    assert [type(call) for call in device.take((Alloc, Free))] == [Alloc] * 3 + [Free] * 3
 
 
-def test_free_that_cannot_be_sent_trips_the_wire_each_time(device):
-    device.set(1)
-    with device.steps() as step:
-        for _ in range(2):
-            device.memory[4] = False
-            step("keep_malloc", 3, 1000)
-            device.memory[4] = True
-            step("close_descriptors")
-            step("free_all")
-            assert [type(call) for call in device.take((Alloc, Free, Gap))] == [Alloc] * 3 + [Gap]
-
-
-def test_module_loaded_later_is_found(device):
-    device.set(absent=True)
+@pytest.mark.parametrize("absent", [False, True])
+def test_no_system_call_after_start_up(device, absent):
+    device.set(absent=absent)
     with device.steps() as step:
         before = device.system_calls
-        step("churn", 10_000, MIB)
-        assert device.system_calls - before < 1000
-        device.set(1)
-        deadline = time.monotonic() + 60
-        while not device.take(Alloc):
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-            step("churn", 16, 2 * MIB)
+        device.set(1, threshold=0)
+        step("churn", 100, MIB)
+        step("keep_malloc", 20_000, 100)
+        step("churn_in_threads", 2, 64)
+        step("churn_in_children", 2, 64)
+        step("run_scopes", 10)
+        assert bool(device.take(Alloc)) != absent
+        assert device.system_calls == before
 
 
 def test_arena_example_reports_its_blocks_and_their_reset(device):

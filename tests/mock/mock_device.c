@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Stands in for the module, so that the libraries can be tested on the host. The linker wraps two
+ * Stands in for the module, so that the libraries can be tested on the host. The linker wraps three
  * of their functions with these. Settings and a log of calls are in the file mock-device of the
  * working directory, which tests/host/mock_device.py writes and reads. /dev/full plays the device node.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
+#include <time.h>
 
 #include "lib/core/system_call.h"
 #include "uapi/jfrprof_emit.h"
@@ -19,9 +19,7 @@ enum call_type {
 	QUERY = 1,
 	ALLOC,
 	FREE,
-	SCOPE,
-	GAP,
-	STRAY
+	SCOPE
 };
 
 struct call {
@@ -33,7 +31,8 @@ struct call {
 
 struct mock {
 	uint32_t generation;
-	uint32_t absent;
+	uint16_t absent;
+	uint16_t paged_out;	   /* each call fails once, as if its argument were not resident */
 	uint64_t fixed_block_size; /* not 0: distances are fixed, and all blocks have this size */
 	_Atomic uint64_t nr_system_calls;
 	_Atomic uint64_t nr_calls;
@@ -43,6 +42,9 @@ struct mock {
 
 long __real_system_call(long number, long a, long b, long c, long d, long e, long f);
 long __wrap_system_call(long number, long a, long b, long c, long d, long e, long f);
+long __wrap_doorbell_ring(const void *doorbell, unsigned int command, void *argument);
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+		      void *object) __attribute__((weak));
 uint64_t __real_random_distance(uint64_t *state, uint64_t interval);
 uint64_t __wrap_random_distance(uint64_t *state, uint64_t interval);
 
@@ -51,7 +53,18 @@ uint64_t __wrap_random_distance(uint64_t *state, uint64_t interval);
 	__real_system_call(SYS_##name, (long)(a), (long)(b), c, d, e, f)
 
 static struct mock *mock;
-static char tripwire;
+
+/* The module gives a forked child a page of its own. Here the parent sees the change too. */
+static void change_generation(void)
+{
+	mock->generation += 1000;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	if (__register_atfork)
+		__register_atfork(NULL, NULL, change_generation, NULL);
+}
 
 static void map_mock(void)
 {
@@ -82,22 +95,26 @@ static long log_call(enum call_type type, const void *argument, size_t size, uin
 	return 0;
 }
 
-static bool is_device(int fd)
+long __wrap_doorbell_ring(const void *doorbell, unsigned int command, void *argument)
 {
-	struct stat status;
-
-	return !REAL(fstat, fd, &status) && status.st_rdev == makedev(1, 7);
-}
-
-static long device_ioctl(unsigned long command, void *argument)
-{
+	static __thread bool failed __attribute__((tls_model("initial-exec")));
 	const struct jfrprof_emit_alloc *alloc = argument;
 	const struct jfrprof_emit_scope *scope = argument;
+	struct timespec now;
 
+	if (doorbell != (char *)mock + JFRPROF_DOORBELL_DISTANCE)
+		abort();
+	if (command == JFRPROF_DOORBELL_CLOCK) {
+		REAL(clock_gettime, CLOCK_MONOTONIC, &now);
+		return now.tv_sec * 1000000000L + now.tv_nsec;
+	}
+	failed = mock->paged_out && !failed;
+	if (failed)
+		return -EFAULT;
 	switch (command) {
 	case JFRPROF_IOC_QUERY:
 		log_call(QUERY, argument, 8, 0);
-		copy(argument, &mock->answer, sizeof(mock->answer));
+		copy((char *)argument + 8, (char *)&mock->answer + 8, sizeof(mock->answer) - 8);
 		return 0;
 	case JFRPROF_IOC_EMIT_ALLOC:
 		return log_call(ALLOC, alloc, sizeof(*alloc), alloc->skip_below);
@@ -115,20 +132,10 @@ long __wrap_system_call(long number, long a, long b, long c, long d, long e, lon
 	if (!mock)
 		map_mock();
 	mock->nr_system_calls++;
-	if (number == SYS_openat)
-		return mock->absent ? -ENOENT : REAL(openat, a, "/dev/full", c);
-	if (number == SYS_ioctl)
-		return is_device(a) ? device_ioctl(b, (void *)c) : log_call(STRAY, "", 0, 0);
-	if (number == SYS_mmap && !(d & MAP_ANONYMOUS) && !is_device(e))
-		return log_call(STRAY, "", 0, 0) - ENODEV;
-	if (number == SYS_mmap && f == JFRPROF_SETTINGS_OFFSET)
+	if (number == SYS_openat || number == SYS_open)
+		return mock->absent ? -ENOENT : REAL(open, "/dev/full", O_RDONLY);
+	if (number == SYS_mmap && (uint64_t)f == JFRPROF_DOORBELL_OFFSET)
 		return (long)mock;
-	if (number == SYS_mmap && f == JFRPROF_TRIPWIRE_OFFSET)
-		return (long)&tripwire;
-	if (number == SYS_munmap && a == (long)&tripwire)
-		return log_call(GAP, "", 0, 0);
-	if (number == SYS_munmap && a == (long)mock)
-		return 0;
 	return __real_system_call(number, a, b, c, d, e, f);
 }
 

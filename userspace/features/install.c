@@ -11,6 +11,7 @@
 #include "features/renames.h"
 #include "features/scopes.h"
 #include "features/stalls.h"
+#include "features/static_command.h"
 #include "recorder/feature.h"
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
@@ -19,6 +20,7 @@ static int (*const installers[])(struct recorder *recorder, struct error *error)
 	leaks_install,		 preload_install,
 	missing_library_install, machine_context_install,
 	loads_install,		 own_memory_install,
+	static_command_install,
 };
 
 /* Likewise, for the events that a target can make at will. */

@@ -5,16 +5,11 @@
  * at the end; they take up to two numbers.
  */
 /* Build with: -fno-builtin */
-#include <fcntl.h>
 #include <jfrprof.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -134,35 +129,6 @@ static void churn_in_children(void)
 	}
 }
 
-static void close_descriptors(void)
-{
-	closefrom(3);
-}
-
-static void reuse_descriptors(void)
-{
-	int fd = open("/dev/null", O_RDONLY);
-
-	for (int other = 3; other < 1024; other++)
-		if (other != fd && fcntl(other, F_GETFD) >= 0)
-			dup2(fd, other);
-}
-
-static void refuse_ioctl(void)
-{
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = { sizeof(filter) / sizeof(filter[0]), filter };
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
-		abort();
-}
-
 static struct jfrprof_scope open_scope;
 
 static void begin_scope(void)
@@ -205,9 +171,6 @@ static const struct {
 	STEP(fill_arena),
 	STEP(churn_in_threads),
 	STEP(churn_in_children),
-	STEP(close_descriptors),
-	STEP(reuse_descriptors),
-	STEP(refuse_ioctl),
 	STEP(begin_scope),
 	STEP(end_scope),
 	STEP(run_scopes),

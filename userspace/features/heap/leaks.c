@@ -230,8 +230,7 @@ static void before_dump(void *state, bool last)
 	if (last && is_incomplete(leaks))
 		recorder_warn(
 			leaks->recorder,
-			"leak figures are too low: some blocks or frees could not be recorded; lengthen --alloc or raise ring_pages, and keep " JFRPROF_DEVICE
-			" within the target's reach");
+			"leak figures are too low: some blocks or frees could not be recorded; lengthen --alloc or raise ring_pages");
 }
 
 static void destroy(void *state)

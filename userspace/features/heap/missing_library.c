@@ -1,39 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Warns about the targets that run without libjfrprof-malloc, which says hello in the others. */
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
+/*
+ * Records which targets' allocations are not measured, and why. All of it comes from the flags of
+ * the module's THREAD records: reading /proc would let a target block the draining thread.
+ */
 #include <string.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 #include "base/map.h"
 #include "features/heap/heap.h"
 #include "uapi/jfrprof_emit.h"
 
-#define HELLO_PATIENCE_NS (3 * NSEC_PER_SEC)
+/* A new program has this long to load the library; less if a report is due. */
+#define PATIENCE_NS (10 * NSEC_PER_SEC)
+#define PATIENCE_AT_DUMP_NS (NSEC_PER_SEC / 4)
+#define SILENCE_NS (3 * NSEC_PER_SEC)
 #define MAX_WARNINGS 8
-#define MAX_NAMES 4096
+/* Every chunk repeats the programs, so the later ones share one entry with no name. */
+#define MAX_PROGRAMS 64
 
-/* An address space of the command or of its descendants. */
-struct listened_space {
-	uint64_t seen_at;
+#define IGNORES_PRELOAD (JFRPROF_THREAD_32_BIT | JFRPROF_THREAD_STATIC | JFRPROF_THREAD_SETUID)
+
+/* An address space that is not known to be measured, or a program that is known not to be. */
+struct process {
+	uint64_t awaited_space; /* while the library may yet arrive there, else 0 */
+	uint64_t loading_since; /* 0 if it was running before the recording */
 	uint32_t pid;
+	uint32_t flags; /* JFRPROF_THREAD_* */
 	char name[JFRPROF_COMM_SIZE];
-	bool settled; /* it said hello, or was warned about */
-	bool slow;    /* it has the library, and is only judged when it ends */
 };
 
 struct library_check {
 	struct recorder *recorder;
-	const struct target_options *target;
-	char *path;	   /* NULL if the library was not found */
-	struct map spaces; /* id -> struct listened_space */
-	/* A child that only forks need not say hello, so each program name is judged once. */
-	struct map settled_names;
+	enum target_kind target_kind;
+	char *path;	      /* NULL if the library was not found */
+	struct map undecided; /* space id -> struct process */
+	struct process unmeasured[MAX_PROGRAMS + 1];
+	size_t nr_unmeasured;
 	uint64_t started_at;
-	unsigned int warnings;
 	bool heard_any;
+	bool warned_of_silence;
 };
 
 static const char *library_path(const struct library_check *check)
@@ -41,176 +46,203 @@ static const char *library_path(const struct library_check *check)
 	return check->path ?: MALLOC_LIBRARY;
 }
 
-/* Also true when the maps cannot be read: there is then nothing certain to warn about. */
-static bool maps_library(pid_t pid)
+static const char *reason_of(const struct process *process)
 {
-	char text[PATH_MAX + 128];
-	bool found = true; /* the maps of a process that has just ended are empty */
-	FILE *maps;
+	if (!process->pid && !process->name[0])
+		return "there are too many to list";
+	if (process->flags & JFRPROF_THREAD_JAMMED)
+		return "it runs under an emulator such as valgrind, or has read all its own mappings";
+	if (process->flags & JFRPROF_THREAD_32_BIT)
+		return "it is a 32-bit program, and did not load libjfrprof-malloc";
+	if (process->flags & JFRPROF_THREAD_STATIC)
+		return "it is a static program, and did not load libjfrprof-malloc";
+	if (process->flags & JFRPROF_THREAD_SETUID)
+		return "it is setuid or has capabilities, and did not load libjfrprof-malloc";
+	return "it did not load libjfrprof-malloc, or could not open " JFRPROF_DEVICE
+	       " when it started";
+}
 
-	snprintf(text, sizeof(text), "/proc/%d/maps", pid);
-	maps = fopen(text, "re");
-	if (!maps)
-		return true;
-	while (fgets(text, sizeof(text), maps)) {
-		found = strstr(text, "/" MALLOC_LIBRARY);
-		if (found)
-			break;
+static void write_unmeasured(struct jfr_writer *writer, const struct process *process, uint64_t now)
+{
+	jfr_write(writer, unmeasured_heap, .time = now, .pid = process->pid, .name = process->name,
+		  .reason = reason_of(process));
+}
+
+/* Most processes of a cgroup or a machine are not expected to have the library. */
+static bool names_its_targets(const struct library_check *check)
+{
+	return check->target_kind != TARGET_CGROUP && check->target_kind != TARGET_ALL;
+}
+
+static void warn(const struct library_check *check, const struct process *process)
+{
+	bool curable = !(process->flags & (IGNORES_PRELOAD | JFRPROF_THREAD_JAMMED));
+
+	recorder_warn(check->recorder,
+		      "the allocations and leaks of %s (pid %u) are not measured: %s%s%s",
+		      process->name, process->pid, reason_of(process),
+		      curable ? "; load the module, then start it with LD_PRELOAD=" : "",
+		      curable ? library_path(check) : "");
+}
+
+/* One process stands for all that have its name and its reason. */
+static void add_unmeasured(struct library_check *check, const struct process *process)
+{
+	struct process *entry = check->unmeasured + check->nr_unmeasured;
+
+	if (check->nr_unmeasured > MAX_PROGRAMS)
+		return;
+	for (struct process *known = check->unmeasured; known < entry; known++) {
+		if (strcmp(known->name, process->name) ||
+		    strcmp(reason_of(known), reason_of(process)))
+			continue;
+		if (!process->awaited_space)
+			known->awaited_space = 0;
+		return;
 	}
-	fclose(maps);
-	return found;
+	if (check->nr_unmeasured++ < MAX_PROGRAMS)
+		*entry = *process;
+	write_unmeasured(recorder_writer(check->recorder), entry, recorder_now(check->recorder));
+	if (names_its_targets(check) && check->nr_unmeasured <= MAX_WARNINGS)
+		warn(check, entry);
 }
 
-/* An idle process says hello only when it next allocates, so look for the library instead. */
-static void check_attached(struct library_check *check, pid_t pid)
+/* The program was only slow to start, so later chunks do not list it. */
+static void withdraw(struct library_check *check, uint64_t space_id)
 {
-	char device[64];
-
-	snprintf(device, sizeof(device), "/proc/%d/root" JFRPROF_DEVICE, pid);
-	if (!maps_library(pid))
-		recorder_warn(
-			check->recorder,
-			"process %d runs without libjfrprof-malloc, so its allocations and leaks are not recorded; start it with LD_PRELOAD=%s",
-			pid, library_path(check));
-	else if (access(device, F_OK) && errno == ENOENT)
-		recorder_warn(
-			check->recorder,
-			"process %d has no " JFRPROF_DEVICE
-			" in its root, so its allocations and leaks may not be recorded; give its container that device",
-			pid);
+	for (size_t i = 0; check->nr_unmeasured <= MAX_PROGRAMS && i < check->nr_unmeasured; i++) {
+		if (check->unmeasured[i].awaited_space == space_id) {
+			check->unmeasured[i] = check->unmeasured[--check->nr_unmeasured];
+			check->unmeasured[check->nr_unmeasured] = (struct process){ 0 };
+		}
+	}
 }
 
-/* Returns whether the name is new. */
-static bool settle(struct library_check *check, struct listened_space *space)
+static void forget(struct library_check *check, uint64_t space_id)
 {
-	uint64_t key = hash_bytes(space->name, strlen(space->name));
-
-	space->settled = true;
-	if (map_find(&check->settled_names, key) || check->settled_names.count == MAX_NAMES)
-		return false;
-	return map_insert(&check->settled_names, key);
+	mem_free(MEM_ALLOCATIONS, map_get(&check->undecided, space_id));
+	map_remove(&check->undecided, space_id);
 }
 
-static void check_silent(struct library_check *check, struct listened_space *space)
+static void await_library(struct library_check *check, uint64_t space_id,
+			  const struct process *seen)
 {
-	if (!space->settled && settle(check, space) && check->warnings++ < MAX_WARNINGS)
-		recorder_warn(
-			check->recorder,
-			"%s (pid %u) did not load libjfrprof-malloc or cannot open " JFRPROF_DEVICE
-			", so its allocations and leaks are not recorded; static, setuid and 32-bit programs ignore LD_PRELOAD=%s",
-			space->name, space->pid, library_path(check));
+	struct process *process;
+
+	if (map_get(&check->undecided, space_id))
+		return;
+	process = mem_alloc(MEM_ALLOCATIONS, sizeof(*process));
+	if (process && !map_put(&check->undecided, space_id, process)) {
+		*process = *seen;
+		process->awaited_space = space_id;
+		return;
+	}
+	mem_free(MEM_ALLOCATIONS, process);
+	add_unmeasured(check, seen);
 }
 
 static void handle_thread(void *state, const struct event *event)
 {
+	const struct jfrprof_thread_record *thread = (const void *)event->record;
 	struct library_check *check = state;
-	struct listened_space *space = map_get(&check->spaces, event->space_id);
+	bool found_running = !check->started_at && check->target_kind != TARGET_COMMAND;
+	struct process seen = {
+		.loading_since = found_running ? 0 : thread->header.time_ns,
+		.pid = thread->pid,
+		.flags = thread->flags,
+	};
 
-	if (space || !event->space_id || check->target->kind != TARGET_COMMAND)
+	if (!thread->space_id)
 		return;
-	space = mem_calloc(MEM_ALLOCATIONS, 1, sizeof(*space));
-	if (!space || map_put(&check->spaces, event->space_id, space)) {
-		mem_free(MEM_ALLOCATIONS, space);
-		return;
+	memcpy(seen.name, thread->process_name, sizeof(seen.name) - 1);
+	if (thread->flags & (JFRPROF_THREAD_MALLOC_LIBRARY | JFRPROF_THREAD_JAMMED)) {
+		check->heard_any = true;
+		withdraw(check, thread->space_id);
+		forget(check, thread->space_id);
+	} else {
+		await_library(check, thread->space_id, &seen);
 	}
-	space->seen_at = event->record->time_ns;
-	space->pid = event->thread->pid;
-	memcpy(space->name, event->thread->process_name, sizeof(space->name) - 1);
-}
-
-static void handle_hello(void *state, const struct event *event)
-{
-	const struct jfrprof_hello_record *hello = (const void *)event->record;
-	struct library_check *check = state;
-	struct listened_space *space = map_get(&check->spaces, event->space_id);
-
-	if (!(hello->libraries & JFRPROF_LIBRARY_MALLOC))
-		return;
-	check->heard_any = true;
-	if (space)
-		settle(check, space);
+	if (thread->flags & JFRPROF_THREAD_JAMMED)
+		add_unmeasured(check, &seen);
 }
 
 static void handle_space_end(void *state, const struct event *event)
 {
 	const struct jfrprof_space_end_record *end = (const void *)event->record;
 	struct library_check *check = state;
-	struct listened_space *space = map_get(&check->spaces, end->space_id);
+	struct process *process = map_get(&check->undecided, end->space_id);
 
-	if (!space)
-		return;
-	if (!(end->flags & JFRPROF_SPACE_ENDED_BY_EXEC))
-		check_silent(check, space);
-	map_remove(&check->spaces, end->space_id);
-	mem_free(MEM_ALLOCATIONS, space);
+	/* What goes on to run another program is a wrapper, and leaves no leak. */
+	if (process && !(end->flags & JFRPROF_SPACE_ENDED_BY_EXEC)) {
+		process->awaited_space = 0;
+		add_unmeasured(check, process);
+	}
+	forget(check, end->space_id);
 }
 
-/* Most processes of a cgroup or a machine are not expected to have the library. */
+static void judge_silent(struct library_check *check, uint64_t patience_ns, uint32_t without_delay)
+{
+	uint64_t now = recorder_now(check->recorder);
+
+	map_for_each(slot, &check->undecided)
+	{
+		const struct process *process = slot->pointer;
+
+		if (!process->loading_since || now >= process->loading_since + patience_ns ||
+		    (process->flags & without_delay))
+			add_unmeasured(check, process);
+	}
+}
+
 static void check_any_heard(struct library_check *check)
 {
-	if (check->target->kind != TARGET_CGROUP && check->target->kind != TARGET_ALL)
+	if (names_its_targets(check) || check->heard_any || check->warned_of_silence)
 		return;
-	if (!check->heard_any && !check->warnings++)
-		recorder_warn(
-			check->recorder,
-			"no target has reported an allocation yet; only programs started with LD_PRELOAD=%s do",
-			library_path(check));
+	check->warned_of_silence = true;
+	recorder_warn(
+		check->recorder,
+		"no target has reported an allocation yet; only programs started with LD_PRELOAD=%s do",
+		library_path(check));
+}
+
+static void chunk_begun(void *state, struct jfr_writer *writer, uint64_t now)
+{
+	const struct library_check *check = state;
+
+	for (size_t i = 0; i < check->nr_unmeasured; i++)
+		write_unmeasured(writer, &check->unmeasured[i], now);
 }
 
 static void drained(void *state)
 {
 	struct library_check *check = state;
 
-	if (check->started_at)
-		return;
-	check->started_at = recorder_now(check->recorder);
-	for (size_t i = 0; i < check->target->nr_pids; i++)
-		check_attached(check, check->target->pids[i]);
+	if (!check->started_at)
+		check->started_at = recorder_now(check->recorder);
 }
 
 static void tick(void *state)
 {
 	struct library_check *check = state;
-	uint64_t now = recorder_now(check->recorder);
 
-	map_for_each(slot, &check->spaces)
-	{
-		struct listened_space *space = slot->pointer;
-
-		if (space->settled || space->slow || now < space->seen_at + HELLO_PATIENCE_NS)
-			continue;
-		space->slow = maps_library(space->pid);
-		if (!space->slow)
-			check_silent(check, space);
-	}
-	if (check->started_at && now > check->started_at + HELLO_PATIENCE_NS)
+	judge_silent(check, PATIENCE_NS, 0);
+	if (check->started_at && recorder_now(check->recorder) > check->started_at + SILENCE_NS)
 		check_any_heard(check);
 }
 
 static void before_dump(void *state, bool last)
 {
-	struct library_check *check = state;
-
-	if (!last)
-		return;
-	map_for_each(slot, &check->spaces)
-	{
-		struct listened_space *space = slot->pointer;
-
-		/* A younger one may still be loading. */
-		if (recorder_now(check->recorder) > space->seen_at + HELLO_PATIENCE_NS)
-			check_silent(check, space);
-	}
-	check_any_heard(check);
+	judge_silent(state, PATIENCE_AT_DUMP_NS, IGNORES_PRELOAD);
+	if (last)
+		check_any_heard(state);
 }
 
 static void destroy(void *state)
 {
 	struct library_check *check = state;
 
-	map_for_each(slot, &check->spaces) mem_free(MEM_ALLOCATIONS, slot->pointer);
-	map_free(&check->spaces);
-	map_free(&check->settled_names);
+	map_for_each(slot, &check->undecided) mem_free(MEM_ALLOCATIONS, slot->pointer);
+	map_free(&check->undecided);
 	mem_free(MEM_ALLOCATIONS, check->path);
 	mem_free(MEM_ALLOCATIONS, check);
 }
@@ -219,14 +251,13 @@ int missing_library_install(struct recorder *recorder, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_THREAD] = handle_thread,
-		.handle[JFRPROF_RECORD_HELLO] = handle_hello,
 		.handle[JFRPROF_RECORD_SPACE_END] = handle_space_end,
+		.chunk_begun = chunk_begun,
 		.drained = drained,
 		.tick = tick,
 		.before_dump = before_dump,
 		.destroy = destroy,
 	};
-	const struct recorder_options *options = recorder_options(recorder);
 	struct library_check *check;
 
 	if (!samples_heap(recorder))
@@ -235,10 +266,9 @@ int missing_library_install(struct recorder *recorder, struct error *error)
 	if (check)
 		*check = (struct library_check){
 			.recorder = recorder,
-			.target = &options->target,
+			.target_kind = recorder_options(recorder)->target.kind,
 			.path = preload_find_library(),
-			.spaces = MAP_INIT(MEM_ALLOCATIONS),
-			.settled_names = MAP_INIT(MEM_ALLOCATIONS),
+			.undecided = MAP_INIT(MEM_ALLOCATIONS),
 		};
 	if (!check || recorder_add_feature(recorder, &feature, check))
 		return refuse(error, "cannot record allocations: out of memory");

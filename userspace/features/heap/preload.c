@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "features/heap/heap.h"
@@ -14,6 +15,15 @@
 #ifndef LIBRARY_DIRECTORY
 #define LIBRARY_DIRECTORY "../lib"
 #endif
+
+/*
+ * glibc's loader complains of a preloaded library that is of another word size, so a 32-bit child
+ * must find a file of its own. The loader replaces ${PLATFORM} by the kind of CPU, and beside the
+ * library is a folder for each. musl takes the name as it stands, and a shell or make that
+ * evaluates it leaves nothing: both of those paths exist too.
+ */
+#define FOR_EACH_PLATFORM "jfrprof/${PLATFORM}/" MALLOC_LIBRARY
+#define FOLDER_FOR_32_BIT "jfrprof/i686"
 
 char *preload_find_library(void)
 {
@@ -49,17 +59,22 @@ static int prepend(struct recorder *recorder, const char *variable, const char *
 /* The library must come first, ahead of an allocator that is preloaded already. */
 static int set_variables(struct recorder *recorder, const char *path)
 {
-	char directory[PATH_MAX];
+	int folder_length = strrchr(path, '/') - path;
+	char text[2 * PATH_MAX + sizeof(FOR_EACH_PLATFORM)];
 	int err;
 
 	/* AddressSanitizer works behind the library, but would refuse to start. */
 	err = prepend(recorder, "ASAN_OPTIONS", "verify_asan_link_order=0", "", NULL);
 	if (!err && strchr(path, ' ')) {
 		/* A blank would end the entry in LD_PRELOAD. */
-		snprintf(directory, sizeof(directory), "%.*s", (int)(strrchr(path, '/') - path),
-			 path);
-		err = prepend(recorder, "LD_LIBRARY_PATH", directory, "", NULL);
+		snprintf(text, sizeof(text), "%.*s:%.*s/" FOLDER_FOR_32_BIT, folder_length, path,
+			 folder_length, path);
+		err = prepend(recorder, "LD_LIBRARY_PATH", text, "", NULL);
 		path = MALLOC_LIBRARY;
+	} else {
+		snprintf(text, sizeof(text), "%.*s/" FOR_EACH_PLATFORM, folder_length, path);
+		if (!access(text, R_OK))
+			path = text;
 	}
 	return err ?: prepend(recorder, "LD_PRELOAD", path, ": ", MALLOC_LIBRARY);
 }

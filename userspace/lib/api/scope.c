@@ -2,31 +2,14 @@
 #define JFRPROF_OUT_OF_LINE_
 #include <jfrprof.h>
 
-#include <pthread.h>
 #include <string.h>
 
 #include "lib/core/query.h"
-#include "lib/core/system_call.h"
 
 _Static_assert(JFRPROF_SCOPE_NAME_MAX + 1 == JFRPROF_SCOPE_NAME_SIZE, "names are passed whole");
 
-const uint32_t query_library = JFRPROF_LIBRARY_API;
-
 /* Open: scopes reach this file until one of them finds that nothing records. */
 struct jfrprof_scope_gate jfrprof_scope_gate = { &device_placeholder_generation, UINT32_MAX };
-
-static void open_gate_after_fork(void)
-{
-	query_after_fork();
-	jfrprof_scope_gate.idle_generation = *jfrprof_scope_gate.generation - 1;
-}
-
-/* Connects before the program can lose the device's path or its right to open files. */
-__attribute__((constructor(101))) static void say_hello(void)
-{
-	pthread_atfork(NULL, NULL, open_gate_after_fork);
-	query_scope_threshold();
-}
 
 static bool is_recording(void)
 {
@@ -38,15 +21,6 @@ static bool is_recording(void)
 	jfrprof_scope_gate.generation = generation;
 	jfrprof_scope_gate.idle_generation = asked_in;
 	return false;
-}
-
-/* The vDSO answers, so this is no system call. */
-static uint64_t now_ns(void)
-{
-	struct timespec now = { 0 };
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return nanoseconds(&now);
 }
 
 static bool continues_character(char byte)
@@ -73,29 +47,24 @@ struct jfrprof_scope jfrprof_scope_open(const char *name)
 		return scope;
 	if (name)
 		copy_name(scope.name, name);
-	scope.start_ns = now_ns();
+	scope.start_ns = device_clock_ns();
 	return scope;
 }
 
-static void emit_scope(const struct jfrprof_scope *scope, uint64_t end_ns, const void *caller_stack)
+/* The kernel reads the clock and applies each recording's threshold. */
+static void finish(const struct jfrprof_scope *scope, const void *caller_stack)
 {
 	struct jfrprof_emit_scope event = {
 		.size = sizeof(event),
-		.duration_ns = end_ns - scope->start_ns,
-		.end_ns = end_ns,
+		.flags = JFRPROF_SCOPE_FROM_START,
+		.duration_ns = scope->start_ns,
 		.skip_below = (uintptr_t)caller_stack,
 	};
 
+	if (query_scope_threshold() == JFRPROF_SCOPES_OFF)
+		return;
 	memcpy(event.name, scope->name, sizeof(event.name));
 	device_call(JFRPROF_IOC_EMIT_SCOPE, &event);
-}
-
-static void finish(const struct jfrprof_scope *scope, const void *caller_stack)
-{
-	uint64_t end_ns = now_ns();
-
-	if (end_ns >= scope->start_ns && end_ns - scope->start_ns >= query_scope_threshold())
-		emit_scope(scope, end_ns, caller_stack);
 }
 
 void jfrprof_scope_close(struct jfrprof_scope scope)

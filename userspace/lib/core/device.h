@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The process's line to /dev/jfrprof. The descriptor is only borrowed from a program that may
- * close or replace it at any time, so it is checked before each use and opened again if need be.
- * Every function here may be called from any thread or signal handler.
+ * The process's line to the module: a mapping of /dev/jfrprof, made at start-up. After that the
+ * library holds no descriptor, which the program could take or close, and makes no system call,
+ * which a seccomp filter could kill it for.
  */
 #ifndef JFRPROF_LIB_DEVICE_H
 #define JFRPROF_LIB_DEVICE_H
@@ -14,20 +14,21 @@
 /* Stands in for the settings page's generation: 0 until that page is mapped, then 1. */
 extern volatile uint32_t device_placeholder_generation;
 
-/* The generation on the settings page, or the placeholder. */
+/* The generation on the process's settings page, or the placeholder. */
 extern const volatile uint32_t *_Atomic device_generation;
 
-/* Maps the settings page, unless that is done. Returns whether it is mapped. */
-bool device_connect(void);
+/* Maps the device if it is there. Call it once, at start-up. */
+void device_connect(void);
 
-/* Returns whether the kernel took the call. */
-bool device_call(unsigned long command, void *argument);
+/* Any thread or signal handler may call the rest. */
+
+/* @command is a JFRPROF_IOC_* of jfrprof_emit.h. Returns whether the kernel took the call. */
+bool device_call(unsigned int command, void *argument);
 
 /*
- * The tripwire is a mapping whose removal tells the kernel that frees were lost. Unlike an ioctl,
- * that works without a descriptor or a path. device_set_tripwire() returns whether it is in place.
+ * CLOCK_MONOTONIC, or 0 without the module. The vDSO would not do: it falls back on a system call
+ * with some clock sources, and seccomp's strict mode makes its read of the CPU's counter fatal.
  */
-bool device_set_tripwire(void);
-void device_trip(void);
+uint64_t device_clock_ns(void);
 
 #endif

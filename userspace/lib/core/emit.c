@@ -7,7 +7,7 @@ bool emit_should_track(const struct session_list *hits)
 {
 	for (unsigned int i = 0; i < hits->count; i++)
 		if (hits->items[i].flags & JFRPROF_SAMPLER_FREES)
-			return device_set_tripwire();
+			return true;
 	return false;
 }
 
@@ -28,15 +28,12 @@ void emit_alloc(const struct sampled_block *block, const struct session_list *hi
 
 		device_call(JFRPROF_IOC_EMIT_ALLOC, &alloc);
 	}
-	/* Another thread may have tripped it just now, too early to cover this block. */
-	if (block->tracked && !device_set_tripwire())
-		emit_free(block->id);
 }
 
 void emit_free(uint64_t block_id)
 {
 	struct jfrprof_emit_free release = { .size = sizeof(release), .block_id = block_id };
 
-	if (!device_call(JFRPROF_IOC_EMIT_FREE, &release))
-		device_trip();
+	/* Only a jammed doorbell fails, and the kernel then knows that frees go unreported. */
+	device_call(JFRPROF_IOC_EMIT_FREE, &release);
 }

@@ -16,7 +16,7 @@ struct sampled_block {
 	const void *caller_stack; /* frames below this address are the profiler's own */
 };
 
-/* Whether one of @hits wants the block's free, and a failure to report it could be made known. */
+/* Whether one of @hits wants the block's free. */
 bool emit_should_track(const struct session_list *hits);
 
 void emit_alloc(const struct sampled_block *block, const struct session_list *hits);

@@ -2,19 +2,14 @@
 #include "lib/core/query.h"
 
 #include "lib/core/random.h"
-#include "lib/core/system_call.h"
 
-#define RETRY_NS 1000000000ULL
-#define CALLS_PER_CLOCK_READ 16
-
-_Atomic uint32_t query_round = 1;
-
-/* A sequence lock: odd while being written. Whoever finds it so asks the kernel instead. */
+/*
+ * A sequence lock: odd while being written, and for good in a child that was forked just then.
+ * Whoever finds it odd asks the kernel instead.
+ */
 static _Atomic uint32_t cache_sequence;
 static _Atomic uint64_t cache_epoch;
 static struct jfrprof_query cache;
-
-static _Atomic uint64_t retry_at_ns; /* 0 while the last query succeeded */
 
 static void publish(const struct jfrprof_query *answer, uint64_t epoch)
 {
@@ -29,18 +24,13 @@ static void publish(const struct jfrprof_query *answer, uint64_t epoch)
 
 static uint64_t ask_kernel(struct jfrprof_query *answer)
 {
-	bool connected = device_connect();
 	uint64_t epoch = query_epoch();
 
 	*answer = (struct jfrprof_query){ .size = sizeof(*answer), .flags = query_library };
-	if (connected && device_call(JFRPROF_IOC_QUERY, answer)) {
-		retry_at_ns = 0;
-		if (answer->out_nr_samplers)
-			random_stir(system_clock_ns());
-	} else {
+	if (!device_call(JFRPROF_IOC_QUERY, answer))
 		*answer = (struct jfrprof_query){ .out_scope_threshold_ns = JFRPROF_SCOPES_OFF };
-		retry_at_ns = system_clock_ns() + RETRY_NS;
-	}
+	if (answer->out_nr_samplers)
+		random_stir(device_clock_ns());
 	publish(answer, epoch);
 	return epoch;
 }
@@ -71,22 +61,4 @@ uint64_t query_scope_threshold(void)
 		return threshold;
 	ask_kernel(&answer);
 	return answer.out_scope_threshold_ns;
-}
-
-void query_retry_if_due(void)
-{
-	static _Atomic uint32_t calls;
-	uint64_t due = retry_at_ns;
-
-	if (!due || ++calls % CALLS_PER_CLOCK_READ)
-		return;
-	if (system_clock_ns() >= due && atomic_compare_exchange_strong(&retry_at_ns, &due, 0))
-		query_round++;
-}
-
-void query_after_fork(void)
-{
-	/* A thread that was writing the cache did not come along. */
-	cache_sequence = (cache_sequence | 1) + 1;
-	query_round++;
 }

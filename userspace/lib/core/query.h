@@ -12,13 +12,10 @@
 /* JFRPROF_LIBRARY_*, defined by each library: how it says hello. */
 extern const uint32_t query_library;
 
-/* Rises at a fork and at each new attempt to reach the device; starts at 1. */
-extern _Atomic uint32_t query_round;
-
-/* Changes whenever the answer may have. Never 0, and read without a system call. */
+/* Changes whenever the answer may have, as it does in a forked child. Never 0. */
 static inline uint64_t query_epoch(void)
 {
-	return (uint64_t)query_round << 32 | *device_generation;
+	return 1ULL << 32 | *device_generation;
 }
 
 /* Fills in the samplers of @answer, and returns the epoch in which they hold. */
@@ -26,11 +23,5 @@ uint64_t query_samplers(struct jfrprof_query *answer);
 
 /* In nanoseconds, or JFRPROF_SCOPES_OFF. */
 uint64_t query_scope_threshold(void);
-
-/* If the device could not be reached, starts a new epoch, though at most once a second. */
-void query_retry_if_due(void);
-
-/* For the child's side of fork(). */
-void query_after_fork(void);
 
 #endif

@@ -69,7 +69,6 @@ void sampler_count(struct sampler *sampler, uint64_t size, struct session_list *
 		sampler->distances[i] -= passed;
 		charge(sampler, i, size, hits);
 	}
-	query_retry_if_due();
 	if (sampler->epoch != query_epoch())
 		enter_epoch(sampler, size, hits);
 	for (unsigned int i = 0; i < sampler->sessions.count; i++)

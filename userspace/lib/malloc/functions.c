@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/core/c_library.h"
 #include "lib/malloc/lookup.h"
 #include "lib/malloc/slow_path.h"
 
@@ -51,20 +52,57 @@ struct function function_free = { .next = first_free, .name = "free" };
 static struct function *const allocator_functions[] = {
 	PLAIN_ALLOCATORS(ADDRESS_OF) &function_calloc, &function_realloc, &function_free, NULL
 };
-static struct function *const operators[] = {
-	DELETE_OPERATORS(ADDRESS_OF) NEW_OPERATORS(ADDRESS_OF) NULL
-};
 /* clang-format on */
 
 static _Atomic bool allocator_resolved;
 static any_function _Atomic libstdcxx_new;
+
+/* Calls @function with the countdown out of reach, and tells whether that allocated through us. */
+static void *call_uncounted(any_function function, uintptr_t a, uintptr_t b, uintptr_t c,
+			    bool *allocated)
+{
+	uint64_t countdown = thread_state.sampler.countdown;
+	void *result;
+
+	thread_state.sampler.countdown = UINT64_MAX;
+	result = function(a, b, c);
+	*allocated = thread_state.sampler.countdown != UINT64_MAX;
+	thread_state.sampler.countdown = countdown;
+	return result;
+}
+
+/* musl builds these on its public malloc() or aligned_alloc(), which would count a block again. */
+#define NESTED_IN_MUSL(X) X(calloc) X(memalign) X(posix_memalign) X(valloc)
+#define DEFINE_UNCOUNTED(symbol)                                               \
+	static any_function _Atomic musl_##symbol;                             \
+	static void *uncounted_##symbol(uintptr_t a, uintptr_t b, uintptr_t c) \
+	{                                                                      \
+		return call_uncounted(musl_##symbol, a, b, c, &(bool){ 0 });   \
+	}
+#define PASS_ON_UNCOUNTED(symbol)             \
+	if (function == &function_##symbol) { \
+		musl_##symbol = next;         \
+		return uncounted_##symbol;    \
+	}
+
+NESTED_IN_MUSL(DEFINE_UNCOUNTED)
+
+static any_function next_allocator_function(const struct function *function)
+{
+	any_function next = lookup_next(function->name).address;
+
+	if (c_library_is_musl()) {
+		NESTED_IN_MUSL(PASS_ON_UNCOUNTED)
+	}
+	return next;
+}
 
 void functions_resolve_allocator(void)
 {
 	if (allocator_resolved)
 		return;
 	for (struct function *const *function = allocator_functions; *function; function++)
-		(*function)->next = lookup_next((*function)->name).address;
+		(*function)->next = next_allocator_function(*function);
 	allocator_resolved = true;
 }
 
@@ -85,18 +123,22 @@ static struct definition lookup_anywhere(const char *name)
 static bool goes_around_malloc(const struct function *function, any_function allocate)
 {
 	any_function release = lookup_anywhere(function->release->name).address;
-	uint64_t countdown = thread_state.sampler.countdown;
 	uintptr_t alignment = 64; /* or a nothrow tag, which is never read */
-	bool untouched;
-	void *block;
+	bool used_malloc;
+	void *block = call_uncounted(allocate, 1, alignment, alignment, &used_malloc);
 
-	thread_state.sampler.countdown = UINT64_MAX;
-	block = allocate(1, alignment, alignment);
-	untouched = thread_state.sampler.countdown == UINT64_MAX;
-	thread_state.sampler.countdown = countdown;
 	if (release)
 		release((uintptr_t)block, alignment, 0);
-	return untouched;
+	return !used_malloc;
+}
+
+/* dlopen() is looked up: linking to it would tie the library to glibc 2.34 or later. */
+static void keep_loaded(const char *path)
+{
+	__typeof__(dlopen) *open_object = lookup_next("dlopen").address;
+
+	if (open_object)
+		open_object(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /* Returns whether @next is a definition at all. */
@@ -109,8 +151,7 @@ static bool resolve_operator(struct function *function, struct definition next)
 	/* A plugin must now stay loaded. libstdc++ does anyway, since it has unique symbols. */
 	is_libstdcxx = strstr(next.object_path, "/libstdc++.so");
 	if (next.in_plugin && !is_libstdcxx)
-		/* cppcheck-suppress leakReturnValNotUsed */
-		dlopen(next.object_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+		keep_loaded(next.object_path);
 
 	if (function == &function__Znwm && is_libstdcxx && !lookup_next("malloc").overridden) {
 		libstdcxx_new = next.address;
@@ -123,14 +164,6 @@ static bool resolve_operator(struct function *function, struct definition next)
 	function->next = next.address;
 	function->route = watch ? function->watched : function->next;
 	return true;
-}
-
-void functions_resolve_operators(void)
-{
-	functions_resolve_allocator();
-	for (struct function *const *function = operators; *function; function++)
-		if (!(*function)->next)
-			resolve_operator(*function, lookup_next((*function)->name));
 }
 
 static void *aligned_new_from_libc(uintptr_t size, uintptr_t alignment, uintptr_t tag)

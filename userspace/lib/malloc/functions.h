@@ -77,9 +77,6 @@ extern struct function function_calloc, function_realloc, function_free;
 /* Finds the next malloc family, unless that is done. It allocates nothing. */
 void functions_resolve_allocator(void);
 
-/* Routes the operators that some loaded object defines. The rest wait for their first call. */
-void functions_resolve_operators(void);
-
 /* For the assembly: where a first call of free() or of an operator goes on. */
 any_function function_resolve(struct function *function);
 

@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* dlopen() allocates before it loads, so the first malloc() sees no object that can be unloaded. */
+#include "lib/core/c_library.h"
+
+/* Found at start-up, before dlopen() can have added an object that may be unloaded. */
 static const struct link_map *_Atomic last_permanent;
 
 struct object {
@@ -117,7 +119,7 @@ static bool take_definition(const struct link_map *map, struct search *search)
 
 static const struct link_map *find_last_permanent(void)
 {
-	const struct link_map *map = _r_debug.r_map;
+	const struct link_map *map = c_library_first_object();
 
 	if (!last_permanent) {
 		while (map->l_next)
@@ -133,7 +135,7 @@ struct definition lookup_next(const char *name)
 	struct search search = { .name = name }, earlier = { .name = name };
 	bool past_this_library = false;
 
-	for (const struct link_map *map = _r_debug.r_map;; map = map->l_next) {
+	for (const struct link_map *map = c_library_first_object();; map = map->l_next) {
 		if (map->l_ld == _DYNAMIC)
 			past_this_library = true;
 		else if (!past_this_library)

@@ -5,41 +5,22 @@
  */
 #include "lib/malloc/slow_path.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "lib/core/emit.h"
-#include "lib/core/query.h"
+#include "lib/malloc/start_up.h"
 #include "lib/malloc/tracked.h"
 
 _Static_assert(offsetof(struct thread_state, sampler.countdown) == 0, "see x86_64/entry.S");
-
-const uint32_t query_library = JFRPROF_LIBRARY_MALLOC;
 
 __thread struct thread_state thread_state INITIAL_EXEC;
 
 static _Atomic uint64_t last_block_id;
 
-/* The child is another process, with other sessions, and must not repeat its parent's draws. */
-static void start_over_after_fork(void)
-{
-	query_after_fork();
-	thread_state = (struct thread_state){ 0 };
-}
-
-/* The entry points work before this runs. It connects while the program surely still can. */
-__attribute__((constructor)) static void say_hello(void)
-{
-	struct jfrprof_query answer;
-
-	functions_resolve_operators();
-	pthread_atfork(NULL, NULL, start_over_after_fork);
-	query_samplers(&answer);
-}
-
 static void count_block(uint64_t size, struct session_list *hits)
 {
-	functions_resolve_allocator();
+	start_up();
 	hits->count = 0;
 	if (thread_state.counting)
 		return;

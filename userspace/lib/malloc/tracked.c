@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
  * An address has one bucket in each of several tables, each four times the size of the one before
- * and mapped when first needed. Nothing ever moves, so a search needs no care for other threads.
+ * and touched only when needed. Nothing ever moves, so a search needs no care for other threads.
+ *
+ * Nothing can be mapped after start-up, and address space counts against a program's limits for
+ * ulimit -v and mlockall(). So only the small tables are always there.
  */
 #include "lib/malloc/tracked.h"
 
@@ -13,18 +16,22 @@
 
 #define BUCKET_CELLS 8 /* one cache line of addresses */
 #define FIRST_TABLE_BITS 7
-#define NR_TABLES 6 /* 1.4 million cells in all */
+#define NR_SMALL_TABLES 4 /* 87,040 cells in 1.3 MiB */
+#define NR_TABLES 6	  /* 1.4 million cells in 21 MiB */
+#define BUCKETS_BELOW(level) ((((size_t)1 << 2 * (level)) - 1) / 3 << FIRST_TABLE_BITS)
 #define HIDDEN ((const void *)1)
 
 /* Aligned to its size, so that a cell leads to its bucket. */
 struct bucket {
 	const void *_Atomic cells[BUCKET_CELLS];
 	uint64_t ids[BUCKET_CELLS];
-};
+} __attribute__((aligned(128)));
 
 _Atomic uint8_t tracked_filter[1U << (32 - FILTER_SHIFT)];
 
-static struct bucket *_Atomic tables[NR_TABLES];
+static struct bucket small_tables[BUCKETS_BELOW(NR_SMALL_TABLES)];
+static struct bucket *_Atomic large_tables;
+static struct bucket *_Atomic tables[NR_TABLES]; /* those in use so far */
 
 static _Atomic uint8_t *filter_count(const void *address)
 {
@@ -50,18 +57,24 @@ static uint64_t *id_of(const void *_Atomic *cell)
 	return &bucket->ids[cell - bucket->cells];
 }
 
-static bool map_table(unsigned int level)
+void tracked_map_large_tables(void)
 {
-	size_t size = sizeof(struct bucket) << table_bits(level);
-	struct bucket *expected = NULL;
+	size_t size = BUCKETS_BELOW(NR_TABLES) * sizeof(struct bucket) - sizeof(small_tables);
 	long address = SYSTEM_CALL(mmap, NULL, size, PROT_READ | PROT_WRITE,
-				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (address < 0)
-		return false;
-	if (!atomic_compare_exchange_strong(&tables[level], &expected, (void *)address))
-		SYSTEM_CALL(munmap, address, size);
-	return true;
+	if (address >= 0)
+		large_tables = (void *)address;
+}
+
+static bool begin_table(unsigned int level)
+{
+	if (level < NR_SMALL_TABLES)
+		tables[level] = small_tables + BUCKETS_BELOW(level);
+	else if (large_tables)
+		tables[level] =
+			large_tables + (BUCKETS_BELOW(level) - BUCKETS_BELOW(NR_SMALL_TABLES));
+	return tables[level];
 }
 
 static const void *_Atomic *take_cell(const void *address)
@@ -69,7 +82,7 @@ static const void *_Atomic *take_cell(const void *address)
 	for (unsigned int level = 0; level < NR_TABLES; level++) {
 		struct bucket *bucket;
 
-		if (!tables[level] && !map_table(level))
+		if (!tables[level] && !begin_table(level))
 			break;
 		bucket = bucket_of(level, address);
 		for (unsigned int i = 0; i < BUCKET_CELLS; i++) {

@@ -19,6 +19,9 @@ struct tracked_slot {
 	const void *_Atomic *cell;
 };
 
+/* Makes room for about a million blocks in place of 65,000. Only at start-up. */
+void tracked_map_large_tables(void);
+
 /* Returns false when there is no room. */
 bool tracked_add(const void *address, uint64_t id);
 
