@@ -29,16 +29,20 @@ static void ucontext_fiber(void)
 {
 	for (;;) {
 		take_turn();
+		/* cppcheck-suppress swapcontextCalled */
 		swapcontext(&fiber, &scheduler);
 	}
 }
 
 static void run_ucontext(long turns)
 {
+	/* cppcheck-suppress getcontextCalled */
 	getcontext(&fiber);
 	fiber.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	/* cppcheck-suppress makecontextCalled */
 	makecontext(&fiber, ucontext_fiber, 0);
 	for (volatile long turn = 0; turn < turns; turn++)
+		/* cppcheck-suppress swapcontextCalled */
 		swapcontext(&scheduler, &fiber);
 }
 
