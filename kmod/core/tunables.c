@@ -57,5 +57,5 @@ TUNABLE(ring_pages, 256, "Data pages in each per-CPU ring of a new session", 4, 
 TUNABLE(max_stack_depth, 512, "Most user frames in a stack, for new sessions", 1,
 	JFRPROF_DEPTH_LIMIT, false);
 TUNABLE(max_sessions, 8, "Most sessions at once", 1, JFRPROF_MAX_SESSIONS, false);
-TUNABLE(max_table_bytes, SZ_64M, "Most memory for one session's unwind tables", SZ_64K, SZ_1G,
+TUNABLE(max_table_bytes, SZ_128M, "Most memory for one session's unwind tables", SZ_64K, SZ_1G,
 	false);
