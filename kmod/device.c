@@ -156,6 +156,8 @@ static session_call find_session_call(unsigned int command)
 		return read_status;
 	case JFRPROF_IOC_CLAIM_FILE:
 		return jfrprof_claim_file;
+	case JFRPROF_IOC_RELEASE_FILES:
+		return jfrprof_release_files;
 	case JFRPROF_IOC_LOAD_TABLE:
 		return load_table;
 	case JFRPROF_IOC_KERNEL_SYMBOL:

@@ -185,12 +185,16 @@ struct jfrprof_status {
 #define JFRPROF_STATUS_SIZE_V1 416
 #define JFRPROF_IOC_STATUS _IO(JFRPROF_IOC_MAGIC, 0x06)
 
+/* Since version 2. Give an O_PATH descriptor: the call then never waits for a file system. */
+#define JFRPROF_CLAIM_PATH_ONLY (1U << 0)
+
 /*
  * Opens the file behind a FILE record, read-only, O_NONBLOCK and O_CLOEXEC, with the caller's
- * rights. May block on the file system, so keep it off the draining thread.
+ * rights. That can block on the file system, beyond any signal, with the session still open.
  *
- * The module holds a file until the next claim, or for five seconds, whenever it enters a
- * snapshot or a stack needs its table. Otherwise a claim works while some target has it mapped.
+ * A claim works while some target has the file mapped, or while the module holds it. A pending
+ * stack makes the module hold those of its process's files that have no table, each until it is
+ * claimed or released, or for five seconds. A held file keeps its mount busy.
  * Fails with ENOENT (unknown id), ESTALE (neither held nor mapped) or EMFILE; otherwise the path
  * is filled in even if the file cannot be opened.
  */
@@ -275,5 +279,14 @@ struct jfrprof_measure {
 };
 #define JFRPROF_MEASURE_SIZE_V1 32
 #define JFRPROF_IOC_MEASURE _IO(JFRPROF_IOC_MAGIC, 0x0b)
+
+/* Since version 2. Lets go of the held files that no pending stack has needed since before_ns. */
+struct jfrprof_release_files {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 before_ns; /* on the records' clock */
+};
+#define JFRPROF_RELEASE_FILES_SIZE_V1 16
+#define JFRPROF_IOC_RELEASE_FILES _IO(JFRPROF_IOC_MAGIC, 0x0c)
 
 #endif /* _UAPI_JFRPROF_H */

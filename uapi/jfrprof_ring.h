@@ -195,7 +195,10 @@ struct jfrprof_thread_record {
 	/* Since version 2. */
 	__aligned_u64 process_start_ns;
 	__u32 parent_pid;
-	__u32 reserved;
+	__u32 pid_namespace;		     /* its inode number */
+	__aligned_u64 process_start_boot_ns; /* by CLOCK_BOOTTIME, which counts a suspension */
+	__u32 uid;			     /* both effective */
+	__u32 gid;
 };
 #define JFRPROF_THREAD_RECORD_SIZE_V1 80
 
@@ -221,7 +224,7 @@ struct jfrprof_moved_text {
 	__aligned_u64 samples[JFRPROF_MOVED_TEXT_SAMPLES];
 };
 
-/* Comes before the first MAPPINGS record that names the file: claim it. */
+/* Comes before the first MAPPINGS record that names the file. */
 struct jfrprof_file_record {
 	struct jfrprof_record header;
 	__u32 file_id;

@@ -142,10 +142,10 @@ struct jfrprof_snapshots {
 /* track/file.c, under lock */
 struct jfrprof_files {
 	u32 last_id;
-	struct list_head held;	 /* oldest first */
+	struct list_head held;
 	struct list_head unused; /* oldest first */
 	struct list_head spares;
-	unsigned int nr_unused, nr_spares;
+	unsigned int nr_held, nr_unused, nr_spares;
 	DECLARE_HASHTABLE(by_inode, JFRPROF_FILE_HASH_BITS);
 	DECLARE_HASHTABLE(by_id, JFRPROF_FILE_HASH_BITS);
 	/* Fixed at creation. */

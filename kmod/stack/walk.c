@@ -85,19 +85,6 @@ static noinline enum jfrprof_stack_end check_region(struct jfrprof_walk *walk,
 	return JFRPROF_STACK_CONTINUES;
 }
 
-/* The reader is about to want this file, and the target may be gone by then. */
-static void hold_for_reader(struct jfrprof_walk *walk, struct jfrprof_file *file,
-			    unsigned long address)
-{
-	const struct vm_area_struct *vma = walk->locked ? vma_lookup(current->mm, address) : NULL;
-
-	if (!vma || !vma->vm_file || !jfrprof_file_is(file, vma->vm_file))
-		return;
-	raw_spin_lock(&walk->session->lock);
-	jfrprof_file_hold(walk->session, file, vma->vm_file);
-	raw_spin_unlock(&walk->session->lock);
-}
-
 static noinline enum jfrprof_stack_end
 fill_entry(struct jfrprof_walk *walk, struct jfrprof_cached_rule *entry, unsigned long address)
 {
@@ -120,10 +107,8 @@ fill_entry(struct jfrprof_walk *walk, struct jfrprof_cached_rule *entry, unsigne
 	}
 	if (region->file) {
 		table = rcu_dereference_sched(region->file->table);
-		if (!table) {
-			hold_for_reader(walk, region->file, address);
+		if (!table)
 			return JFRPROF_STACK_NEEDS_TABLE;
-		}
 		if (READ_ONCE(table->last_used) != jiffies)
 			WRITE_ONCE(table->last_used, jiffies);
 		offset = address - region->start + region->offset;
@@ -149,6 +134,12 @@ static noinline u64 *take_common_frames(struct jfrprof_walk *walk, u64 *frame, c
 				 walk->trusted, walk->readable_page, frame, last);
 }
 
+/* Inside the instruction that was running, which a return address is one past. */
+static u64 address_of_frame(const struct jfrprof_registers *registers)
+{
+	return registers->ip - 1 + (registers->flags & JFRPROF_REGS_EXACT_IP);
+}
+
 /* Goes on from walk->registers. */
 static enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
 {
@@ -163,7 +154,7 @@ static enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
 		u64 address;
 
 		frame = take_common_frames(walk, frame, frames_end - 1);
-		address = registers->ip - 1 + (registers->flags & JFRPROF_REGS_EXACT_IP);
+		address = address_of_frame(registers);
 		entry = jfrprof_rule_cache_entry(walk->cache, address);
 
 		if (unlikely(entry->address != address || entry->serial != serial)) {
@@ -239,6 +230,9 @@ enum jfrprof_stack_end jfrprof_walk_user_stack(struct jfrprof_walk *walk)
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS) && walk->locked &&
 	    jfrprof_snapshot_rebuild_atomic(walk->session, walk->space->mm, &walk->space->snapshot))
 		end = walk_with_snapshot(walk);
+	if (unlikely(end == JFRPROF_STACK_NEEDS_TABLE) && walk->locked)
+		jfrprof_snapshot_hold_for_walk(walk->session, walk->snapshot,
+					       address_of_frame(&walk->registers));
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS || end == JFRPROF_STACK_NEEDS_TABLE))
 		jfrprof_unwind_settle(&walk->registers, read_word, walk);
 	pagefault_enable();

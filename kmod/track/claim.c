@@ -96,16 +96,20 @@ static int copy_path(const struct file *mapped, char __user *to, u32 room)
 }
 
 /* A new open file, so that the reader shares neither position nor mode with the target. */
-static struct file *reopen(const struct file *mapped)
+static struct file *reopen(const struct file *mapped, bool path_only)
 {
 	const struct path *path = file_user_path(mapped);
-	int err = path_permission(path, MAY_READ | MAY_OPEN);
+	int err;
 
-	if (err)
-		return ERR_PTR(err);
 	/* An overlay may have copied it up and changed it since it was mapped. */
 	if (d_real_inode(path->dentry) != file_inode(mapped))
 		return ERR_PTR(-ESTALE);
+	/* This asks nothing of the file system. Rights are checked when it is opened for reading. */
+	if (path_only)
+		return dentry_open(path, O_PATH, current_cred());
+	err = path_permission(path, MAY_READ | MAY_OPEN);
+	if (err)
+		return ERR_PTR(err);
 	return dentry_open(path, O_RDONLY | O_NONBLOCK | O_LARGEFILE, current_cred());
 }
 
@@ -113,7 +117,7 @@ int jfrprof_claim_file(struct jfrprof_session *session, void __user *argument)
 {
 	struct jfrprof_claim_file claim;
 	struct file *mapped, *opened;
-	int fd, err = jfrprof_argument_read(&claim, 0, argument);
+	int fd, err = jfrprof_argument_read(&claim, JFRPROF_CLAIM_PATH_ONLY, argument);
 
 	if (err || claim.reserved)
 		return err ?: -EINVAL;
@@ -127,7 +131,7 @@ int jfrprof_claim_file(struct jfrprof_session *session, void __user *argument)
 		goto err_put_fd;
 	}
 	err = copy_path(mapped, u64_to_user_ptr(claim.path), claim.path_size);
-	opened = err ? ERR_PTR(err) : reopen(mapped);
+	opened = err ? ERR_PTR(err) : reopen(mapped, claim.flags & JFRPROF_CLAIM_PATH_ONLY);
 	fput(mapped);
 	claim.out_fd = IS_ERR(opened) ? PTR_ERR(opened) : fd;
 	err = err ?: jfrprof_argument_write(&claim, argument);
@@ -142,5 +146,15 @@ err_close:
 	fput(opened);
 err_put_fd:
 	put_unused_fd(fd);
+	return err;
+}
+
+int jfrprof_release_files(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_release_files release;
+	int err = jfrprof_argument_read(&release, 0, argument);
+
+	if (!err)
+		jfrprof_files_release_before(session, release.before_ns);
 	return err;
 }

@@ -7,5 +7,6 @@
 
 /* Context: may sleep, for as long as the file system likes. */
 int jfrprof_claim_file(struct jfrprof_session *session, void __user *argument);
+int jfrprof_release_files(struct jfrprof_session *session, void __user *argument);
 
 #endif

@@ -9,7 +9,7 @@
 #include "track/table.h"
 
 /* A stuck reader must not keep a file system from being unmounted. */
-#define HOLD_TIME (5 * HZ)
+#define MAX_HOLD_NS (5 * NSEC_PER_SEC)
 /* Enough for the tools of a build, and few enough that deleted libraries soon level off. */
 #define MAX_UNUSED_FILES 128
 #define MAX_FILE_ID JFRPROF_FRAME_FILE(~JFRPROF_FRAME_ANONYMOUS)
@@ -70,18 +70,23 @@ static struct jfrprof_file *add_file(struct jfrprof_session *session, const stru
 }
 
 void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *file,
-		       struct file *mapped)
+		       struct file *mapped, u64 now_ns)
 {
-	lockdep_assert_held(&session->lock);
-	/* The reaper keeps looking at held_until for as long as the list has entries. */
-	if (list_empty(&session->files.held))
-		jfrprof_request(session, JFRPROF_REQUEST_REAP);
-	if (file->held)
-		list_del(&file->held_link);
-	else
-		file->held = get_file(mapped);
-	WRITE_ONCE(file->held_until, jiffies + HOLD_TIME);
-	list_add_tail(&file->held_link, &session->files.held);
+	unsigned long flags;
+
+	WRITE_ONCE(file->wanted_ns, now_ns);
+	/* Every sample comes here until the table is loaded, so only the first takes the lock. */
+	if (READ_ONCE(file->held))
+		return;
+	raw_spin_lock_irqsave(&session->lock, flags);
+	if (!file->held) {
+		WRITE_ONCE(file->held, get_file(mapped));
+		list_add_tail(&file->held_link, &session->files.held);
+		/* The reaper comes back for as long as any file is held. */
+		if (!session->files.nr_held++)
+			jfrprof_request(session, JFRPROF_REQUEST_REAP);
+	}
+	raw_spin_unlock_irqrestore(&session->lock, flags);
 }
 
 struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
@@ -98,8 +103,6 @@ struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct fi
 		list_del(&file->link);
 		session->files.nr_unused--;
 	}
-	if (mapped && !IS_ERR(file))
-		jfrprof_file_hold(session, file, mapped);
 	raw_spin_unlock_irqrestore(&session->lock, flags);
 	return file;
 }
@@ -164,15 +167,25 @@ int jfrprof_file_load_table(struct jfrprof_session *session, const struct jfrpro
 	return err;
 }
 
+/* Context: the session's lock. */
+static struct file *take_hold(struct jfrprof_session *session, struct jfrprof_file *file)
+{
+	struct file *held = file->held;
+
+	if (held) {
+		WRITE_ONCE(file->held, NULL);
+		list_del(&file->held_link);
+		session->files.nr_held--;
+	}
+	return held;
+}
+
 struct file *jfrprof_file_release(struct jfrprof_session *session, struct jfrprof_file *file)
 {
 	struct file *held;
 
 	raw_spin_lock_irq(&session->lock);
-	held = file->held;
-	file->held = NULL;
-	if (held)
-		list_del(&file->held_link);
+	held = take_hold(session, file);
 	raw_spin_unlock_irq(&session->lock);
 	return held;
 }
@@ -227,19 +240,27 @@ void jfrprof_files_refill(struct jfrprof_session *session, unsigned int wanted)
 	}
 }
 
-/* Returns false while any file is still held. */
-static bool drop_expired_holds(struct jfrprof_session *session)
+bool jfrprof_files_release_before(struct jfrprof_session *session, u64 time_ns)
 {
-	for (;;) {
-		struct jfrprof_file *oldest;
+	unsigned int left = READ_ONCE(session->files.nr_held);
+
+	/* One at a time, the kept ones going to the back, so that interrupts are off only briefly. */
+	while (left--) {
+		struct jfrprof_file *first;
+		struct file *held = NULL;
 
 		raw_spin_lock_irq(&session->lock);
-		oldest = list_first_entry_or_null(&session->files.held, typeof(*oldest), held_link);
+		first = list_first_entry_or_null(&session->files.held, typeof(*first), held_link);
+		if (first && READ_ONCE(first->wanted_ns) < time_ns)
+			held = take_hold(session, first);
+		else if (first)
+			list_move_tail(&first->held_link, &session->files.held);
 		raw_spin_unlock_irq(&session->lock);
-		if (!oldest || time_before(jiffies, READ_ONCE(oldest->held_until)))
-			return !oldest;
-		drop_hold(session, oldest);
+		if (held)
+			fput(held);
+		cond_resched();
 	}
+	return !READ_ONCE(session->files.nr_held);
 }
 
 /*
@@ -273,6 +294,7 @@ out_unlock:
 
 bool jfrprof_files_trim(struct jfrprof_session *session)
 {
+	const u64 now_ns = ktime_get_ns();
 	unsigned int tries = READ_ONCE(session->files.nr_unused);
 	struct jfrprof_file *file = NULL;
 
@@ -282,7 +304,8 @@ bool jfrprof_files_trim(struct jfrprof_session *session)
 			free_file(session, file);
 		cond_resched();
 	}
-	return drop_expired_holds(session) && !file;
+	return jfrprof_files_release_before(session, max(now_ns, (u64)MAX_HOLD_NS) - MAX_HOLD_NS) &&
+	       !file;
 }
 
 int jfrprof_files_init(struct jfrprof_session *session)

@@ -25,8 +25,8 @@ struct jfrprof_file {
 	/* Under the session's lock. */
 	unsigned int references;
 	bool announced;
-	struct file *held; /* until the reader claims it, or held_until */
-	unsigned long held_until;
+	struct file *held; /* until the reader claims or releases it, or time is up */
+	u64 wanted_ns;	   /* when a stack last needed the hold; also written without the lock */
 	struct list_head held_link;
 	struct list_head link; /* in a list of spares, or in files.unused */
 	struct hlist_node by_inode, by_id;
@@ -55,9 +55,12 @@ static inline bool jfrprof_file_is_vdso(const struct jfrprof_session *session,
  */
 struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
 				      struct list_head *spares);
-/* Keeps @mapped open for a claim, which may follow the target's exit. Context: the session's lock. */
+/*
+ * Keeps the file behind @mapped open for a claim, which may follow the target's exit. That also
+ * keeps its mount busy. Context: any, holding the mmap lock that keeps @mapped open.
+ */
 void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *file,
-		       struct file *mapped);
+		       struct file *mapped, u64 now_ns);
 /* Context: the session's lock. Returns false if there is no room. */
 bool jfrprof_file_announce(struct jfrprof_session *session, struct jfrprof_file *file,
 			   enum jfrprof_fill fill);
@@ -69,6 +72,8 @@ struct jfrprof_file *jfrprof_file_by_id(struct jfrprof_session *session, u32 id)
 int jfrprof_file_load_table(struct jfrprof_session *session, const struct jfrprof_load_table *load);
 /* Hands over the module's reference to the open file, if it still has one. */
 struct file *jfrprof_file_release(struct jfrprof_session *session, struct jfrprof_file *file);
+/* Drops the holds last wanted before @time_ns. Returns whether none is left. */
+bool jfrprof_files_release_before(struct jfrprof_session *session, u64 time_ns);
 
 int jfrprof_files_alloc_spares(struct jfrprof_session *session, struct list_head *spares,
 			       unsigned int count);

@@ -102,6 +102,42 @@ bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
 	return true;
 }
 
+static void hold_file(struct jfrprof_session *session, const struct jfrprof_region *region,
+		      struct mm_struct *mm, u64 now_ns)
+{
+	const struct vm_area_struct *vma;
+
+	if (!region->file || rcu_access_pointer(region->file->table))
+		return;
+	vma = vma_lookup(mm, region->start);
+	if (vma && vma->vm_file && jfrprof_file_is(region->file, vma->vm_file))
+		jfrprof_file_hold(session, region->file, vma->vm_file, now_ns);
+}
+
+static void hold_files(struct jfrprof_session *session, const struct jfrprof_snapshot *snapshot,
+		       struct mm_struct *mm)
+{
+	const u64 now_ns = ktime_get_ns();
+	unsigned int i;
+
+	for (i = 0; i < snapshot->nr_regions; i++)
+		hold_file(session, &snapshot->regions[i], mm, now_ns);
+}
+
+void jfrprof_snapshot_hold_for_walk(struct jfrprof_session *session,
+				    const struct jfrprof_snapshot *snapshot, unsigned long address)
+{
+	const struct jfrprof_region *region;
+
+	if (snapshot->nr_regions <= ATOMIC_MAX_REGIONS) {
+		hold_files(session, snapshot, current->mm);
+		return;
+	}
+	region = jfrprof_snapshot_find(snapshot, address);
+	if (region)
+		hold_file(session, region, current->mm, ktime_get_ns());
+}
+
 static size_t snapshot_size(unsigned int capacity)
 {
 	return sizeof(struct jfrprof_snapshot) + capacity * sizeof(struct jfrprof_region);
@@ -310,6 +346,9 @@ static int rebuild_live(struct jfrprof_session *session, struct mm_struct *mm,
 	/* More was mapped meanwhile than the slack allows for: EBUSY has the caller try again. */
 	if (err == -EAGAIN || (!err && snapshot->nr_regions == capacity && capacity < limit))
 		err = -EBUSY;
+	/* Only a pending stack brings the worker here, and that may lead into any of the files. */
+	if (!err)
+		hold_files(session, snapshot, mm);
 	install_or_retire(session, slot, snapshot, err);
 	mmap_read_unlock(mm);
 out_free_spares:

@@ -61,4 +61,12 @@ void jfrprof_snapshots_free(struct jfrprof_session *session, struct llist_node *
 void jfrprof_snapshots_init(struct jfrprof_session *session);
 void jfrprof_snapshots_destroy(struct jfrprof_session *session);
 
+/*
+ * A walk stopped at @address for lack of a table. Holds the files that the reader may need to
+ * finish it: all that have no table or, where they are too many to look at, the one at @address.
+ * Context: any, holding the mmap lock of current.
+ */
+void jfrprof_snapshot_hold_for_walk(struct jfrprof_session *session,
+				    const struct jfrprof_snapshot *snapshot, unsigned long address);
+
 #endif

@@ -145,6 +145,8 @@ static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space 
 		/* Emitters can cause these at will. Without room, the next event reports it. */
 		jfrprof_space_report_mappings(session, space, JFRPROF_FILL_EMITTED);
 		local_irq_enable();
+		/* Stacks wait for these mappings, and the files stay held until they are walked. */
+		jfrprof_request(session, JFRPROF_REQUEST_WAKE);
 	}
 	return true;
 }

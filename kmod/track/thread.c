@@ -7,6 +7,19 @@
 #include "track/thread.h"
 #include "track/traits.h"
 
+/* Context: interrupts off, which keeps the task's credentials, pids and leader. */
+static void read_owner(struct jfrprof_thread_record *identity, struct task_struct *task)
+{
+	const struct cred *cred = rcu_dereference_sched(task->real_cred);
+	const struct pid_namespace *pid_ns = task_active_pid_ns(task);
+
+	identity->process_start_boot_ns = task->group_leader->start_boottime;
+	identity->uid = __kuid_val(cred->euid);
+	identity->gid = __kgid_val(cred->egid);
+	if (pid_ns)
+		identity->pid_namespace = pid_ns->ns.inum;
+}
+
 /* Context: the session's lock, which also keeps the leader from being freed. */
 static void read_identity(struct jfrprof_session *session, struct jfrprof_thread *thread,
 			  struct task_struct *task)
@@ -24,6 +37,7 @@ static void read_identity(struct jfrprof_session *session, struct jfrprof_thread
 		task_tgid_nr_ns(task, task_active_pid_ns(task)) ?: identity->inner_pid;
 	identity->process_start_ns = task->group_leader->start_time;
 	identity->parent_pid = task_ppid_nr_ns(task, session->pid_ns);
+	read_owner(identity, task);
 	identity->flags = task->flags & PF_KTHREAD ? JFRPROF_THREAD_KERNEL : 0;
 }
 

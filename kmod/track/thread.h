@@ -3,6 +3,7 @@
 #ifndef JFRPROF_KMOD_TRACK_THREAD_H
 #define JFRPROF_KMOD_TRACK_THREAD_H
 
+#include <linux/cred.h>
 #include <linux/hash.h>
 #include <linux/sched.h>
 
@@ -162,6 +163,7 @@ static inline bool jfrprof_thread_announce(struct jfrprof_session *session,
 
 	/* The THREAD record before ours. Pairs with the release in the slow path. */
 	if (likely(smp_load_acquire(&thread->announced) && pid_alive(task) &&
+		   identity->uid == __kuid_val(rcu_dereference_sched(task->real_cred)->euid) &&
 		   jfrprof_same_name(identity->name, task->comm) &&
 		   jfrprof_same_name(identity->process_name, task->group_leader->comm)))
 		return true;

@@ -108,6 +108,12 @@ static void answer_file(struct client *client, const struct jfrprof_file_record 
 						 random_below(2);
 	int err;
 
+	if (random_below(2))
+		claim.flags = JFRPROF_CLAIM_PATH_ONLY;
+	if (!random_below(8))
+		call(client, JFRPROF_IOC_RELEASE_FILES,
+		     &(struct jfrprof_release_files){ JFRPROF_RELEASE_FILES_SIZE_V1,
+						      .before_ns = file->header.time_ns });
 	if (claims && !call(client, JFRPROF_IOC_CLAIM_FILE, &claim) && claim.out_fd >= 0)
 		close(claim.out_fd);
 	for (int i = 0; i < ROWS; i++) {

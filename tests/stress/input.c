@@ -21,6 +21,7 @@ static const struct {
 	{ JFRPROF_IOC_ATTACH, sizeof(struct jfrprof_attach) },
 	{ JFRPROF_IOC_FLUSH, sizeof(struct jfrprof_command) },
 	{ JFRPROF_IOC_STATUS, sizeof(struct jfrprof_status) },
+	{ JFRPROF_IOC_RELEASE_FILES, sizeof(struct jfrprof_release_files) },
 	{ JFRPROF_IOC_CLAIM_FILE, sizeof(struct jfrprof_claim_file) },
 	{ JFRPROF_IOC_LOAD_TABLE, sizeof(struct jfrprof_load_table) },
 	{ JFRPROF_IOC_KERNEL_SYMBOL, sizeof(struct jfrprof_kernel_symbol) },

@@ -52,6 +52,7 @@ int main(void)
 	CALL(ATTACH, ATTACH, attach, .kind = JFRPROF_TARGET_PROCESS, .id = getpid());
 	CALL(STATUS, STATUS, status, .flags = 0);
 	CALL(CLAIM_FILE, CLAIM_FILE, claim_file, .file_id = JFRPROF_FILE_ANONYMOUS);
+	CALL(RELEASE_FILES, RELEASE_FILES, release_files, .before_ns = 1);
 	CALL(LOAD_TABLE, LOAD_TABLE, load_table, .file_id = JFRPROF_FILE_VDSO,
 	     .version = JFRPROF_UNWIND_VERSION);
 	CALL(KERNEL_SYMBOL, KERNEL_SYMBOL, kernel_symbol, .address = 0);
