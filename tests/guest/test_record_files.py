@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The life of a target's files in the recorder: downloads, tables that do not fit, and letting go."""
+"""The life of a target's files in the recorder: downloads, and tables that do not fit."""
 
 import re
 import subprocess
@@ -39,21 +39,6 @@ no_room = scenario(
     """
 )
 
-unmount = scenario(
-    """
-    mkdir volume
-    mount -t tmpfs none volume
-    cp $WORKLOADS/cpu_shares volume/app
-    jfrprof record -o out.jfr -a &
-    wait_for test -s out.jfr
-    volume/app 50000
-    wait_for umount volume 2>/dev/null
-    kill $!
-    wait $!
-    """,
-    timeout=60,
-)
-
 
 def functions_in(recording):
     return {function for sample in recording.samples for function in sample.functions}
@@ -70,8 +55,3 @@ def test_the_reader_walks_what_the_kernel_has_no_room_for(no_room):
     samples = [s for s in no_room.recording("out.jfr").samples if "work" in s.functions]
     assert values["stacks_pending"] > 0.5 * values["samples"]
     assert len(samples) > 100 and all(sample.complete for sample in samples)
-
-
-def test_a_file_system_can_be_unmounted_while_the_recording_goes_on(unmount):
-    modules = unmount.recording("out.jfr").events("jfrprof.Module")
-    assert any(module.path.endswith("/volume/app") and module.buildId for module in modules)

@@ -69,7 +69,7 @@ static int claim(struct jfrprof_claim_file *request)
 	if (!current->file_path)
 		return -ESTALE;
 	snprintf((char *)(uintptr_t)request->path, request->path_size, "%s", current->file_path);
-	request->out_fd = open(current->file_path, O_RDONLY | O_CLOEXEC);
+	request->out_fd = open(current->file_path, O_PATH | O_CLOEXEC);
 	return 0;
 }
 

@@ -58,7 +58,6 @@ int main(int argc, char **argv)
 		{ 0 },
 	};
 	struct file_origin origin = { .root_fd = AT_FDCWD };
-	atomic_bool cancel = false;
 	struct elf_file *file;
 	int option;
 
@@ -66,7 +65,7 @@ int main(int argc, char **argv)
 		if (option == 'r')
 			origin.root_fd = open(optarg, O_PATH | O_DIRECTORY);
 		else
-			origin.cancel_download = &cancel;
+			origin.may_download = true;
 	}
 	if (option != -1 || optind == argc)
 		errx(2, "usage: symbolize [--root DIR] [--fetch] FILE [OFFSET...]");

@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,14 +14,17 @@ struct counter {
 
 static struct counter by_category[MEM_CATEGORY_COUNT];
 static struct counter total;
+static mem_gate *gate;
 
 static const char *const category_names[MEM_CATEGORY_COUNT] = {
 	[MEM_RECORDER] = "Recorder",
 	[MEM_THREADS] = "Threads",
+	[MEM_MAPPINGS] = "Mappings",
 	[MEM_STACKS] = "Stacks",
 	[MEM_PARKED] = "Parked Records",
 	[MEM_UNWIND_TABLES] = "Unwind Tables",
 	[MEM_SYMBOLS] = "Symbols",
+	[MEM_READERS] = "File Readers",
 	[MEM_CONSTANT_POOLS] = "Constant Pools",
 	[MEM_OUTPUT] = "Output",
 	[MEM_SETTINGS] = "Settings",
@@ -49,6 +53,24 @@ void mem_account(enum mem_category category, ssize_t bytes)
 	counter_add(&total, bytes);
 }
 
+void mem_set_gate(mem_gate *new_gate)
+{
+	gate = new_gate;
+}
+
+static bool may_grow(enum mem_category category, size_t bytes)
+{
+	return bytes <= PTRDIFF_MAX && (!gate || gate(category, bytes));
+}
+
+bool mem_reserve(enum mem_category category, size_t bytes)
+{
+	if (!may_grow(category, bytes))
+		return false;
+	mem_account(category, bytes);
+	return true;
+}
+
 static void *accounted(enum mem_category category, void *block)
 {
 	if (block)
@@ -58,28 +80,31 @@ static void *accounted(enum mem_category category, void *block)
 
 void *mem_alloc(enum mem_category category, size_t size)
 {
-	return accounted(category, malloc(size));
+	return may_grow(category, size) ? accounted(category, malloc(size)) : NULL;
 }
 
 void *mem_calloc(enum mem_category category, size_t count, size_t size)
 {
-	return accounted(category, calloc(count, size));
+	return may_grow(category, count * size) ? accounted(category, calloc(count, size)) : NULL;
 }
 
 void *mem_realloc(enum mem_category category, void *block, size_t size)
 {
-	ssize_t old_size = malloc_usable_size(block);
-	/* realloc() to size 0 frees and returns NULL, which would read as a failure. */
-	void *resized = realloc(block, size ? size : 1);
+	size_t old_size = malloc_usable_size(block);
+	void *resized;
 
+	if (size > old_size && !may_grow(category, size - old_size))
+		return NULL;
+	/* realloc() to size 0 frees and returns NULL, which would read as a failure. */
+	resized = realloc(block, size ? size : 1);
 	if (resized)
-		mem_account(category, (ssize_t)malloc_usable_size(resized) - old_size);
+		mem_account(category, (ssize_t)(malloc_usable_size(resized) - old_size));
 	return resized;
 }
 
 char *mem_strdup(enum mem_category category, const char *string)
 {
-	return accounted(category, strdup(string));
+	return may_grow(category, strlen(string)) ? accounted(category, strdup(string)) : NULL;
 }
 
 void mem_free(enum mem_category category, void *block)

@@ -53,7 +53,7 @@ struct syncer *syncer_create(void)
 	struct syncer *syncer = mem_calloc(MEM_OUTPUT, 1, sizeof(*syncer));
 
 	if (syncer)
-		worker_init(&syncer->worker, "jfrprof-sync", run);
+		worker_init(&syncer->worker, "jfrprof-sync");
 	return syncer;
 }
 
@@ -88,7 +88,9 @@ void syncer_add(struct syncer *syncer, int fd)
 		syncer->error = ENOMEM;
 		return;
 	}
-	*sync = (struct sync_job){ .syncer = syncer, .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+	*sync = (struct sync_job){ .job.run = run,
+				   .syncer = syncer,
+				   .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
 	syncer->pending++;
 	error = sync->fd < 0 ? errno : -worker_submit(&syncer->worker, &sync->job);
 	if (error)

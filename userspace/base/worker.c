@@ -6,11 +6,10 @@
 
 #define STOP_PATIENCE_SECONDS 2
 
-void worker_init(struct worker *worker, const char *name, void (*run)(struct job *job))
+void worker_init(struct worker *worker, const char *name)
 {
 	*worker = (struct worker){
 		.name = name,
-		.run = run,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -38,7 +37,7 @@ static void *work(void *argument)
 
 	prctl(PR_SET_NAME, worker->name);
 	while ((job = take_job(worker)))
-		worker->run(job);
+		job->run(job);
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 struct job {
+	void (*run)(struct job *job);
 	STAILQ_ENTRY(job) link;
 };
 
@@ -15,7 +16,6 @@ STAILQ_HEAD(job_queue, job);
 
 struct worker {
 	const char *name;
-	void (*run)(struct job *job);
 	pthread_t thread;
 	pthread_cond_t wake;
 	pthread_mutex_t lock; /* for the rest */
@@ -24,7 +24,7 @@ struct worker {
 	bool stopping;
 };
 
-void worker_init(struct worker *worker, const char *name, void (*run)(struct job *job));
+void worker_init(struct worker *worker, const char *name);
 
 /* From any thread. On -errno the job stays the caller's. */
 int worker_submit(struct worker *worker, struct job *job);

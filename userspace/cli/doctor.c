@@ -14,8 +14,8 @@
 
 #include "base/macros.h"
 #include "base/message.h"
+#include "base/privileges.h"
 #include "cli/commands.h"
-#include "recorder/privileges.h"
 #include "uapi/jfrprof.h"
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/macros.h"
+#include "base/memory_ceiling.h"
 #include "base/message.h"
 #include "cli/commands.h"
 #include "cli/systemd.h"
@@ -22,6 +23,7 @@ enum {
 	OPTION_STALLS,
 	OPTION_DURATION,
 	OPTION_MAX_OVERHEAD,
+	OPTION_MAX_MEMORY,
 	OPTION_USER,
 	OPTION_CGROUP,
 	OPTION_UNIT,
@@ -40,6 +42,7 @@ static const struct option shared_options[] = {
 	{ "stalls", required_argument, NULL, OPTION_STALLS },
 	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD },
+	{ "max-memory", required_argument, NULL, OPTION_MAX_MEMORY },
 	{ "user", required_argument, NULL, OPTION_USER },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "unit", required_argument, NULL, OPTION_UNIT },
@@ -76,6 +79,7 @@ static const char shared_usage[] =
 	"\nLimits:\n"
 	"      --duration 30s       end the recording after this time\n"
 	"      --max-overhead 1%    sample less often while recording costs more than this\n"
+	"      --max-memory 256M    the most memory that the recorder may take\n"
 	"\n  -h, --help               print this text\n";
 
 struct setting_flag {
@@ -164,6 +168,16 @@ static int set_duration(struct parser *parser, const char *text)
 	return blame(parser, "--duration", err);
 }
 
+static int set_max_memory(struct parser *parser, const char *text)
+{
+	int err = jfr_parse_size(text, &parser->options->max_memory, &parser->error);
+
+	if (!err && parser->options->max_memory < MEMORY_CEILING_LEAST)
+		err = refuse(&parser->error,
+			     "'%.80s' is too little to record with; give at least 64M", text);
+	return blame(parser, "--max-memory", err);
+}
+
 static int defer_setting(struct parser *parser, int option, const char *value)
 {
 	struct setting_flag *flag = array_push(&parser->setting_flags, MEM_SETTINGS);
@@ -193,6 +207,8 @@ static int take_option(struct parser *parser, int option, const char *value)
 	case OPTION_MAX_OVERHEAD:
 		return blame(parser, "--max-overhead",
 			     jfr_parse_percentage(value, &options->max_overhead, &parser->error));
+	case OPTION_MAX_MEMORY:
+		return set_max_memory(parser, value);
 	case OPTION_USER:
 		options->target.user = value;
 		return 0;

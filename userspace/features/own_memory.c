@@ -2,6 +2,12 @@
 #include "features/own_memory.h"
 
 #include "base/memory.h"
+#include "base/memory_ceiling.h"
+
+struct own_memory {
+	struct recorder *recorder;
+	bool has_warned;
+};
 
 static const char *const kernel_kind_names[JFRPROF_NR_MEMORY_KINDS] = {
 	[JFRPROF_MEMORY_SESSION] = "Kernel Session",
@@ -19,7 +25,7 @@ static void write_category(struct recorder *recorder, const char *name, struct m
 			  .peak = usage.peak);
 }
 
-static void tick(void *recorder)
+static void write_usage(struct recorder *recorder)
 {
 	const struct jfrprof_status *status = recorder_status(recorder);
 	struct mem_usage total = mem_usage_total();
@@ -41,11 +47,34 @@ static void tick(void *recorder)
 			  .committed = total.bytes, .peak = total.peak);
 }
 
-static const struct feature own_memory = { .tick = tick };
+static void tick(void *state)
+{
+	struct own_memory *own = state;
+	char ceiling[JFR_VALUE_TEXT_SIZE];
+
+	write_usage(own->recorder);
+	if (own->has_warned || !memory_ceiling_refusals())
+		return;
+	own->has_warned = true;
+	recorder_warn(
+		own->recorder,
+		"the recorder has reached its memory ceiling of %s, so some stacks or events are missing; raise --max-memory",
+		jfr_format_size(memory_ceiling(), ceiling));
+}
+
+static void destroy(void *state)
+{
+	mem_free(MEM_RECORDER, state);
+}
 
 int own_memory_install(struct recorder *recorder, struct error *error)
 {
-	if (recorder_add_feature(recorder, &own_memory, recorder))
+	static const struct feature feature = { .tick = tick, .destroy = destroy };
+	struct own_memory *own = mem_calloc(MEM_RECORDER, 1, sizeof(*own));
+
+	if (own)
+		own->recorder = recorder;
+	if (!own || recorder_add_feature(recorder, &feature, own))
 		return refuse(error, "out of memory");
 	return 0;
 }

@@ -22,6 +22,7 @@ struct recorder {
 	struct jfr_writer *writer;
 	ARRAY(struct installed_feature) features;
 
+	struct reader_spawner spawner;
 	struct source *source;	  /* NULL once the recording has ended */
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to that of the records */
 	struct dispatcher dispatcher;

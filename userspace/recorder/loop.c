@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
-#include "recorder/privileges.h"
+#include "base/privileges.h"
 
 /* After a signal, the command gets this long to end, so that its last moments are recorded. */
 #define COMMAND_GRACE_NS (2 * NSEC_PER_SEC)
@@ -236,16 +236,13 @@ static int finish(struct recorder *recorder)
 /* Before the first drain: capabilities belong to a thread, and a drain may start others. */
 static void drop_privileges(struct recorder *recorder)
 {
-	/* The first two for the session's calls, the third for the targets' files. */
+	/* The first two for the session's calls, the third for others' directories. */
 	uint64_t keep = CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_PTRACE) |
 			CAPABILITY(CAP_DAC_READ_SEARCH);
 	int err;
 
 	if (recorder->command.pid)
 		keep |= CAPABILITY(CAP_KILL);
-	/* Under "sudo -E" the cache of downloads is in the user's home. */
-	if (recorder->options.debuginfod)
-		keep |= CAPABILITY(CAP_DAC_OVERRIDE);
 	for (size_t i = 0; i < recorder->features.count; i++)
 		keep |= recorder->features.items[i].feature->capabilities;
 	err = privileges_drop(keep);

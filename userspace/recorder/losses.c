@@ -19,6 +19,9 @@ static const char *const stack_end_reasons[NR_STACK_ENDS] = {
 	[JFRPROF_STACK_BAD_ADDRESS] = "bad return address",
 	[JFRPROF_STACK_32_BIT] = "32-bit task",
 	[STACK_BYTES_DROPPED] = "no room for a stack copy",
+	[STACK_FILE_LATE] = "file still being read",
+	[STACK_FILE_HANGS] = "file system does not answer",
+	[STACK_FILE_TOO_LARGE] = "memory ceiling",
 	[STACK_BYTES_CAPPED] = "stack copy limit",
 	[STACK_END_UNKNOWN] = "unknown reason",
 };

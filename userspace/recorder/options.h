@@ -36,6 +36,7 @@ struct recorder_options {
 	struct target_options target;
 	uint64_t duration_ns; /* 0: until the targets are gone */
 	double max_overhead;  /* a fraction of the targets' CPU time; 0 for no limit */
+	uint64_t max_memory;  /* of the recorder and its readers; 0 for the default */
 	bool no_kernel_frames;
 	bool debuginfod;
 };

@@ -4,20 +4,35 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory_ceiling.h"
 #include "recorder/loop.h"
 #include "source/module.h"
 #include "symbols/elf/debuginfod.h"
 
 #define MMAP_THRESHOLD_BYTES (64 * 1024)
 
+static void warn(void *recorder, const char *text)
+{
+	recorder_warn(recorder, "%s", text);
+}
+
 static int open_source(struct recorder *recorder, struct error *error)
 {
-	int err = module_source.open(&recorder->source, recorder->options.name, error);
+	struct dispatcher_options dispatching = { .spawner = &recorder->spawner,
+						  .warn = warn,
+						  .warn_context = recorder };
+	/* First, so that no reader can inherit the session. */
+	int err = reader_spawner_start(&recorder->spawner, recorder->options.debuginfod);
 
 	if (err)
+		return refuse(error,
+			      "cannot start the process that reads files: %s; see 'ulimit -u'",
+			      strerror(-err));
+	err = module_source.open(&recorder->source, recorder->options.name, error);
+	if (err)
 		return err;
-	err = dispatcher_init(&recorder->dispatcher, recorder->source,
-			      recorder->options.debuginfod);
+	dispatching.source = recorder->source;
+	err = dispatcher_init(&recorder->dispatcher, &dispatching);
 	return err ? refuse(error, "cannot set the recorder up: %s", strerror(-err)) : 0;
 }
 
@@ -63,6 +78,7 @@ int recorder_create(struct recorder **result, const struct recorder_options *opt
 	if (!recorder)
 		return refuse(error, "out of memory");
 	keep_heap_small();
+	memory_ceiling_set(options->max_memory ?: MEMORY_CEILING_DEFAULT);
 	recorder->options = *options;
 	recorder->recorded_settings = options->settings;
 	recorder->signals.fd = -1;
@@ -154,6 +170,7 @@ static void close_source(struct recorder *recorder)
 	if (dispatcher_free(&recorder->dispatcher) && recorder->source)
 		source_call(recorder->source, close);
 	recorder->source = NULL;
+	reader_spawner_stop(&recorder->spawner);
 	targets_free(&recorder->targets);
 }
 

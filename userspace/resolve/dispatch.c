@@ -5,10 +5,13 @@
 #include <malloc.h>
 
 #include "base/macros.h"
+#include "base/memory_ceiling.h"
+#include "resolve/eviction.h"
 #include "resolve/jit_names.h"
 #include "source/records.h"
 
-#define MAX_PARKED_BYTES (32 << 20)
+/* The source holds a file from just before the record that needs it. */
+#define HOLD_LEAD_NS (10 * NSEC_PER_MSEC)
 /* The module builds the snapshot in a worker, and not at all once the process is exiting. */
 #define MAPPINGS_PATIENCE_NS (2 * NSEC_PER_SEC)
 
@@ -27,8 +30,9 @@ struct parked {
 	struct jfrprof_record *record; /* once it is ready, without its variable part */
 };
 
-int dispatcher_init(struct dispatcher *dispatcher, struct source *source, bool may_download)
+int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options)
 {
+	struct source *source = options->source;
 	struct files *files = &dispatcher->files;
 	int err;
 
@@ -36,13 +40,15 @@ int dispatcher_init(struct dispatcher *dispatcher, struct source *source, bool m
 		.processes = PROCESSES_INIT,
 		.files.by_id = MAP_INIT(MEM_SYMBOLS),
 		.files.now_ns = &source->status.out_now_ns,
-		.files.may_download = may_download,
+		.files.may_download = options->spawner->may_download,
+		.files.warn = options->warn,
+		.files.warn_context = options->warn_context,
 	};
 	TAILQ_INIT(&dispatcher->blocked);
 	err = stacks_init(&dispatcher->stacks, files, source);
 	if (!err)
-		err = files_add(files, JFRPROF_FILE_VDSO);
-	return err ? err : loader_create(&files->loader, source);
+		err = files_add(files, JFRPROF_FILE_VDSO, 0);
+	return err ? err : loader_create(&files->loader, options->spawner, source);
 }
 
 int dispatcher_add_handlers(struct dispatcher *dispatcher, event_handler *const *handlers,
@@ -214,7 +220,7 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 	space->nr_awaiting_mappings += parked->state == PARKED_AWAITS_MAPPINGS;
 	dispatcher->nr_parked++;
 	dispatcher->parked_bytes += parked->bytes;
-	while (dispatcher->parked_bytes > MAX_PARKED_BYTES)
+	while (dispatcher->parked_bytes > memory_ceiling() / 8)
 		force_first(dispatcher, TAILQ_FIRST(&dispatcher->blocked));
 }
 
@@ -239,6 +245,7 @@ static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrp
 				     .thread = thread,
 				     .mappings = space->mappings };
 
+	dispatcher->source_holds_files |= raw_stack_is_pending(raw);
 	if (raw->end == JFRPROF_STACK_NEEDS_MAPPINGS)
 		park(dispatcher, space, record,
 		     &(struct parked){ .state = PARKED_AWAITS_MAPPINGS, .thread = thread });
@@ -322,7 +329,7 @@ static void take_about_session(struct dispatcher *dispatcher, const struct jfrpr
 
 	if (record->type == JFRPROF_RECORD_FILE_END)
 		files_end(&dispatcher->files, file_end->file_id);
-	else if (files_add(&dispatcher->files, file->file_id))
+	else if (files_add(&dispatcher->files, file->file_id, file->device))
 		dispatcher->nr_out_of_memory++;
 }
 
@@ -346,24 +353,39 @@ void dispatcher_take(void *context, const struct jfrprof_record *record)
 
 static void take_load(struct dispatcher *dispatcher, struct load *load)
 {
-	struct space *space = map_get(&dispatcher->processes.spaces, load->space_id);
+	struct space *space = map_get(&dispatcher->processes.spaces, load->request.space_id);
 
-	if (load->steps != LOAD_PERF_MAP) {
+	if (load->outcome.error == -ENOMEM &&
+	    evict_for_load(&dispatcher->files, &dispatcher->processes))
+		load->outcome.error = -EAGAIN;
+	if (load->request.steps != LOAD_PERF_MAP) {
 		if (files_take_load(&dispatcher->files, load))
 			stacks_forget_names(&dispatcher->stacks);
 	} else if (space && space->jit) {
-		jit_names_take_load(space->jit, load);
+		jit_names_take_load(space->jit, &dispatcher->files, load);
 	}
 	load_free(load);
+}
+
+/* A file that is held keeps its mount busy, so each goes as soon as no stack can need it. */
+static void release_files(struct dispatcher *dispatcher)
+{
+	uint64_t oldest_ns = dispatcher_oldest_parked(dispatcher);
+
+	dispatcher->source_holds_files = oldest_ns != UINT64_MAX;
+	loader_release_files(dispatcher->files.loader, dispatcher->source_holds_files ?
+							       oldest_ns - HOLD_LEAD_NS :
+							       *dispatcher->files.now_ns);
 }
 
 void dispatcher_resume(struct dispatcher *dispatcher, uint64_t force_until_ns)
 {
 	struct space *space, *next;
 	struct parked *parked;
+	bool any_load = false;
 	struct load *load;
 
-	while ((load = loader_next_done(dispatcher->files.loader)))
+	for (; (load = loader_next_done(dispatcher->files.loader)); any_load = true)
 		take_load(dispatcher, load);
 	for (space = TAILQ_FIRST(&dispatcher->blocked); space; space = next) {
 		next = TAILQ_NEXT(space, blocked_link);
@@ -372,6 +394,11 @@ void dispatcher_resume(struct dispatcher *dispatcher, uint64_t force_until_ns)
 			retry(dispatcher, space, parked, parked->record->time_ns <= force_until_ns);
 		deliver_ready(dispatcher, space);
 	}
+	if (dispatcher->source_holds_files)
+		release_files(dispatcher);
+	/* Only now that the records which waited for the loads have their names. */
+	if (any_load)
+		evict_contents(&dispatcher->files, &dispatcher->processes);
 }
 
 uint64_t dispatcher_oldest_parked(const struct dispatcher *dispatcher)
@@ -388,6 +415,7 @@ uint64_t dispatcher_oldest_parked(const struct dispatcher *dispatcher)
 void dispatcher_trim(struct dispatcher *dispatcher)
 {
 	files_trim(&dispatcher->files, dispatcher_oldest_parked(dispatcher));
+	evict_contents(&dispatcher->files, &dispatcher->processes);
 	/* free() alone keeps the pages that lie between blocks in use. */
 	if (stacks_age(&dispatcher->stacks))
 		malloc_trim(0);

@@ -20,12 +20,20 @@ struct dispatcher {
 	ARRAY(struct handler) handlers[JFRPROF_NR_RECORD_TYPES];
 	TAILQ_HEAD(space_list, space) blocked; /* those that have parked records; each is held */
 	size_t nr_parked, parked_bytes;
+	bool source_holds_files; /* for pending stacks, and has not been told to let go */
 	uint64_t nr_malformed;
 	uint64_t nr_out_of_memory;
 };
 
+struct dispatcher_options {
+	struct source *source;
+	const struct reader_spawner *spawner;
+	void (*warn)(void *context, const char *text);
+	void *warn_context;
+};
+
 /* After a failure too, call dispatcher_free(). Set files.writer before the first record. */
-int dispatcher_init(struct dispatcher *dispatcher, struct source *source, bool may_download);
+int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options);
 /* Returns false if a thread had to be abandoned, which may still call the source. */
 bool dispatcher_free(struct dispatcher *dispatcher);
 

@@ -2,23 +2,23 @@
 #include "resolve/files.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/error.h"
 #include "base/macros.h"
 
 #define DOWNLOAD_PATIENCE_NS (5 * NSEC_PER_SEC)
 #define STALE_RETRY_NS (50 * NSEC_PER_MSEC)
-#define FAILURE_RETRY_NS (10 * NSEC_PER_SEC)
+#define STUCK_RETRY_NS NSEC_PER_SEC
+/* After any other failure; it doubles with each, so many times. */
+#define FAILURE_RETRY_NS (2 * NSEC_PER_SEC)
+#define MAX_RETRY_DOUBLINGS 8
+#define MAX_WARNINGS 16
 #define UPLOAD_INTERVAL_NS NSEC_PER_SEC
 /* The kernel has its own copy of a table; ours only serves the stacks that it leaves pending. */
 #define TABLE_IDLE_NS (60 * NSEC_PER_SEC)
-/* Above the budget, files go in order of last use, except those that are in use right now. */
-#define MEMORY_BUDGET (64 << 20)
-#define IN_USE_NS (3 * NSEC_PER_SEC)
 
-int files_add(struct files *files, uint32_t id)
+int files_add(struct files *files, uint32_t id, uint64_t device)
 {
 	struct file *file;
 
@@ -30,6 +30,7 @@ int files_add(struct files *files, uint32_t id)
 		return -ENOMEM;
 	}
 	file->id = id;
+	file->device = device;
 	return 0;
 }
 
@@ -47,7 +48,13 @@ static void drop_table(struct file *file)
 	file->table = NULL;
 }
 
-static void drop_contents(struct file *file)
+size_t file_content_bytes(const struct file *file)
+{
+	return (file->table ? unwind_table_bytes(file->table) : 0) +
+	       (file->symbols ? symbol_table_bytes(file->symbols) : 0);
+}
+
+void file_drop_contents(struct file *file)
 {
 	drop_table(file);
 	symbol_table_free(file->symbols);
@@ -56,7 +63,7 @@ static void drop_contents(struct file *file)
 
 static void free_file(struct file *file)
 {
-	drop_contents(file);
+	file_drop_contents(file);
 	jfr_release(file->module);
 	mem_free(MEM_SYMBOLS, file->name);
 	mem_free(MEM_SYMBOLS, file);
@@ -75,66 +82,6 @@ void files_free(struct files *files, bool tables_in_use)
 	map_free(&files->by_id);
 }
 
-static enum file_answer start_load(struct files *files, struct file *file, pid_t pid,
-				   unsigned int steps)
-{
-	struct load load = {
-		.steps = steps,
-		.file_id = file->id,
-		.pid = pid,
-		.table = steps == LOAD_UPLOAD ? file->table : NULL,
-	};
-
-	if (file->loading)
-		return *files->now_ns < file->wait_until_ns ? FILE_WAIT : FILE_UNAVAILABLE;
-	if (*files->now_ns < file->retry_at_ns)
-		return FILE_UNAVAILABLE;
-	if (loader_is_full(files->loader))
-		return FILE_WAIT;
-	if (loader_submit(files->loader, &load))
-		return FILE_UNAVAILABLE;
-	file->loading = true;
-	file->wait_until_ns = *files->now_ns + FILE_PATIENCE_NS;
-	return FILE_WAIT;
-}
-
-enum file_answer files_need_table(struct files *files, struct file *file, pid_t pid)
-{
-	if (!file)
-		return FILE_UNAVAILABLE;
-	file->used_at_ns = file->table_used_at_ns = *files->now_ns;
-	if (file->table)
-		return FILE_READY;
-	return start_load(files, file, pid,
-			  LOAD_TABLE | LOAD_UPLOAD | (file->symbols ? 0 : LOAD_SYMBOLS));
-}
-
-enum file_answer files_need_symbols(struct files *files, struct file *file, pid_t pid)
-{
-	if (!file)
-		return FILE_UNAVAILABLE;
-	file->used_at_ns = *files->now_ns;
-	if (!file->symbols)
-		return start_load(files, file, pid, LOAD_SYMBOLS);
-	return file->downloading && *files->now_ns < file->wait_until_ns ? FILE_WAIT : FILE_READY;
-}
-
-bool files_is_awaited(const struct files *files, uint32_t id)
-{
-	const struct file *file = files_find(files, id);
-
-	return file && file->loading && *files->now_ns < file->wait_until_ns;
-}
-
-void files_kernel_missed_table(struct files *files, uint32_t id, uint64_t time_ns)
-{
-	struct file *file = files_find(files, id);
-
-	if (file && file->table && !file->kernel_refused_table &&
-	    time_ns > file->uploaded_at_ns + UPLOAD_INTERVAL_NS)
-		start_load(files, file, 0, LOAD_UPLOAD);
-}
-
 /* The kernel marks the path of a file that is gone; the file's name has not changed by that. */
 static void strip_deleted_mark(char *name)
 {
@@ -145,7 +92,8 @@ static void strip_deleted_mark(char *name)
 		name[length - mark_length] = '\0';
 }
 
-static void name_module(struct files *files, struct file *file, const struct load *load)
+static void name_module(struct files *files, struct file *file, const struct load *load,
+			const char *build_id)
 {
 	const char *path = file->id == JFRPROF_FILE_VDSO ? "vdso" : load->path;
 	const char *last_slash = path ? strrchr(path, '/') : NULL;
@@ -158,18 +106,87 @@ static void name_module(struct files *files, struct file *file, const struct loa
 		return;
 	strip_deleted_mark(file->name);
 	jfr_release(file->module);
-	file->module = jfr_module_get(files->writer, file->name, path, load->build_id);
+	file->module = jfr_module_get(files->writer, file->name, path, build_id);
+}
+
+static struct load_request request_for(const struct file *file, const struct load_client *client,
+				       unsigned int steps)
+{
+	return (struct load_request){
+		.steps = steps, .client = *client, .file_id = file->id, .device = file->device
+	};
+}
+
+static enum file_answer start_load(struct files *files, struct file *file,
+				   const struct load_client *client, unsigned int steps)
+{
+	struct load_request request = request_for(file, client, steps);
+
+	if (file->load) {
+		/* A stack that cannot wait any longer then has at least the module and the offset. */
+		if (!file->module)
+			name_module(files, file, file->load, "");
+		return *files->now_ns < file->wait_until_ns ? FILE_WAIT : FILE_UNAVAILABLE;
+	}
+	if (*files->now_ns < file->retry_at_ns)
+		return FILE_UNAVAILABLE;
+	if (loader_is_full(files->loader, client->uid))
+		return FILE_WAIT;
+	file->load =
+		loader_submit(files->loader, &request, steps == LOAD_UPLOAD ? file->table : NULL);
+	file->wait_until_ns = *files->now_ns + FILE_PATIENCE_NS;
+	return file->load ? FILE_WAIT : FILE_UNAVAILABLE;
+}
+
+enum file_answer files_need_table(struct files *files, struct file *file,
+				  const struct load_client *client)
+{
+	if (!file)
+		return FILE_UNAVAILABLE;
+	file->used_at_ns = file->table_used_at_ns = *files->now_ns;
+	if (file->table)
+		return FILE_READY;
+	return start_load(files, file, client,
+			  LOAD_TABLE | LOAD_UPLOAD | (file->symbols ? 0 : LOAD_SYMBOLS));
+}
+
+enum file_answer files_need_symbols(struct files *files, struct file *file,
+				    const struct load_client *client)
+{
+	if (!file)
+		return FILE_UNAVAILABLE;
+	file->used_at_ns = *files->now_ns;
+	if (!file->symbols)
+		return start_load(files, file, client, LOAD_SYMBOLS);
+	return file->downloading && *files->now_ns < file->wait_until_ns ? FILE_WAIT : FILE_READY;
+}
+
+bool files_is_awaited(const struct files *files, uint32_t id)
+{
+	const struct file *file = files_find(files, id);
+
+	return file && file->load && *files->now_ns < file->wait_until_ns;
+}
+
+void files_kernel_missed_table(struct files *files, uint32_t id, uint64_t time_ns)
+{
+	struct file *file = files_find(files, id);
+
+	if (file && file->table && !file->kernel_refused_table &&
+	    time_ns > file->uploaded_at_ns + UPLOAD_INTERVAL_NS)
+		start_load(files, file, &(struct load_client){ 0 }, LOAD_UPLOAD);
 }
 
 static void start_download(struct files *files, struct file *file, const struct load *loaded)
 {
-	struct load load = { .steps = LOAD_DOWNLOAD, .file_id = file->id, .pid = loaded->pid };
+	struct load_request request = request_for(file, &loaded->request.client, LOAD_DOWNLOAD);
 
-	if (file->download_tried || !loaded->build_id[0] || loader_is_full(files->loader) ||
+	if (file->download_tried || !loaded->outcome.build_id[0] ||
+	    loader_is_full(files->loader, request.client.uid) ||
 	    !symbol_table_is_stripped(file->symbols))
 		return;
 	file->download_tried = true;
-	file->downloading = !loader_submit(files->loader, &load);
+	file->downloading = loader_submit(files->loader, &request, NULL);
 	file->wait_until_ns = *files->now_ns + DOWNLOAD_PATIENCE_NS;
 }
 
@@ -188,26 +205,80 @@ static void take_table(struct files *files, struct file *file, struct load *load
 	file->kernel_refused_table = load->upload_error == -EFBIG || load->upload_error == -EINVAL;
 }
 
+static const char *explain_failure(int error)
+{
+	switch (error) {
+	case -ETIMEDOUT:
+		return "a file system does not answer; see 'findmnt -T' on that path";
+	case -ENOMEM:
+		return "it does not fit under the recorder's memory ceiling; raise --max-memory";
+	case -EPIPE:
+		return "the process that reads files has died, or could not start; see dmesg";
+	case -EACCES:
+		return "permission denied; run the recorder with sudo";
+	case -EIO:
+	case -ENOTCONN:
+		return "its file system reports an error; see dmesg";
+	default:
+		return NULL;
+	}
+}
+
+void files_warn_unread(struct files *files, const char *what, int error)
+{
+	const char *cause = explain_failure(error);
+	struct error warning;
+
+	if (!cause || files->nr_warnings++ > MAX_WARNINGS)
+		return;
+	if (files->nr_warnings > MAX_WARNINGS)
+		refuse(&warning, "more files cannot be read; they are not listed");
+	else
+		refuse(&warning, "cannot read %.700s, so its frames lack names: %s", what, cause);
+	files->warn(files->warn_context, warning.text);
+}
+
+static uint64_t pause_after_failure(struct file *file)
+{
+	switch (file->error) {
+	case -EAGAIN:
+		return 0;
+	case -ESTALE: /* nobody has the file mapped now, but the next process may */
+		return STALE_RETRY_NS;
+	case -ETIMEDOUT: /* asking costs nothing while the reader is stuck, and may take another lane */
+		return STUCK_RETRY_NS;
+	default:
+		file->nr_failures = MIN(file->nr_failures + 1, MAX_RETRY_DOUBLINGS);
+		return FAILURE_RETRY_NS << file->nr_failures;
+	}
+}
+
+static void note_outcome(struct files *files, struct file *file, const struct load *load)
+{
+	if (load->outcome.error != file->error)
+		files_warn_unread(files, load->path ?: "the vDSO", load->outcome.error);
+	file->error = load->outcome.error;
+	if (file->error)
+		file->retry_at_ns = *files->now_ns + pause_after_failure(file);
+	else
+		file->nr_failures = 0;
+}
+
 bool files_take_load(struct files *files, struct load *load)
 {
-	struct file *file = files_find(files, load->file_id);
+	struct file *file = files_find(files, load->request.file_id);
 
-	if (load->steps == LOAD_DOWNLOAD) {
+	if (load->request.steps == LOAD_DOWNLOAD) {
 		file->downloading = false;
-		/* Downloaded names that are evicted come back by the same way, from the cache. */
-		file->download_tried = load->error;
-		if (!load->error)
+		if (!load->outcome.error)
 			take_symbols(file, load);
-		return !load->error;
+		return !load->outcome.error;
 	}
-	file->loading = false;
+	file->load = NULL;
 	file->used_at_ns = *files->now_ns;
-	/* A file that nobody has mapped now may be mapped again by the next process. */
-	if (load->error)
-		file->retry_at_ns = *files->now_ns +
-				    (load->error == -ESTALE ? STALE_RETRY_NS : FAILURE_RETRY_NS);
+	note_outcome(files, file, load);
 	if (!file->module || load->symbols)
-		name_module(files, file, load);
+		name_module(files, file, load, load->outcome.build_id);
 	if (load->table)
 		take_table(files, file, load);
 	if (load->symbols) {
@@ -228,7 +299,7 @@ static bool trim_file(struct map_slot *slot, void *context)
 	const struct trim *trim = context;
 	struct file *file = slot->pointer;
 
-	if (file->loading || file->downloading)
+	if (file->load || file->downloading)
 		return false;
 	if (file->ended_at_ns && file->ended_at_ns < trim->oldest_record_ns) {
 		free_file(file);
@@ -239,42 +310,9 @@ static bool trim_file(struct map_slot *slot, void *context)
 	return false;
 }
 
-static bool over_budget(void)
-{
-	return mem_usage(MEM_SYMBOLS).bytes + mem_usage(MEM_UNWIND_TABLES).bytes > MEMORY_BUDGET;
-}
-
-static int by_last_use(const void *left, const void *right)
-{
-	const struct file *a = *(struct file *const *)left, *b = *(struct file *const *)right;
-
-	return (a->used_at_ns > b->used_at_ns) - (a->used_at_ns < b->used_at_ns);
-}
-
-static void evict(struct files *files)
-{
-	ARRAY(struct file *) idle = { 0 };
-
-	if (array_reserve(&idle, files->by_id.count + 1, MEM_RECORDER))
-		return;
-	map_for_each(slot, &files->by_id)
-	{
-		struct file *file = slot->pointer;
-
-		if (!file->loading && *files->now_ns > file->used_at_ns + IN_USE_NS)
-			idle.items[idle.count++] = file;
-	}
-	qsort(idle.items, idle.count, sizeof(struct file *), by_last_use);
-	for (size_t i = 0; i < idle.count && over_budget(); i++)
-		drop_contents(idle.items[i]);
-	array_free(&idle, MEM_RECORDER);
-}
-
 void files_trim(struct files *files, uint64_t oldest_record_ns)
 {
 	struct trim trim = { *files->now_ns, oldest_record_ns };
 
 	map_remove_if(&files->by_id, trim_file, &trim);
-	if (over_budget())
-		evict(files);
 }

@@ -11,16 +11,19 @@
 #include "jfr/write/writer.h"
 #include "resolve/loader.h"
 
-/* The longest that a record waits for a file, which may be on a file system that hangs. */
+/* The longest that a record waits for a file that is still being read. */
 #define FILE_PATIENCE_NS (20 * NSEC_PER_SEC)
 
 struct file {
 	uint32_t id;
+	uint64_t device;
 	char *name;		   /* the path's last part; NULL until it is known */
 	struct jfr_module *module; /* likewise */
 	struct unwind_table *table;
 	struct symbol_table *symbols;
-	bool loading;
+	const struct load *load;  /* under way, or NULL */
+	int error;		  /* of the last load */
+	unsigned int nr_failures; /* in a row */
 	bool downloading;
 	bool download_tried;
 	bool kernel_refused_table;
@@ -38,6 +41,9 @@ struct files {
 	struct jfr_writer *writer;
 	const __u64 *now_ns;
 	bool may_download;
+	void (*warn)(void *context, const char *text);
+	void *warn_context;
+	unsigned int nr_warnings;
 };
 
 /* What a stack can do about a file. */
@@ -47,7 +53,7 @@ enum file_answer {
 	FILE_UNAVAILABLE, /* do without, this time */
 };
 
-int files_add(struct files *files, uint32_t id);
+int files_add(struct files *files, uint32_t id, uint64_t device);
 void files_end(struct files *files, uint32_t id);
 
 /* Frees the files; @tables_in_use leaves the tables to a thread that could not be stopped. */
@@ -58,9 +64,11 @@ static inline struct file *files_find(const struct files *files, uint32_t id)
 	return map_get(&files->by_id, id);
 }
 
-/* Both start a load if need be. @file may be NULL; @pid is a process that has it mapped. */
-enum file_answer files_need_table(struct files *files, struct file *file, pid_t pid);
-enum file_answer files_need_symbols(struct files *files, struct file *file, pid_t pid);
+/* Both start a load if need be. @file may be NULL; @client has it mapped. */
+enum file_answer files_need_table(struct files *files, struct file *file,
+				  const struct load_client *client);
+enum file_answer files_need_symbols(struct files *files, struct file *file,
+				    const struct load_client *client);
 
 /* Whether asking about @id again would only give FILE_WAIT. */
 bool files_is_awaited(const struct files *files, uint32_t id);
@@ -71,7 +79,14 @@ void files_kernel_missed_table(struct files *files, uint32_t id, uint64_t time_n
 /* Takes over a load's results. Returns whether names given earlier are now out of date. */
 bool files_take_load(struct files *files, struct load *load);
 
-/* Frees what is idle, and the files that ended before @oldest_record_ns. */
+/* Tells the user that @what could not be read, if @error is one that a user can act on. */
+void files_warn_unread(struct files *files, const char *what, int error);
+
+/* What has been read of @file. Dropping it leaves the file's name. */
+size_t file_content_bytes(const struct file *file);
+void file_drop_contents(struct file *file);
+
+/* Frees the tables that are idle, and the files that ended before @oldest_record_ns. */
 void files_trim(struct files *files, uint64_t oldest_record_ns);
 
 #endif

@@ -2,6 +2,7 @@
 #include "resolve/jit_names.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/macros.h"
 
@@ -16,7 +17,8 @@
 struct jit_names {
 	struct symbol_table *symbols; /* NULL while the process has no map */
 	struct perf_map_version version;
-	uid_t owner;
+	int error;	  /* of the last load */
+	bool was_dropped; /* the symbols, for lack of memory */
 	struct map named; /* address to method */
 	struct map unnamed;
 	bool loading;
@@ -79,18 +81,20 @@ static struct jfr_method *find_method(struct jit_names *names, struct jfr_writer
 }
 
 static void start_load(struct jit_names *names, struct files *files,
-		       const struct known_thread *thread)
+		       const struct known_thread *thread, bool lacks_name)
 {
-	struct load load = {
+	struct load_request request = {
 		.steps = LOAD_PERF_MAP,
-		.pid = thread->thread.pid,
+		.client = thread->client,
 		.space_id = thread->space->id,
-		.inner_pid = thread->inner_pid,
-		.owner = names->owner,
 		.version = names->version,
 	};
 
-	if (loader_is_full(files->loader) || loader_submit(files->loader, &load))
+	/* As if the map had changed, so that it is read again. */
+	if (names->was_dropped && lacks_name)
+		request.version.size = 0;
+	if (loader_is_full(files->loader, request.client.uid) ||
+	    !loader_submit(files->loader, &request, NULL))
 		return;
 	names->loading = true;
 	names->checked_at_ns = *files->now_ns;
@@ -108,23 +112,44 @@ struct jfr_method *jit_names_method(struct files *files, const struct known_thre
 	method = find_method(names, files->writer, address, &named);
 	if (!names->loading && *files->now_ns >= names->next_check_ns &&
 	    time_ns > names->checked_at_ns + (named ? FRESH_NS : 0))
-		start_load(names, files, thread);
+		start_load(names, files, thread, !named);
 	if (names->loading && *files->now_ns < names->checked_at_ns + FILE_PATIENCE_NS)
 		*should_wait = true;
 	return method;
 }
 
-void jit_names_take_load(struct jit_names *names, struct load *load)
+void jit_names_take_load(struct jit_names *names, struct files *files, struct load *load)
 {
+	const struct load_outcome *outcome = &load->outcome;
+	char what[64];
+
 	names->loading = false;
-	names->owner = load->owner;
 	names->next_check_ns =
-		names->checked_at_ns + MAX(MIN_PAUSE_NS, PAUSE_PER_LOAD_TIME * load->duration_ns);
-	if (load->error)
+		names->checked_at_ns + MAX(MIN_PAUSE_NS, PAUSE_PER_LOAD_TIME * outcome->cpu_ns);
+	if (outcome->error == -EAGAIN)
+		names->checked_at_ns = names->next_check_ns = 0;
+	snprintf(what, sizeof(what), "the perf map of process %d", load->request.client.pid);
+	if (outcome->error != names->error)
+		files_warn_unread(files, what, outcome->error);
+	names->error = outcome->error;
+	if (outcome->error)
 		return;
 	forget_methods(names);
 	symbol_table_free(names->symbols);
 	names->symbols = load->symbols;
 	load->symbols = NULL;
-	names->version = load->version;
+	names->version = outcome->version;
+	names->was_dropped = false;
+}
+
+size_t jit_names_map_bytes(const struct jit_names *names)
+{
+	return names && names->symbols ? symbol_table_bytes(names->symbols) : 0;
+}
+
+void jit_names_drop_map(struct jit_names *names)
+{
+	symbol_table_free(names->symbols);
+	names->symbols = NULL;
+	names->was_dropped = true;
 }

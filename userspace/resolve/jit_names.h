@@ -13,7 +13,11 @@
 struct jfr_method *jit_names_method(struct files *files, const struct known_thread *thread,
 				    uint64_t address, uint64_t time_ns, bool *should_wait);
 
-void jit_names_take_load(struct jit_names *names, struct load *load);
+void jit_names_take_load(struct jit_names *names, struct files *files, struct load *load);
+
+/* What the map takes; @names may be NULL. Dropping it keeps the names that were looked up. */
+size_t jit_names_map_bytes(const struct jit_names *names);
+void jit_names_drop_map(struct jit_names *names);
 
 /* Accepts NULL. */
 void jit_names_free(struct jit_names *names);

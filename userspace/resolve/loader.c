@@ -2,28 +2,33 @@
 #include "resolve/loader.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "symbols/unwind/table_compiler.h"
+#include "base/macros.h"
+#include "base/map.h"
+#include "resolve/reader_link.h"
+#include "resolve/reader_pool.h"
 
-/* Each holds two descriptors, and the usual limit is 1,024. */
-#define MAX_LOADS_IN_FLIGHT 256
+/* Each holds a descriptor, and the usual limit is 1,024. */
+#define MAX_LOADS 512
+#define MAX_LOADS_PER_USER 192
 
 struct loader {
 	struct source *source;
+	struct worker claimer;
+	struct reader_pool *readers;
+
+	/* The draining thread's. */
+	size_t nr_loads;
+	struct map loads_by_user; /* counts, by uid */
+
+	/* Is queued while the time is not 0. The claimer takes the time. */
+	struct job release;
+	_Atomic uint64_t release_before_ns;
+
 	int done_fd;
-	size_t in_flight; /* the draining thread's */
-	atomic_bool cancelled;
-	struct worker opener;
-	struct worker reader;
-	struct worker downloader;
 	pthread_mutex_t done_lock;
 	struct job_queue done;
 };
@@ -34,147 +39,62 @@ static void finish(struct load *load)
 
 	if (load->fd >= 0)
 		close(load->fd);
-	if (load->root_fd >= 0)
-		close(load->root_fd);
 	pthread_mutex_lock(&loader->done_lock);
 	STAILQ_INSERT_TAIL(&loader->done, &load->job, link);
 	eventfd_write(loader->done_fd, 1);
 	pthread_mutex_unlock(&loader->done_lock);
 }
 
-static void open_root(struct load *load)
-{
-	char path[sizeof("/proc/-2147483648/root")];
-	struct stat process;
-
-	snprintf(path, sizeof(path), "/proc/%d/root", load->pid);
-	load->root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (load->steps != LOAD_PERF_MAP)
-		return;
-	*strrchr(path, '/') = '\0';
-	if (load->root_fd >= 0 && !stat(path, &process))
-		load->owner = process.st_uid;
-	/* It has exited. If it was not in a container, its map is still in our own /tmp. */
-	if (load->root_fd < 0 && load->pid == load->inner_pid)
-		load->root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
 static int claim(struct load *load)
 {
 	char path[PATH_MAX] = "";
 
-	load->fd = source_call(load->loader->source, claim_file, load->file_id, path);
+	if (load->request.steps == LOAD_PERF_MAP || load->request.file_id == JFRPROF_FILE_VDSO)
+		return 0;
+	load->fd = source_call(load->loader->source, claim_file, load->request.file_id, path);
 	load->path = mem_strdup(MEM_SYMBOLS, path);
 	return MIN(load->fd, 0);
 }
 
-static void run_opener(struct job *job)
+static void begin_load(struct job *job)
 {
 	struct load *load = container_of(job, struct load, job);
-	struct loader *loader = load->loader;
-	bool reads_file = load->steps & (LOAD_TABLE | LOAD_SYMBOLS | LOAD_DOWNLOAD);
 
-	if (loader->cancelled)
-		load->error = -ECANCELED;
-	else if (reads_file && load->file_id != JFRPROF_FILE_VDSO)
-		load->error = claim(load);
-	if (!load->error) {
-		int err;
-
-		open_root(load);
-		err = worker_submit(
-			load->steps == LOAD_DOWNLOAD ? &loader->downloader : &loader->reader, job);
-		/* Once it is handed on, it may already have been finished and freed. */
-		if (!err)
-			return;
-		load->error = err;
+	if (load->request.steps == LOAD_UPLOAD) {
+		load_upload(load, load->loader->source);
+		finish(load);
+	} else if ((load->outcome.error = claim(load))) {
+		finish(load);
+	} else {
+		reader_pool_submit(load->loader->readers, load);
 	}
-	finish(load);
 }
 
-static void upload(struct load *load)
+static void release_files(struct job *job)
 {
-	struct jfrprof_load_table request = {
-		.size = sizeof(request),
-		.file_id = load->file_id,
-		.version = JFRPROF_UNWIND_VERSION,
-		.nr_rows = load->table->nr_rows,
-		.nr_rules = load->table->nr_rules,
-		.starts = (uintptr_t)load->table->starts,
-		.rule_of_row = (uintptr_t)load->table->rule_of_row,
-		.rules = (uintptr_t)load->table->rules,
-	};
+	struct loader *loader = container_of(job, struct loader, release);
 
-	load->upload_error = source_call(load->loader->source, load_table, &request);
+	source_call(loader->source, release_files, atomic_exchange(&loader->release_before_ns, 0));
 }
 
-static int read_elf(struct load *load, struct elf_file *file)
+int loader_create(struct loader **result, const struct reader_spawner *spawner,
+		  struct source *source)
 {
-	struct file_origin origin = { .root_fd = load->root_fd, .path = load->path };
-	int err = 0;
-
-	snprintf(load->build_id, sizeof(load->build_id), "%s", elf_file_build_id(file));
-	if (load->steps & LOAD_DOWNLOAD)
-		origin.cancel_download = &load->loader->cancelled;
-	if (load->steps & LOAD_TABLE)
-		err = unwind_table_compile(file, &origin, &load->table);
-	/* Before the symbols: until the kernel has the table, each sample copies its stack. */
-	if (!err && (load->steps & LOAD_UPLOAD))
-		upload(load);
-	if (!err && (load->steps & (LOAD_SYMBOLS | LOAD_DOWNLOAD)))
-		err = symbol_table_load(file, &origin, &load->symbols);
-	if (!err && (load->steps & LOAD_DOWNLOAD) && symbol_table_is_stripped(load->symbols))
-		return -ENOENT;
-	return err;
-}
-
-static int perform(struct load *load)
-{
-	struct elf_file *file;
-	int err;
-
-	if (load->steps == LOAD_PERF_MAP)
-		return load->root_fd < 0 ?
-			       -ENOENT :
-			       perf_map_load(load->root_fd, load->inner_pid, load->owner,
-					     &load->version, &load->symbols);
-	if (load->steps == LOAD_UPLOAD) {
-		upload(load);
-		return 0;
-	}
-	err = load->file_id == JFRPROF_FILE_VDSO ? elf_file_open_vdso(&file) :
-						   elf_file_open(load->fd, &file);
-	if (err)
-		return err;
-	err = read_elf(load, file);
-	elf_file_close(file);
-	return err;
-}
-
-static void run_reader(struct job *job)
-{
-	struct load *load = container_of(job, struct load, job);
-	uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	load->error = load->loader->cancelled ? -ECANCELED : perform(load);
-	load->duration_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-	finish(load);
-}
-
-int loader_create(struct loader **result, struct source *source)
-{
-	struct loader *loader = mem_calloc(MEM_RECORDER, 1, sizeof(*loader));
+	struct loader *loader = mem_alloc(MEM_RECORDER, sizeof(*loader));
 
 	if (!loader)
 		return -ENOMEM;
-	worker_init(&loader->opener, "jfrprof-open", run_opener);
-	worker_init(&loader->reader, "jfrprof-read", run_reader);
-	worker_init(&loader->downloader, "jfrprof-fetch", run_reader);
-	pthread_mutex_init(&loader->done_lock, NULL);
-	STAILQ_INIT(&loader->done);
-	loader->source = source;
-	loader->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (loader->done_fd < 0) {
+	*loader = (struct loader){
+		.source = source,
+		.readers = reader_pool_create(spawner, source, finish),
+		.loads_by_user = MAP_INIT(MEM_RECORDER),
+		.release.run = release_files,
+		.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.done_lock = PTHREAD_MUTEX_INITIALIZER,
+		.done = STAILQ_HEAD_INITIALIZER(loader->done),
+	};
+	worker_init(&loader->claimer, "jfrprof-claim");
+	if (!loader->readers || loader->done_fd < 0) {
 		loader_destroy(loader);
 		return -EMFILE;
 	}
@@ -188,15 +108,14 @@ bool loader_destroy(struct loader *loader)
 
 	if (!loader)
 		return true;
-	loader->cancelled = true;
-	/* The opener goes first, since it feeds the other two. */
-	if (!worker_stop(&loader->opener) || !worker_stop(&loader->reader) ||
-	    !worker_stop(&loader->downloader))
+	if (!worker_stop(&loader->claimer))
 		return false;
+	reader_pool_destroy(loader->readers);
 	while ((load = loader_next_done(loader)))
 		load_free(load);
 	if (loader->done_fd >= 0)
 		close(loader->done_fd);
+	map_free(&loader->loads_by_user);
 	mem_free(MEM_RECORDER, loader);
 	return true;
 }
@@ -206,51 +125,80 @@ int loader_done_fd(const struct loader *loader)
 	return loader->done_fd;
 }
 
-bool loader_is_full(const struct loader *loader)
+bool loader_is_full(const struct loader *loader, uid_t uid)
 {
-	return loader->in_flight >= MAX_LOADS_IN_FLIGHT;
+	const struct map_slot *count = map_find(&loader->loads_by_user, uid);
+
+	return loader->nr_loads >= MAX_LOADS || (count && count->value >= MAX_LOADS_PER_USER);
 }
 
-int loader_submit(struct loader *loader, const struct load *request)
+static void uncount(struct loader *loader, const struct load *load)
+{
+	uid_t uid = load->request.client.uid;
+
+	loader->nr_loads--;
+	if (!--map_find(&loader->loads_by_user, uid)->value)
+		map_remove(&loader->loads_by_user, uid);
+}
+
+const struct load *loader_submit(struct loader *loader, const struct load_request *request,
+				 struct unwind_table *table)
 {
 	struct load *load = mem_alloc(MEM_RECORDER, sizeof(*load));
-	int err;
+	struct map_slot *count =
+		load ? map_insert(&loader->loads_by_user, request->client.uid) : NULL;
 
-	if (!load)
-		return -ENOMEM;
-	*load = *request;
-	load->loader = loader;
-	load->fd = load->root_fd = -1;
-	err = worker_submit(&loader->opener, &load->job);
-	if (err)
-		load_free(load);
-	else
-		loader->in_flight++;
-	return err;
+	if (!count) {
+		mem_free(MEM_RECORDER, load);
+		return NULL;
+	}
+	*load = (struct load){ .request = *request,
+			       .table = table,
+			       .job.run = begin_load,
+			       .loader = loader,
+			       .fd = -1 };
+	count->value++;
+	loader->nr_loads++;
+	if (!worker_submit(&loader->claimer, &load->job))
+		return load;
+	uncount(loader, load);
+	load_free(load);
+	return NULL;
+}
+
+void loader_release_files(struct loader *loader, uint64_t time_ns)
+{
+	if (!atomic_exchange(&loader->release_before_ns, time_ns) &&
+	    worker_submit(&loader->claimer, &loader->release))
+		loader->release_before_ns = 0;
 }
 
 struct load *loader_next_done(struct loader *loader)
 {
+	struct load *load;
 	struct job *job;
 	eventfd_t ignored;
 
-	if (!loader->in_flight)
+	if (!loader->nr_loads)
 		return NULL;
 	pthread_mutex_lock(&loader->done_lock);
 	job = STAILQ_FIRST(&loader->done);
 	if (job) {
 		STAILQ_REMOVE_HEAD(&loader->done, link);
-		loader->in_flight--;
 		if (STAILQ_EMPTY(&loader->done))
 			eventfd_read(loader->done_fd, &ignored);
 	}
 	pthread_mutex_unlock(&loader->done_lock);
-	return job ? container_of(job, struct load, job) : NULL;
+	if (!job)
+		return NULL;
+	load = container_of(job, struct load, job);
+	uncount(loader, load);
+	return load;
 }
 
 void load_free(struct load *load)
 {
-	if (load->steps & LOAD_TABLE)
+	if (load->request.steps & LOAD_TABLE)
 		unwind_table_free(load->table);
 	symbol_table_free(load->symbols);
 	mem_free(MEM_SYMBOLS, load->path);

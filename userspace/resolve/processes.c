@@ -14,7 +14,7 @@ struct mappings *mappings_hold(struct mappings *mappings)
 void mappings_release(struct mappings *mappings)
 {
 	if (mappings && !--mappings->references)
-		mem_free(MEM_THREADS, mappings);
+		mem_free(MEM_MAPPINGS, mappings);
 }
 
 struct space *space_hold(struct space *space)
@@ -59,7 +59,7 @@ struct space *processes_set_mappings(struct processes *processes,
 		return NULL;
 	/* The old ones go even if the new ones cannot be kept: they would give wrong frames. */
 	mappings_release(space->mappings);
-	space->mappings = mappings = mem_alloc(MEM_THREADS, sizeof(*mappings) + bytes);
+	space->mappings = mappings = mem_alloc(MEM_MAPPINGS, sizeof(*mappings) + bytes);
 	if (!mappings)
 		return NULL;
 	mappings->references = 1;
@@ -118,6 +118,22 @@ static void note_renaming(struct thread *thread, const struct thread *before)
 		before->nr_renames + (of_process || strcmp(before->name, thread->name));
 }
 
+static struct load_client client_of(const struct jfrprof_thread_record *record)
+{
+	struct jfrprof_thread_record whole = { 0 };
+
+	/* A record may end at its released size. */
+	memcpy(&whole, record, MIN(record->header.body, sizeof(whole)));
+	return (struct load_client){
+		.pid = whole.pid,
+		.inner_pid = whole.inner_pid,
+		.uid = whole.uid,
+		.gid = whole.gid,
+		.pid_namespace = whole.pid_namespace,
+		.start_ns = whole.process_start_boot_ns,
+	};
+}
+
 struct known_thread *processes_set_thread(struct processes *processes, struct jfr_writer *writer,
 					  const struct jfrprof_thread_record *record)
 {
@@ -132,7 +148,7 @@ struct known_thread *processes_set_thread(struct processes *processes, struct jf
 	describe(&thread->thread, writer, record);
 	if (previous)
 		note_renaming(&thread->thread, &previous->thread);
-	thread->inner_pid = record->inner_pid;
+	thread->client = client_of(record);
 	thread->space = space_hold(space);
 	processes->threads_seen += !previous;
 	known_thread_release(previous);

@@ -10,6 +10,7 @@
 
 #include "base/map.h"
 #include "resolve/event.h"
+#include "resolve/load.h"
 
 struct mappings {
 	unsigned int references;
@@ -31,7 +32,7 @@ struct space {
 struct known_thread {
 	struct thread thread;
 	unsigned int references;
-	pid_t inner_pid;
+	struct load_client client;
 	struct space *space;
 };
 

@@ -99,8 +99,7 @@ static bool find_table(void *context, uint32_t file_id, const struct unwind_tabl
 	struct resolution *resolution = context;
 	struct files *files = resolution->stacks->files;
 	struct file *file = files_find(files, file_id);
-	enum file_answer answer =
-		files_need_table(files, file, resolution->query->thread->thread.pid);
+	enum file_answer answer = files_need_table(files, file, &resolution->query->thread->client);
 
 	if (answer == FILE_WAIT)
 		wait_for(resolution, file_id);
@@ -119,6 +118,15 @@ static void restore_evicted_table(struct files *files, const struct stack_query 
 
 	if (mapping)
 		files_kernel_missed_table(files, mapping->file_id, query->record->time_ns);
+}
+
+static unsigned int why_no_table(const struct file *file)
+{
+	if (file && file->error == -ETIMEDOUT)
+		return STACK_FILE_HANGS;
+	if (file && file->error == -ENOMEM)
+		return STACK_FILE_TOO_LARGE;
+	return file && (file->load || !file->error) ? STACK_FILE_LATE : JFRPROF_STACK_NEEDS_TABLE;
 }
 
 /* Adds the rest of a pending stack to the frames in the scratch stack. */
@@ -144,6 +152,8 @@ static void finish_walk(struct resolution *resolution, const struct jfrprof_pend
 	walk.nr_mappings = mappings->count;
 	stack->end = stack_walk_finish(&walk, pending);
 	stack->nr_user += walk.nr_frames;
+	if (stack->end == JFRPROF_STACK_NEEDS_TABLE)
+		stack->end = why_no_table(files_find(stacks->files, walk.needed_file_id));
 	if (stack->end != JFRPROF_STACK_UNREADABLE)
 		return;
 	if (pending->flags & JFRPROF_PENDING_BYTES_DROPPED)
@@ -175,7 +185,7 @@ static struct jfr_method *name_frame(struct resolution *resolution, __u64 frame,
 		return jfr_hold(method);
 	}
 	file = files_find(files, JFRPROF_FRAME_FILE(frame));
-	answer = files_need_symbols(files, file, query->thread->thread.pid);
+	answer = files_need_symbols(files, file, &query->thread->client);
 	if (answer == FILE_WAIT)
 		wait_for(resolution, JFRPROF_FRAME_FILE(frame));
 	if (answer == FILE_WAIT && resolution->should_wait)

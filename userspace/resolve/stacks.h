@@ -12,6 +12,9 @@ enum {
 	STACK_BYTES_DROPPED = JFRPROF_NR_STACK_ENDS,
 	STACK_BYTES_CAPPED,
 	STACK_END_UNKNOWN, /* stands for every end that only a newer module knows */
+	STACK_FILE_LATE,
+	STACK_FILE_HANGS,
+	STACK_FILE_TOO_LARGE,
 	NR_STACK_ENDS
 };
 

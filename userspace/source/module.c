@@ -60,6 +60,11 @@ static int create_session(struct source *source, struct jfrprof_create *create, 
 	if (err)
 		return refuse(error, "cannot create a session: %s; see 'jfrprof doctor'",
 			      strerror(-err));
+	if (create->out_abi_version < JFRPROF_ABI_VERSION)
+		return refuse(
+			error,
+			"the loaded module is older than this jfrprof; unload it with "
+			"'sudo rmmod jfrprof' and load the one that came with jfrprof " JFRPROF_VERSION);
 	if (create->out_unwind_version != JFRPROF_UNWIND_VERSION)
 		return refuse(error,
 			      "the loaded module takes unwind tables of version %u, not %u; "
@@ -190,12 +195,20 @@ static int claim_file(struct source *source, uint32_t file_id, char path[PATH_MA
 {
 	struct jfrprof_claim_file claim = {
 		.size = sizeof(claim),
+		.flags = JFRPROF_CLAIM_PATH_ONLY,
 		.file_id = file_id,
 		.path_size = PATH_MAX,
 		.path = (uintptr_t)path,
 	};
 
 	return session_call(source->fd, JFRPROF_IOC_CLAIM_FILE, &claim) ?: claim.out_fd;
+}
+
+static int release_files(struct source *source, uint64_t time_ns)
+{
+	struct jfrprof_release_files request = { .size = sizeof(request), .before_ns = time_ns };
+
+	return session_call(source->fd, JFRPROF_IOC_RELEASE_FILES, &request);
 }
 
 static int load_table(struct source *source, const struct jfrprof_load_table *table)
@@ -225,6 +238,7 @@ const struct source_operations module_source = {
 	.report_losses = report_losses,
 	.report_blocked = report_blocked,
 	.claim_file = claim_file,
+	.release_files = release_files,
 	.load_table = load_table,
 	.name_kernel_address = name_kernel_address,
 };

@@ -64,8 +64,10 @@ struct source_operations {
 
 	/* Any thread. */
 
-	/* Returns a descriptor of the file, or -errno. @path may be filled in even then. */
+	/* Returns an O_PATH descriptor, or -errno; @path may be filled in even then. Never hangs. */
 	int (*claim_file)(struct source *source, uint32_t file_id, char path[PATH_MAX]);
+	/* No file will be claimed for a stack from before @time_ns: their mounts may go. */
+	int (*release_files)(struct source *source, uint64_t time_ns);
 	int (*load_table)(struct source *source, const struct jfrprof_load_table *table);
 	int (*name_kernel_address)(struct source *source, struct jfrprof_kernel_symbol *symbol);
 };

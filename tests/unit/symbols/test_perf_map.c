@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/clock.h"
 #include "files.h"
 
 #include <errno.h>
@@ -45,7 +46,7 @@ static void append(const char *path, const char *text)
 static int load(uid_t owner, struct perf_map_version *version)
 {
 	struct symbol_table *table = NULL;
-	int err = perf_map_load(root, 7, owner, version, &table);
+	int err = perf_map_load(root, &(struct perf_map_author){ 7, owner, 0 }, version, &table);
 
 	symbol_table_free(table);
 	return err;
@@ -115,6 +116,41 @@ static void another_users_map_is_refused(void **state)
 	assert_int_equal(load(getuid() + 1, &(struct perf_map_version){ 0 }), -EPERM);
 }
 
+static void a_map_from_before_its_process_is_refused_until_it_is_written_again(void **state)
+{
+	struct perf_map_author author = { 7, getuid(), clock_ns(CLOCK_REALTIME) };
+	const struct timespec earlier = { .tv_sec = time(NULL) - 5 };
+	struct perf_map_version version = { 0 };
+	struct symbol_table *table;
+
+	append(MAP, "1000 10 f\n");
+	assert_int_equal(utimensat(root, MAP, (struct timespec[]){ earlier, earlier }, 0), 0);
+	assert_int_equal(perf_map_load(root, &author, &version, &table), -ESTALE);
+	append(MAP, "2000 10 g\n");
+	assert_int_equal(perf_map_load(root, &author, &version, &table), 0);
+	symbol_table_free(table);
+}
+
+static void lines_across_the_blocks_of_a_long_map_are_all_read(void **state)
+{
+	struct buffer text = BUFFER_INIT(MEM_SYMBOLS);
+	struct symbol_table *table;
+	char name[32];
+
+	for (unsigned int i = 1; i <= 20000; i++)
+		buffer_printf(&text, "%x 10 f%u\n", i * 16, i);
+	append(MAP, (char *)text.data);
+	assert_int_equal(perf_map_load(root, &(struct perf_map_author){ 7, getuid(), 0 },
+				       &(struct perf_map_version){ 0 }, &table),
+			 0);
+	for (unsigned int i = 1; i <= 20000; i++) {
+		snprintf(name, sizeof(name), "f%u", i);
+		assert_name_in(table, i * 16, name);
+	}
+	symbol_table_free(table);
+	buffer_free(&text);
+}
+
 static void a_fifo_is_not_waited_for(void **state)
 {
 	assert_int_equal(mkfifoat(root, MAP, 0600), 0);
@@ -143,7 +179,8 @@ static void assert_first_name_at_size(off_t size, const char *expected)
 	assert_int_equal(ftruncate(fd, size - strlen(last)), 0);
 	close(fd);
 	append(MAP, last);
-	assert_int_equal(perf_map_load(root, 7, getuid(), &(struct perf_map_version){ 0 }, &table),
+	assert_int_equal(perf_map_load(root, &(struct perf_map_author){ 7, getuid(), 0 },
+				       &(struct perf_map_version){ 0 }, &table),
 			 0);
 	assert_name_in(table, 0x1000, expected);
 	assert_name_in(table, 0x2000, "newest");
@@ -186,6 +223,8 @@ int main(void)
 		cmocka_unit_test(newer_code_replaces_what_it_overlaps),
 		IN_ROOT(a_map_is_read_again_only_when_it_has_changed),
 		IN_ROOT(another_users_map_is_refused),
+		IN_ROOT(a_map_from_before_its_process_is_refused_until_it_is_written_again),
+		IN_ROOT(lines_across_the_blocks_of_a_long_map_are_all_read),
 		IN_ROOT(a_fifo_is_not_waited_for),
 		IN_ROOT(a_link_is_followed_within_the_root_only),
 		IN_ROOT(of_a_map_past_the_limit_only_the_end_is_read),

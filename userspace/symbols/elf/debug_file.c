@@ -127,8 +127,8 @@ struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin
 	if (origin && origin->root_fd >= 0)
 		search_root(&search, origin->root_fd, path);
 	search_root(&search, AT_FDCWD, path);
-	if (!search.found && origin && origin->cancel_download)
-		try_descriptor(&search, debuginfod_fetch(file->build_id, origin->cancel_download));
+	if (!search.found && origin && origin->may_download)
+		try_descriptor(&search, debuginfod_fetch(file->build_id));
 	return search.found;
 }
 

@@ -3,16 +3,15 @@
 #ifndef JFRPROF_SYMBOLS_ELF_DEBUG_FILE_H
 #define JFRPROF_SYMBOLS_ELF_DEBUG_FILE_H
 
-#include <stdatomic.h>
+#include <stdbool.h>
 
 #include "symbols/elf/elf_file.h"
 
 /* Where a file came from. Our own root is searched in any case. */
 struct file_origin {
-	int root_fd;	  /* the target's root directory (O_PATH will do), or -1 */
-	const char *path; /* of the file, or NULL; debug links are looked for beside it */
-	/* Unless NULL, debuginfod is the last resort, and is waited for until this flag is set. */
-	const atomic_bool *cancel_download;
+	int root_fd;	   /* the target's root directory (O_PATH will do), or -1 */
+	const char *path;  /* of the file, or NULL; debug links are looked for beside it */
+	bool may_download; /* from debuginfod, as the last resort */
 };
 
 /*

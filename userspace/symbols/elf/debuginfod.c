@@ -10,15 +10,10 @@
 
 struct debuginfod_client;
 
-typedef int progress_fn(struct debuginfod_client *client, long done, long total);
-
 /* Written once, under pthread_once(). */
 static struct {
 	struct debuginfod_client *(*begin)(void);
 	void (*end)(struct debuginfod_client *client);
-	void (*set_progress)(struct debuginfod_client *client, progress_fn *progress);
-	void (*set_data)(struct debuginfod_client *client, void *data);
-	void *(*get_data)(struct debuginfod_client *client);
 	int (*find)(struct debuginfod_client *client, const char *build_id, int size, char **path);
 	void *handle; /* never closed */
 	bool loaded;
@@ -33,12 +28,8 @@ static void load_library(void)
 	library.handle = handle;
 	library.begin = dlsym(handle, "debuginfod_begin");
 	library.end = dlsym(handle, "debuginfod_end");
-	library.set_progress = dlsym(handle, "debuginfod_set_progressfn");
-	library.set_data = dlsym(handle, "debuginfod_set_user_data");
-	library.get_data = dlsym(handle, "debuginfod_get_user_data");
 	library.find = dlsym(handle, "debuginfod_find_debuginfo");
-	library.loaded = library.begin && library.end && library.set_progress && library.set_data &&
-			 library.get_data && library.find;
+	library.loaded = library.begin && library.end && library.find;
 }
 
 int debuginfod_check(void)
@@ -52,16 +43,7 @@ int debuginfod_check(void)
 	return library.loaded ? 0 : -ENOSYS;
 }
 
-static int is_cancelled(struct debuginfod_client *client, long done, long total)
-{
-	const atomic_bool *cancel = library.get_data(client);
-
-	(void)done;
-	(void)total;
-	return atomic_load(cancel);
-}
-
-int debuginfod_fetch(const char *build_id, const atomic_bool *cancel)
+int debuginfod_fetch(const char *build_id)
 {
 	struct debuginfod_client *client;
 	int err = debuginfod_check(), fd;
@@ -73,8 +55,6 @@ int debuginfod_fetch(const char *build_id, const atomic_bool *cancel)
 	client = library.begin();
 	if (!client)
 		return -ENOMEM;
-	library.set_data(client, (void *)cancel);
-	library.set_progress(client, is_cancelled);
 	/* A size of 0 says that the id is in hex. */
 	fd = library.find(client, build_id, 0, NULL);
 	library.end(client);

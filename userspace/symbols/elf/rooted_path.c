@@ -13,22 +13,37 @@
 #include <unistd.h>
 
 /* Files of the kernel's own file systems look regular, but reading one can block or act. */
-static bool is_plain_file(int fd)
+static bool is_the_kernels(int fd)
 {
-	struct statfs file_system;
-	struct stat status;
+	struct statfs file_system = { 0 };
 
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || fstatfs(fd, &file_system))
-		return false;
+	/* The call fails only on other file systems, such as FUSE. */
+	fstatfs(fd, &file_system);
 	switch (file_system.f_type) {
 	case PROC_SUPER_MAGIC:
 	case SYSFS_MAGIC:
 	case DEBUGFS_MAGIC:
 	case TRACEFS_MAGIC:
-		return false;
-	default:
 		return true;
+	default:
+		return false;
 	}
+}
+
+int plain_file_reopen(int handle)
+{
+	struct stat status;
+	char link[48];
+	int fd;
+
+	if (fstat(handle, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode) || is_the_kernels(handle))
+		return -EINVAL;
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
+	/* O_NONBLOCK: another process's lease would otherwise hold up the open. */
+	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
 }
 
 int rooted_path_open(int root_fd, const char *path)
@@ -38,18 +53,11 @@ int rooted_path_open(int root_fd, const char *path)
 		.resolve = RESOLVE_NO_MAGICLINKS | (root_fd == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
 	};
 	int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	int fd = -EINVAL;
-	char link[48];
+	int fd;
 
 	if (handle < 0)
 		return -errno;
-	if (is_plain_file(handle)) {
-		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
-		/* O_NONBLOCK: another process's lease would otherwise hold up the open. */
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		if (fd < 0)
-			fd = -errno;
-	}
+	fd = plain_file_reopen(handle);
 	close(handle);
 	return fd;
 }

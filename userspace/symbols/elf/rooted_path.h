@@ -9,4 +9,7 @@
  */
 int rooted_path_open(int root_fd, const char *path);
 
+/* The same for the file that the O_PATH descriptor @handle stands for. */
+int plain_file_reopen(int handle);
+
 #endif

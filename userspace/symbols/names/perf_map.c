@@ -12,6 +12,11 @@
 #include "symbols/elf/rooted_path.h"
 #include "symbols/names/symbol_list.h"
 
+/* File times lag the clock by up to a tick, and some file systems keep only whole seconds. */
+#define FILE_TIME_SLACK_NS ((int64_t)NSEC_PER_SEC)
+/* A map is read in blocks of this size, and a longer line is left out. */
+#define BLOCK_BYTES 65536
+
 static bool skip_blanks(struct cursor *line)
 {
 	const uint8_t *start = line->at;
@@ -70,45 +75,60 @@ static void drop_replaced(struct symbol_table *table)
 	table->functions.count = kept;
 }
 
-int perf_map_parse(const char *text, size_t size, struct symbol_table **result)
+/* Returns the length of the whole lines in @text, which it adds to @table. */
+static size_t parse_lines(struct symbol_table *table, const char *text, size_t size)
 {
 	struct cursor rest = cursor_over((const uint8_t *)text, size, 0);
-	struct symbol_table *table = symbol_list_create();
 	const uint8_t *newline;
 
-	if (!table)
-		return -ENOMEM;
-	table->is_perf_map = true;
 	while (cursor_left(&rest) && (newline = memchr(rest.at, '\n', cursor_left(&rest))))
 		parse_line(table, cursor_take(&rest, newline + 1 - rest.at));
+	return size - cursor_left(&rest);
+}
+
+static int finish(struct symbol_table *table, struct symbol_table **result)
+{
+	table->is_perf_map = true;
 	symbol_list_sort(table);
 	drop_replaced(table);
 	return symbol_list_finish(table, result);
 }
 
-static int read_map(int fd, uint64_t file_size, struct symbol_table **table)
+int perf_map_parse(const char *text, size_t size, struct symbol_table **result)
 {
-	size_t size = MIN(file_size, PERF_MAP_MAX_BYTES);
-	char *text = mem_alloc(MEM_SYMBOLS, size + 1);
-	size_t skipped = 0;
-	ssize_t got;
-	int err;
+	struct symbol_table *table = symbol_list_create();
 
-	if (!text)
+	if (!table)
 		return -ENOMEM;
-	got = pread(fd, text, size, (off_t)(file_size - size));
-	if (got > 0 && size < file_size) {
-		const char *newline = memchr(text, '\n', got);
-
-		skipped = newline ? newline - text : got;
-	}
-	err = got < 0 ? -errno : perf_map_parse(text + skipped, got - skipped, table);
-	mem_free(MEM_SYMBOLS, text);
-	return err;
+	parse_lines(table, text, size);
+	return finish(table, result);
 }
 
-static int load_if_changed(int fd, uid_t owner, struct perf_map_version *version,
-			   struct symbol_table **table)
+static int read_map(int fd, uint64_t file_size, struct symbol_table **result)
+{
+	uint64_t offset = file_size - MIN(file_size, PERF_MAP_MAX_BYTES);
+	struct symbol_table *table = symbol_list_create();
+	bool is_inside_line = offset;
+	char block[BLOCK_BYTES];
+	ssize_t got;
+
+	if (!table)
+		return -ENOMEM;
+	while (!table->out_of_memory &&
+	       (got = pread(fd, block, MIN(sizeof(block), file_size - offset), (off_t)offset)) >
+		       0) {
+		const char *newline = memchr(block, '\n', got);
+		size_t skipped = newline && is_inside_line ? newline + 1 - block : 0;
+
+		offset += newline ? skipped + parse_lines(table, block + skipped, got - skipped) :
+				    (size_t)got;
+		is_inside_line = !newline;
+	}
+	return finish(table, result);
+}
+
+static int load_if_changed(int fd, const struct perf_map_author *author,
+			   struct perf_map_version *version, struct symbol_table **table)
 {
 	struct perf_map_version now;
 	struct stat status;
@@ -116,7 +136,7 @@ static int load_if_changed(int fd, uid_t owner, struct perf_map_version *version
 
 	if (fstat(fd, &status))
 		return -errno;
-	if (status.st_uid != owner && status.st_uid != 0)
+	if (status.st_uid != author->uid && status.st_uid != 0)
 		return -EPERM;
 	now = (struct perf_map_version){
 		.inode = status.st_ino,
@@ -124,6 +144,10 @@ static int load_if_changed(int fd, uid_t owner, struct perf_map_version *version
 		.mtime_ns =
 			(int64_t)(status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec),
 	};
+	/* A map that was taken once stays good, whatever is done to the clock since. */
+	if (now.inode != version->inode &&
+	    now.mtime_ns < author->start_epoch_ns - FILE_TIME_SLACK_NS)
+		return -ESTALE;
 	if (!memcmp(&now, version, sizeof(now)))
 		return -EALREADY;
 	err = read_map(fd, now.size, table);
@@ -132,17 +156,17 @@ static int load_if_changed(int fd, uid_t owner, struct perf_map_version *version
 	return err;
 }
 
-int perf_map_load(int root_fd, pid_t inner_pid, uid_t owner, struct perf_map_version *version,
-		  struct symbol_table **table)
+int perf_map_load(int root_fd, const struct perf_map_author *author,
+		  struct perf_map_version *version, struct symbol_table **table)
 {
 	char path[32];
 	int fd, err;
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", inner_pid);
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", author->inner_pid);
 	fd = rooted_path_open(root_fd < 0 ? AT_FDCWD : root_fd, path);
 	if (fd < 0)
 		return fd;
-	err = load_if_changed(fd, owner, version, table);
+	err = load_if_changed(fd, author, version, table);
 	close(fd);
 	return err;
 }

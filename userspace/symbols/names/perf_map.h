@@ -17,13 +17,21 @@ struct perf_map_version {
 	int64_t mtime_ns;
 };
 
+/* The process whose map is wanted. */
+struct perf_map_author {
+	pid_t inner_pid; /* as the process sees itself */
+	uid_t uid;
+	int64_t start_epoch_ns;
+};
+
 /*
- * Reads the map of the process that calls itself @inner_pid, under its root @root_fd. The file
- * must belong to @owner or to root, since anyone can write to /tmp. Returns 0 with a new table and
- * @version updated, -EALREADY if it is still at @version, -ENOENT, -EPERM or another -errno.
+ * Reads @author's map under its root @root_fd, or under ours if that is negative. Returns 0 with a
+ * new table and @version updated, -EALREADY if the map is still at @version, or another -errno.
+ * Anyone can write to /tmp, and pids come round again: a map that is neither @author's nor root's
+ * gives -EPERM, and one last written before @author started gives -ESTALE.
  */
-int perf_map_load(int root_fd, pid_t inner_pid, uid_t owner, struct perf_map_version *version,
-		  struct symbol_table **table);
+int perf_map_load(int root_fd, const struct perf_map_author *author,
+		  struct perf_map_version *version, struct symbol_table **table);
 
 /* Skips lines that are malformed or unfinished. Where lines overlap, the later one holds. */
 int perf_map_parse(const char *text, size_t size, struct symbol_table **table);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/channel.h"
 #include "symbols/names/symbol_list.h"
 
 #include <errno.h>
@@ -103,6 +104,49 @@ void symbol_table_free(struct symbol_table *table)
 	array_free(&table->names, MEM_SYMBOLS);
 	array_free(&table->code_segments, MEM_SYMBOLS);
 	mem_free(MEM_SYMBOLS, table);
+}
+
+#define send_array(socket, array) \
+	channel_send(socket, (array).items, (array).count * sizeof(*(array).items))
+
+int symbol_table_send(const struct symbol_table *table, int socket)
+{
+	return channel_send(socket, table, sizeof(*table))  ?:
+		       send_array(socket, table->functions) ?:
+		       send_array(socket, table->names)	    ?:
+		       send_array(socket, table->code_segments);
+}
+
+/* Gives an array that came with the sender's pointer its own items. Does nothing after an @err. */
+static void *receive_items(int socket, size_t count, size_t item_size, int *err)
+{
+	void *items = *err || !count ? NULL : mem_calloc(MEM_SYMBOLS, count, item_size);
+
+	if (!*err && count)
+		*err = items ? channel_receive(socket, items, count * item_size) : -ENOMEM;
+	return items;
+}
+
+#define receive_array(socket, array, err)  \
+	((array).capacity = (array).count, \
+	 (array).items = receive_items(socket, (array).count, sizeof(*(array).items), err))
+
+int symbol_table_receive(int socket, struct symbol_table **result)
+{
+	struct symbol_table *table = mem_calloc(MEM_SYMBOLS, 1, sizeof(*table));
+	int err;
+
+	if (!table)
+		return -ENOMEM;
+	err = channel_receive(socket, table, sizeof(*table));
+	receive_array(socket, table->functions, &err);
+	receive_array(socket, table->names, &err);
+	receive_array(socket, table->code_segments, &err);
+	if (err)
+		symbol_table_free(table);
+	else
+		*result = table;
+	return err;
 }
 
 size_t symbol_table_bytes(const struct symbol_table *table)

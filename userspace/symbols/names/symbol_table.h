@@ -36,6 +36,10 @@ int symbol_table_load(struct elf_file *file, const struct file_origin *origin,
 /* Accepts NULL. */
 void symbol_table_free(struct symbol_table *table);
 
+/* Pass a table from one process of this program to another. Both return 0 or -errno. */
+int symbol_table_send(const struct symbol_table *table, int socket);
+int symbol_table_receive(int socket, struct symbol_table **table);
+
 size_t symbol_table_bytes(const struct symbol_table *table);
 
 /* Whether no full symbol table was found, so that a download could add names. */

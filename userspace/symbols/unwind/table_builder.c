@@ -197,18 +197,11 @@ static void merge_rows(struct table_builder *builder)
 /* One block, so that nothing is left of the arrays' spare room. */
 static struct unwind_table *pack(const struct table_builder *builder)
 {
-	struct unwind_table sizes = {
-		.nr_rows = builder->rows.starts.count,
-		.nr_rules = intern_count(&builder->rules),
-	};
-	struct unwind_table *table = mem_alloc(MEM_UNWIND_TABLES, unwind_table_bytes(&sizes));
+	struct unwind_table *table =
+		unwind_table_create(builder->rows.starts.count, intern_count(&builder->rules));
 
 	if (!table)
 		return NULL;
-	*table = sizes;
-	table->rules = (struct jfrprof_unwind_rule *)(table + 1);
-	table->starts = (uint32_t *)(table->rules + table->nr_rules);
-	table->rule_of_row = (uint16_t *)(table->starts + table->nr_rows);
 	for (uint32_t i = 0; i < table->nr_rules; i++)
 		table->rules[i] = rule_of_index(builder, i);
 	memcpy(table->starts, builder->rows.starts.items, table->nr_rows * sizeof(uint32_t));

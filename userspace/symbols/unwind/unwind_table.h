@@ -19,6 +19,13 @@ struct unwind_table {
 	struct jfrprof_unwind_rule *rules;
 };
 
+/* A table with room for its arrays, or NULL. */
+struct unwind_table *unwind_table_create(uint32_t nr_rows, uint32_t nr_rules);
+
+/* Pass a table from one process of this program to another. Both return 0 or -errno. */
+int unwind_table_send(const struct unwind_table *table, int socket);
+int unwind_table_receive(int socket, struct unwind_table **table);
+
 /* Accepts NULL. */
 void unwind_table_free(struct unwind_table *table);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#ifndef JFRPROF_RECORDER_PRIVILEGES_H
-#define JFRPROF_RECORDER_PRIVILEGES_H
+#ifndef JFRPROF_BASE_PRIVILEGES_H
+#define JFRPROF_BASE_PRIVILEGES_H
 
 #include <linux/capability.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "recorder/privileges.h"
+#include "base/privileges.h"
 
 #include <errno.h>
 #include <sys/capability.h>
