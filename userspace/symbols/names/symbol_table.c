@@ -13,6 +13,17 @@
 /* Assembly can put several symbols inside another; this many are looked past. */
 #define MAX_NESTED 8
 
+/* Applies @step to every array of @table, so that none is freed but not sent, or the reverse. */
+#define for_each_array(table, step, ...)                   \
+	do {                                               \
+		step((table)->functions, __VA_ARGS__);     \
+		step((table)->folded, __VA_ARGS__);        \
+		step((table)->names, __VA_ARGS__);         \
+		step((table)->code_segments, __VA_ARGS__); \
+	} while (0)
+
+#define free_array(array, category) array_free(&(array), category)
+
 struct symbol_table *symbol_list_create(void)
 {
 	struct symbol_table *table = mem_calloc(MEM_SYMBOLS, 1, sizeof(*table));
@@ -99,22 +110,19 @@ void symbol_table_free(struct symbol_table *table)
 {
 	if (!table)
 		return;
-	array_free(&table->functions, MEM_SYMBOLS);
-	array_free(&table->folded, MEM_SYMBOLS);
-	array_free(&table->names, MEM_SYMBOLS);
-	array_free(&table->code_segments, MEM_SYMBOLS);
+	for_each_array(table, free_array, MEM_SYMBOLS);
 	mem_free(MEM_SYMBOLS, table);
 }
 
-#define send_array(socket, array) \
-	channel_send(socket, (array).items, (array).count * sizeof(*(array).items))
+#define send_array(array, socket, err) \
+	(err = err ?: channel_send(socket, (array).items, (array).count * sizeof(*(array).items)))
 
 int symbol_table_send(const struct symbol_table *table, int socket)
 {
-	return channel_send(socket, table, sizeof(*table))  ?:
-		       send_array(socket, table->functions) ?:
-		       send_array(socket, table->names)	    ?:
-		       send_array(socket, table->code_segments);
+	int err = channel_send(socket, table, sizeof(*table));
+
+	for_each_array(table, send_array, socket, err);
+	return err;
 }
 
 /* Gives an array that came with the sender's pointer its own items. Does nothing after an @err. */
@@ -127,7 +135,7 @@ static void *receive_items(int socket, size_t count, size_t item_size, int *err)
 	return items;
 }
 
-#define receive_array(socket, array, err)  \
+#define receive_array(array, socket, err)  \
 	((array).capacity = (array).count, \
 	 (array).items = receive_items(socket, (array).count, sizeof(*(array).items), err))
 
@@ -139,9 +147,7 @@ int symbol_table_receive(int socket, struct symbol_table **result)
 	if (!table)
 		return -ENOMEM;
 	err = channel_receive(socket, table, sizeof(*table));
-	receive_array(socket, table->functions, &err);
-	receive_array(socket, table->names, &err);
-	receive_array(socket, table->code_segments, &err);
+	for_each_array(table, receive_array, socket, &err);
 	if (err)
 		symbol_table_free(table);
 	else
