@@ -71,7 +71,8 @@ def test_a_header_that_lags_behind_its_chunk_loses_nothing(tmp_path):
 
 def test_damage_is_reported_and_costs_only_the_last_flush(tmp_path):
     last = fill(tmp_path / "repo")[-1]
-    last.write_bytes(last.read_bytes()[:-50])
+    data = last.read_bytes()
+    last.write_bytes(data[: data.rindex(b"run0_5")])
     result = jfrprof("dump", tmp_path / "repo", "-o", tmp_path / "out.jfr")
     assert "1 of the chunk files had a damaged or unfinished end" in result.stderr
     assert seconds_in(tmp_path / "out.jfr") == span(0, 0, 5)
