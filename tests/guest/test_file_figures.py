@@ -10,7 +10,10 @@ endings = scenario(
     $WORKLOADS/cpu_until_file end &
     target=$!
     module_stats >before
-    (ulimit -f 24; jfrprof record -o small.jfr --cpu 500us --duration 3s -p $target) 2>&1 | cat >small.log
+    prlimit --fsize=65536 jfrprof record -o small.jfr --cpu 1ms -p $target 2>small.log &
+    wait_for grep -qs 'File too large' small.log
+    kill $!
+    wait $! || true
     module_stats >after
 
     jfrprof record -o killed.jfr -p $target &
