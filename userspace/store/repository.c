@@ -117,7 +117,9 @@ static int create_draft(const struct repository *repository, uint64_t number)
 	unlinkat(repository->history.directory, chunk_draft_name(number, name), 0);
 	fd = openat(repository->history.directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
 		    0600);
-	return fd < 0 ? -errno : fd;
+	if (fd < 0)
+		return -errno;
+	return fd;
 }
 
 static void remove_draft(const struct repository *repository, uint64_t number)
@@ -283,7 +285,6 @@ static struct chunk_file retire_current_file(struct repository *repository)
 		     repository->options.path, strerror(-err));
 		return file;
 	}
-	file.size = file.used;
 	slot = array_push(&repository->history.index.files, MEM_OUTPUT);
 	if (slot)
 		*slot = file;
@@ -299,6 +300,16 @@ static int create_next_file(const struct repository *repository)
 		return create_draft(repository, repository->number + 1);
 	fd = memfd_create("jfrprof-chunk", MFD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
+}
+
+/* A file that cannot be cut is valid as it is. */
+static void cut_blank_end(struct chunk_index *index, const struct chunk_file *file, int fd)
+{
+	struct chunk_file *newest =
+		index->files.count ? &index->files.items[index->files.count - 1] : NULL;
+
+	if (!ftruncate(fd, (off_t)file->used) && newest && newest->number == file->number)
+		newest->size = file->used;
 }
 
 static int move_to_file(struct repository *repository, struct jfr_writer *writer, int fd,
@@ -318,9 +329,8 @@ static int move_to_file(struct repository *repository, struct jfr_writer *writer
 	trim_for_growth(repository, writer);
 	err = flush_making_room(repository, writer, now);
 	/* Until the recording goes on in the new file, the old one's blank end says that it broke off. */
-	if (!repository->is_draft && ftruncate(old_fd, (off_t)old.used))
-		warn(repository, "cannot shorten a chunk in %s: %s; it is valid as it is",
-		     repository->options.path, strerror(errno));
+	if (!repository->is_draft)
+		cut_blank_end(&repository->history.index, &old, old_fd);
 	syncer_add(repository->syncer, old_fd);
 	close(old_fd);
 	return err;

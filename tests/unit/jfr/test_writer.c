@@ -190,7 +190,7 @@ static void a_step_of_the_wall_clock_asks_for_a_chunk_that_follows_it(void **sta
 	jfr_writer_set_wall_clock(writer, 10, EPOCH + NSEC_PER_SEC / 2);
 	assert_false(jfr_writer_wants_new_chunk(writer));
 	for (int64_t hours = 1; hours >= -1; hours--) {
-		uint64_t epoch_ns = EPOCH + hours * 3600 * NSEC_PER_SEC;
+		uint64_t epoch_ns = EPOCH + (uint64_t)hours * 3600 * NSEC_PER_SEC;
 
 		jfr_writer_set_wall_clock(writer, 10, epoch_ns + 10);
 		assert_true(jfr_writer_wants_new_chunk(writer));

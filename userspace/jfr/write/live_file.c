@@ -217,9 +217,11 @@ int jfr_live_file_append(struct jfr_live_file *file, struct jfr_chunk_header *he
 	if (err)
 		return err;
 	*header = next;
-	file->header = closes ? (struct jfr_chunk_header){ 0 } : next;
-	if (closes)
+	file->header = next;
+	if (closes) {
+		file->header = (struct jfr_chunk_header){ 0 };
 		file->chunk = after;
+	}
 	return 0;
 }
 
