@@ -137,9 +137,16 @@ int recorder_reconfigure(struct recorder *recorder, struct error *error)
 		.flags = recorder->options.no_kernel_frames ? 0 : JFRPROF_CONFIG_KERNEL_FRAMES,
 		.stackless_types = stackless_types(&recorder->options.settings),
 	};
+	char period[JFR_VALUE_TEXT_SIZE];
+	struct error cause;
+	int err;
 
 	call_features(recorder, configure, &config);
-	return source_configure(recorder->source, &config, error);
+	err = source_configure(recorder->source, &config, &cause);
+	if (err == -ERANGE)
+		return refuse(error, "a CPU period of %s is out of range; %s",
+			      jfr_format_duration(config.cpu_period_ns, period), cause.text);
+	return err ? refuse(error, "%s", cause.text) : 0;
 }
 
 int recorder_watch(struct recorder *recorder, int fd, short events,

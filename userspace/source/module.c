@@ -137,12 +137,11 @@ static int configure(struct source *source, const struct jfrprof_config *config,
 	int err = session_call(source->fd, JFRPROF_IOC_CONFIGURE, &request);
 
 	if (err == -ERANGE)
-		return refuse(
-			error,
-			"a CPU period of %.10g ms is out of range; --cpu takes from " PARAMETERS
-			"min_period_ns (100 us by default) to 1 h",
-			(double)config->cpu_period_ns / NSEC_PER_MSEC);
-	return err ? refuse(error, "cannot configure the session: %s", strerror(-err)) : 0;
+		refuse(error,
+		       "--cpu takes from " PARAMETERS "min_period_ns (100 us by default) to 1 h");
+	else if (err)
+		refuse(error, "cannot configure the session: %s", strerror(-err));
+	return err;
 }
 
 static int attach(struct source *source, const struct jfrprof_attach *target)

@@ -46,6 +46,7 @@ struct source_operations {
 	int (*open)(struct source **source, const char *session_name, struct error *error);
 	void (*close)(struct source *source);
 
+	/* With -ERANGE, @error says which CPU periods it takes. */
 	int (*configure)(struct source *source, const struct jfrprof_config *config,
 			 struct error *error);
 	int (*attach)(struct source *source, const struct jfrprof_attach *target);
