@@ -28,7 +28,7 @@ struct lane {
 };
 
 /* A thread of ours and the reader that it talks to. */
-struct slot {
+struct reader_slot {
 	enum slot_state {
 		SLOT_EMPTY,
 		SLOT_IDLE,
@@ -51,7 +51,7 @@ struct reader_pool {
 
 	pthread_mutex_t lock; /* for the rest */
 	struct job_queue waiting;
-	struct slot slots[MAX_READERS];
+	struct reader_slot slots[MAX_READERS];
 	bool is_stopping;
 };
 
@@ -73,7 +73,8 @@ static int check_lane(const struct reader_pool *pool, struct lane lane)
 {
 	unsigned int nr_working = 0, nr_stuck = 0;
 
-	for (const struct slot *slot = pool->slots; slot < pool->slots + MAX_READERS; slot++) {
+	for (const struct reader_slot *slot = pool->slots; slot < pool->slots + MAX_READERS;
+	     slot++) {
 		if ((slot->state != SLOT_WORKING && slot->state != SLOT_STUCK) ||
 		    slot->lane.uid != lane.uid)
 			continue;
@@ -88,7 +89,7 @@ static int check_lane(const struct reader_pool *pool, struct lane lane)
 	return nr_working < MAX_WORKING_PER_USER ? 0 : -EBUSY;
 }
 
-static int start_thread(struct slot *slot)
+static int start_thread(struct reader_slot *slot)
 {
 	pthread_attr_t attributes;
 	int err;
@@ -104,11 +105,11 @@ static int start_thread(struct slot *slot)
 }
 
 /* The first idle slot, so that the others can time out; failing that, one without a thread. */
-static struct slot *find_free_slot(struct reader_pool *pool)
+static struct reader_slot *find_free_slot(struct reader_pool *pool)
 {
-	struct slot *unused = NULL;
+	struct reader_slot *unused = NULL;
 
-	for (struct slot *slot = pool->slots; slot < pool->slots + MAX_READERS; slot++) {
+	for (struct reader_slot *slot = pool->slots; slot < pool->slots + MAX_READERS; slot++) {
 		if (slot->state == SLOT_IDLE)
 			return slot;
 		if (!unused && (slot->state == SLOT_EMPTY || slot->state == SLOT_ENDED))
@@ -122,7 +123,7 @@ static int assign(struct reader_pool *pool, struct load *load)
 {
 	struct lane lane = lane_of(&load->request);
 	int err = pool->is_stopping ? -ECANCELED : check_lane(pool, lane);
-	struct slot *slot;
+	struct reader_slot *slot;
 
 	if (err)
 		return err;
@@ -161,7 +162,7 @@ static void schedule(struct reader_pool *pool)
 }
 
 /* Returns NULL, with the slot ended, once there has been no work for a while. */
-static struct load *await_load(struct slot *slot)
+static struct load *await_load(struct reader_slot *slot)
 {
 	struct reader_pool *pool = slot->pool;
 	struct timespec deadline;
@@ -181,7 +182,7 @@ static struct load *await_load(struct slot *slot)
 	return load;
 }
 
-static void set_state(struct slot *slot, enum slot_state state)
+static void set_state(struct reader_slot *slot, enum slot_state state)
 {
 	pthread_mutex_lock(&slot->pool->lock);
 	slot->state = state;
@@ -200,7 +201,7 @@ static int perform(struct reader_pool *pool, struct reader_link *link, struct lo
 	return err ?: reader_link_perform(link, load, pool->source);
 }
 
-static void work_on(struct slot *slot, struct reader_link *link, struct load *load)
+static void work_on(struct reader_slot *slot, struct reader_link *link, struct load *load)
 {
 	struct reader_pool *pool = slot->pool;
 	int err = perform(pool, link, load, NULL);
@@ -225,7 +226,7 @@ static void work_on(struct slot *slot, struct reader_link *link, struct load *lo
 
 static void *run_slot(void *argument)
 {
-	struct slot *slot = argument;
+	struct reader_slot *slot = argument;
 	struct reader_link link = { .socket = -1, .cancel_fd = slot->pool->cancel_fd };
 	struct load *load;
 
@@ -252,7 +253,8 @@ struct reader_pool *reader_pool_create(const struct reader_spawner *spawner, str
 		.waiting = STAILQ_HEAD_INITIALIZER(pool->waiting),
 	};
 	for (size_t i = 0; i < MAX_READERS; i++)
-		pool->slots[i] = (struct slot){ .pool = pool, .wake = PTHREAD_COND_INITIALIZER };
+		pool->slots[i] =
+			(struct reader_slot){ .pool = pool, .wake = PTHREAD_COND_INITIALIZER };
 	if (pool->cancel_fd >= 0)
 		return pool;
 	mem_free(MEM_RECORDER, pool);

@@ -14,7 +14,7 @@
 
 #define READ_BYTES ((size_t)64 << 10)
 
-struct source {
+struct copy_input {
 	int fd;
 	off_t offset;	      /* of the first byte not yet copied */
 	struct buffer window; /* the file from there on */
@@ -22,7 +22,7 @@ struct source {
 
 struct copier {
 	struct jfr_copy *copy;
-	struct source source;
+	struct copy_input source;
 	struct buffer segment;
 	struct jfr_chunk_header header; /* of the output's last chunk */
 	uint64_t from_ticks;		/* 0 if the whole chunk is wanted */
@@ -34,7 +34,7 @@ struct event_head {
 };
 
 /* Whether the window now holds @size bytes. A read error counts as the end of the file. */
-static bool fill(struct source *source, size_t size)
+static bool fill(struct copy_input *source, size_t size)
 {
 	struct buffer *window = &source->window;
 
@@ -52,7 +52,7 @@ static bool fill(struct source *source, size_t size)
 	return window->size >= size;
 }
 
-static void consume(struct source *source, size_t size)
+static void consume(struct copy_input *source, size_t size)
 {
 	source->offset += (off_t)size;
 	source->window.size -= size;
@@ -70,7 +70,8 @@ static bool get_event_head(const uint8_t *event, size_t available, struct event_
 }
 
 /* Finds the checkpoint that ends the segment at the start of the window, and checks it. */
-static bool find_segment(struct source *source, size_t *checkpoint, size_t *size, uint64_t *ticks)
+static bool find_segment(struct copy_input *source, size_t *checkpoint, size_t *size,
+			 uint64_t *ticks)
 {
 	struct event_head head;
 
@@ -203,7 +204,7 @@ static int copy_segment(struct copier *copier, size_t checkpoint, size_t size, u
 	return write_segment(copier, &copier->header, new_checkpoint, ticks);
 }
 
-static bool has_padding_at(struct source *source, size_t offset)
+static bool has_padding_at(struct copy_input *source, size_t offset)
 {
 	struct event_head head;
 
@@ -213,12 +214,12 @@ static bool has_padding_at(struct source *source, size_t offset)
 }
 
 /* The padding of an open chunk, or that of a blank one. */
-static bool at_open_end(struct source *source)
+static bool at_open_end(struct copy_input *source)
 {
 	return has_padding_at(source, 0) || has_padding_at(source, JFR_CHUNK_HEADER_SIZE);
 }
 
-static bool at_header(struct source *source, struct jfr_chunk_header *header)
+static bool at_header(struct copy_input *source, struct jfr_chunk_header *header)
 {
 	return fill(source, JFR_CHUNK_HEADER_SIZE) &&
 	       jfr_chunk_header_decode(header, source->window.data);
@@ -239,7 +240,7 @@ static void begin_chunk(struct copier *copier, const struct jfr_chunk_header *or
 
 static int copy_chunk(struct copier *copier, off_t *intact_bytes)
 {
-	struct source *source = &copier->source;
+	struct copy_input *source = &copier->source;
 	struct jfr_chunk_header next;
 	size_t checkpoint, size;
 	uint64_t ticks;

@@ -107,14 +107,14 @@ static void evict(struct jfr_constants *constants, struct jfr_constant *constant
 	mem_free(MEM_CONSTANT_POOLS, constant);
 }
 
-struct sweep {
+struct constant_sweep {
 	struct jfr_constants *constants;
 	enum jfr_constant_kind kind;
 };
 
 static bool sweep_chain(struct map_slot *slot, void *context)
 {
-	struct sweep *sweep = context;
+	struct constant_sweep *sweep = context;
 	struct jfr_constant *kept = NULL;
 
 	for (struct jfr_constant *constant = slot->pointer, *next; constant; constant = next) {
@@ -133,7 +133,8 @@ static bool sweep_chain(struct map_slot *slot, void *context)
 /* The table must grow by half before the next sweep, which keeps the cost per constant fixed. */
 static void sweep_all(struct jfr_constants *constants)
 {
-	for (struct sweep sweep = { constants, 0 }; sweep.kind < JFR_CONSTANT_KINDS; sweep.kind++)
+	for (struct constant_sweep sweep = { constants, 0 }; sweep.kind < JFR_CONSTANT_KINDS;
+	     sweep.kind++)
 		map_remove_if(&constants->by_hash, sweep_chain, &sweep);
 	constants->sweep_at = constants->bytes + MAX(KEPT_BYTES, constants->bytes / 2);
 }

@@ -12,8 +12,8 @@
 /* A chunk is read once to check it, and then by up to three walks. */
 #define READS_PER_CHUNK 4
 
-struct load {
-	struct loader loader;
+struct input_pass {
+	struct profile_loader loader;
 	const struct load_options *options;
 	struct error *error;
 	struct map chunk_starts;  /* -> how many such chunks have been loaded */
@@ -23,7 +23,7 @@ struct load {
 	uint64_t bytes_done;
 };
 
-static int refuse_input(struct load *load, const struct input *input, int err)
+static int refuse_input(struct input_pass *load, const struct input *input, int err)
 {
 	if (err == -E2BIG)
 		refuse(load->error,
@@ -51,7 +51,7 @@ static bool steps_back(const struct jfr_parsed_chunk *previous,
 }
 
 /* Where the clock was set back, what it showed before is no guide to the end any more. */
-static void cover(struct load *load, struct coverage *coverage,
+static void cover(struct input_pass *load, struct coverage *coverage,
 		  const struct jfr_parsed_chunk *chunk)
 {
 	struct facts *facts = &load->loader.profile->facts;
@@ -71,7 +71,7 @@ static void cover(struct load *load, struct coverage *coverage,
 }
 
 /* Finds the time that the inputs span, from their chunk headers alone. */
-static int skim_input(struct load *load, const struct input *input)
+static int skim_input(struct input_pass *load, const struct input *input)
 {
 	struct jfr_parser *parser = jfr_parser_new(input->fd, input->size);
 	struct facts *facts = &load->loader.profile->facts;
@@ -95,10 +95,10 @@ static int skim_input(struct load *load, const struct input *input)
 }
 
 /* Without --from or --to nothing is cut off, not even a stall that began before the file. */
-static int resolve_range(struct load *load)
+static int resolve_range(struct input_pass *load)
 {
 	const struct filter *filter = load->options->filter;
-	struct loader *loader = &load->loader;
+	struct profile_loader *loader = &load->loader;
 	struct facts *facts = &loader->profile->facts;
 
 	facts->start_ns = MIN(facts->start_ns, facts->end_ns);
@@ -120,10 +120,10 @@ static int resolve_range(struct load *load)
 	return 0;
 }
 
-static int load_chunk(struct load *load, const struct jfr_parsed_chunk *chunk)
+static int load_chunk(struct input_pass *load, const struct jfr_parsed_chunk *chunk)
 {
 	struct map_slot *seen = map_insert(&load->chunk_starts, chunk->start_ns);
-	struct loader *loader = &load->loader;
+	struct profile_loader *loader = &load->loader;
 	struct facts *facts = &loader->profile->facts;
 	int err;
 
@@ -144,14 +144,14 @@ static int load_chunk(struct load *load, const struct jfr_parsed_chunk *chunk)
 
 static void note_progress(void *context, uint64_t bytes_read)
 {
-	struct load *load = context;
+	struct input_pass *load = context;
 
 	load->bytes_done += bytes_read / READS_PER_CHUNK;
 	load->options->on_progress(load->options->context,
 				   MIN((double)load->bytes_done / load->total_bytes, 1));
 }
 
-static int load_input(struct load *load, const struct input *input)
+static int load_input(struct input_pass *load, const struct input *input)
 {
 	struct jfr_parser *parser = jfr_parser_new(input->fd, input->size);
 	const struct load_options *options = load->options;
@@ -185,7 +185,7 @@ static int load_input(struct load *load, const struct input *input)
 	return refuse_input(load, input, result);
 }
 
-static int load_inputs(struct load *load, const struct input *inputs, size_t count)
+static int load_inputs(struct input_pass *load, const struct input *inputs, size_t count)
 {
 	struct facts *facts = &load->loader.profile->facts;
 	int err = 0;
@@ -206,7 +206,7 @@ static int load_inputs(struct load *load, const struct input *inputs, size_t cou
 int profile_load(struct profile *profile, const struct input *inputs, size_t count,
 		 const struct load_options *options, struct error *error)
 {
-	struct load load = {
+	struct input_pass load = {
 		.loader = {
 			.profile = profile,
 			.catalog = profile->catalog,
@@ -220,7 +220,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 		.error = error,
 		.chunk_starts = MAP_INIT(MEM_REPORT),
 	};
-	struct loader *loader = &load.loader;
+	struct profile_loader *loader = &load.loader;
 	int err, stalls_err, leaks_err;
 
 	loader->scratch = mem_alloc(MEM_REPORT,

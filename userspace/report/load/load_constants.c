@@ -26,7 +26,7 @@ static uint32_t remember(const struct jfr_item *item, uint32_t id)
 	return id;
 }
 
-uint32_t load_string(struct loader *loader, const struct jfr_item *event, const char *field)
+uint32_t load_string(struct profile_loader *loader, const struct jfr_item *event, const char *field)
 {
 	char text[CATALOG_MAX_NAME];
 
@@ -34,7 +34,7 @@ uint32_t load_string(struct loader *loader, const struct jfr_item *event, const 
 				  jfr_item_string(event, field, text, sizeof(text)));
 }
 
-uint32_t load_thread(struct loader *loader, const struct jfr_item *event, const char *field)
+uint32_t load_thread(struct profile_loader *loader, const struct jfr_item *event, const char *field)
 {
 	struct jfr_item thread = constant(event, field, "java.lang.Thread"), group;
 	struct catalog_thread entry = { 0 };
@@ -71,7 +71,8 @@ static const char *primitive_name(char code)
 	return found ? names[found - codes] : "?";
 }
 
-uint32_t load_class_name(struct loader *loader, const struct jfr_item *event, const char *field)
+uint32_t load_class_name(struct profile_loader *loader, const struct jfr_item *event,
+			 const char *field)
 {
 	struct jfr_item class = jfr_item_field(event, field);
 	char name[256], spelt[3 * sizeof(name)], *end;
@@ -93,7 +94,7 @@ uint32_t load_class_name(struct loader *loader, const struct jfr_item *event, co
 int load_module(void *context, const struct jfr_item *event)
 {
 	struct jfr_item class = constant(event, "module", "java.lang.Class");
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	struct catalog_module module;
 
 	if (loader->merges_builds)
@@ -110,7 +111,7 @@ static bool starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
-static uint32_t load_java_function(struct loader *loader, const struct jfr_item *method)
+static uint32_t load_java_function(struct profile_loader *loader, const struct jfr_item *method)
 {
 	struct jfr_item class = constant(method, "type", "java.lang.Class");
 	struct catalog_function function = { .origin = ORIGIN_PROGRAM };
@@ -150,7 +151,7 @@ static void drop_version(char *module, enum code_origin origin)
 		suffix[strlen(".so")] = '\0';
 }
 
-static uint32_t load_native_function(struct loader *loader, const struct jfr_item *frame,
+static uint32_t load_native_function(struct profile_loader *loader, const struct jfr_item *frame,
 				     const struct jfr_item *method)
 {
 	struct jfr_item class = constant(method, "type", "java.lang.Class");
@@ -185,7 +186,7 @@ static bool is_java(const struct jfr_item *method)
 	return *descriptor && !strstr(descriptor, ")L;");
 }
 
-static uint32_t load_function(struct loader *loader, const struct jfr_item *frame)
+static uint32_t load_function(struct profile_loader *loader, const struct jfr_item *frame)
 {
 	struct jfr_item method = constant(frame, "method", "jdk.types.Method");
 
@@ -203,7 +204,8 @@ static uint32_t placeholder_function(struct catalog *catalog)
 	return catalog_add_function(catalog, function);
 }
 
-static uint32_t stack_of(struct loader *loader, const struct jfr_item *event, bool absent_is_cut)
+static uint32_t stack_of(struct profile_loader *loader, const struct jfr_item *event,
+			 bool absent_is_cut)
 {
 	struct jfr_item trace = constant(event, "stackTrace", "jdk.types.StackTrace"), frame;
 	struct catalog_stack *stack = loader->scratch;
@@ -222,12 +224,13 @@ static uint32_t stack_of(struct loader *loader, const struct jfr_item *event, bo
 	return remember(&trace, catalog_add_stack(loader->catalog, stack));
 }
 
-uint32_t load_stack(struct loader *loader, const struct jfr_item *event)
+uint32_t load_stack(struct profile_loader *loader, const struct jfr_item *event)
 {
 	return stack_of(loader, event, false);
 }
 
-uint32_t load_counted_stack(struct loader *loader, const struct jfr_item *event, enum view view)
+uint32_t load_counted_stack(struct profile_loader *loader, const struct jfr_item *event,
+			    enum view view)
 {
 	struct facts *facts = facts_of(loader);
 	uint32_t stack =

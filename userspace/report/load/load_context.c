@@ -7,7 +7,7 @@
 #include "jfr/settings/value.h"
 #include "report/load/loader.h"
 
-void load_finish_recording(struct loader *loader)
+void load_finish_recording(struct profile_loader *loader)
 {
 	struct facts *facts = facts_of(loader);
 
@@ -19,7 +19,7 @@ void load_finish_recording(struct loader *loader)
 }
 
 /* A separator, which has no length, may already be the next recorder's. */
-static void note_ending(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+static void note_ending(struct profile_loader *loader, const struct jfr_parsed_chunk *chunk)
 {
 	if (chunk->breaks_off && !loader->input_is_growing)
 		loader->recording.broken_off_ns = chunk->start_ns + chunk->duration_ns;
@@ -27,7 +27,7 @@ static void note_ending(struct loader *loader, const struct jfr_parsed_chunk *ch
 		loader->recording.broken_off_ns = 0;
 }
 
-static void begin_recording(struct loader *loader, uint64_t key)
+static void begin_recording(struct profile_loader *loader, uint64_t key)
 {
 	load_finish_recording(loader);
 	facts_of(loader)->recordings++;
@@ -51,7 +51,7 @@ static bool continues_clock(const struct jfr_parsed_chunk *previous,
  */
 static int notice_restart(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	struct recording *recording = &loader->recording;
 	int64_t session = jfr_item_integer(event, "id");
 	int64_t start_ns = jfr_item_time(event, "recordingStart"); /* in whole milliseconds */
@@ -67,7 +67,7 @@ static int notice_restart(void *context, const struct jfr_item *event)
 	return 0;
 }
 
-static int identify_recording(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+static int identify_recording(struct profile_loader *loader, const struct jfr_parsed_chunk *chunk)
 {
 	static const struct jfr_subscription recorder = { "jdk.ActiveRecording", notice_restart };
 
@@ -87,7 +87,7 @@ static int load_recording_info(void *loader, const struct jfr_item *event)
 
 	snprintf(recorder, sizeof(recorder), "jfrprof %s",
 		 jfr_item_string(event, "version", version, sizeof(version)));
-	facts->recorder = catalog_add_string(((struct loader *)loader)->catalog, recorder);
+	facts->recorder = catalog_add_string(((struct profile_loader *)loader)->catalog, recorder);
 	facts->target = load_string(loader, event, "target");
 	facts->host = load_string(loader, event, "host");
 	facts->kernel = load_string(loader, event, "kernel");
@@ -96,7 +96,7 @@ static int load_recording_info(void *loader, const struct jfr_item *event)
 
 static int load_jvm_info(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 
 	loader->recording.pid = jfr_item_integer(event, "pid");
 	facts_of(loader)->from_jvm = true;
@@ -134,7 +134,7 @@ static enum view view_filled_by(const char *event_name)
 
 static int load_setting(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	const char *type = jfr_parser_type_name(loader->parser, jfr_item_integer(event, "id"));
 	enum view view = view_filled_by(type);
 	char name[SHORT_TEXT], value[SHORT_TEXT];
@@ -162,7 +162,7 @@ static int load_setting(void *context, const struct jfr_item *event)
 /* Where the throttle is a rate, the period is what a sample taken on time carries. */
 static int load_sampling_period(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	uint64_t *shortest_ns = &loader->recording.shortest_sample_ns;
 	uint64_t period_ns = jfr_item_span(event, "samplingPeriod");
 
@@ -171,7 +171,7 @@ static int load_sampling_period(void *context, const struct jfr_item *event)
 	return 0;
 }
 
-int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk)
+int load_context(struct profile_loader *loader, const struct jfr_parsed_chunk *chunk)
 {
 	static const struct jfr_subscription subscriptions[] = {
 		{ "jfrprof.Module", load_module },

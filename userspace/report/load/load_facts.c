@@ -10,12 +10,13 @@
 
 #define LONG_TEXT 1024
 
-static bool in_range(const struct loader *loader, int64_t time_ns)
+static bool in_range(const struct profile_loader *loader, int64_t time_ns)
 {
 	return time_ns >= loader->from_ns && time_ns < loader->to_ns;
 }
 
-static void tally(struct loader *loader, struct tallies *tallies, const char *text, int64_t count)
+static void tally(struct profile_loader *loader, struct tallies *tallies, const char *text,
+		  int64_t count)
 {
 	uint32_t name;
 	size_t i = 0;
@@ -36,7 +37,7 @@ static void tally(struct loader *loader, struct tallies *tallies, const char *te
 
 static int load_stack_quality(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	char reason[SHORT_TEXT];
 
 	jfr_item_string(event, "reason", reason, sizeof(reason));
@@ -50,7 +51,7 @@ static int load_stack_quality(void *context, const struct jfr_item *event)
 
 static int load_backlog(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 
 	loader->recording.backlog = jfr_item_integer(event, "records");
 	return 0;
@@ -107,8 +108,8 @@ static int expendable_incident(const struct facts *facts, bool for_death)
 	return for_death ? 0 : -1;
 }
 
-static int add_incident(struct loader *loader, const struct jfr_item *event, const char *text,
-			uint32_t stack, bool is_death)
+static int add_incident(struct profile_loader *loader, const struct jfr_item *event,
+			const char *text, uint32_t stack, bool is_death)
 {
 	struct facts *facts = facts_of(loader);
 	int64_t time_ns = jfr_item_time(event, "startTime");
@@ -133,7 +134,7 @@ static int add_incident(struct loader *loader, const struct jfr_item *event, con
 
 static int load_fatal_signal(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	const struct catalog_thread *thread =
 		catalog_thread(loader->catalog, load_thread(loader, event, "eventThread"));
 	char signal[SHORT_TEXT], text[LONG_TEXT];
@@ -159,7 +160,7 @@ static int load_process_exit(void *loader, const struct jfr_item *event)
 	return add_incident(loader, event, text, 0, true);
 }
 
-static int add_quoted_incident(struct loader *loader, const struct jfr_item *event,
+static int add_quoted_incident(struct profile_loader *loader, const struct jfr_item *event,
 			       const char *heading, const char *field)
 {
 	char text[LONG_TEXT];
@@ -179,8 +180,8 @@ static int load_dump_reason(void *loader, const struct jfr_item *event)
 	return add_quoted_incident(loader, event, "dump: ", "reason");
 }
 
-static int read_gauge(struct loader *loader, struct gauge *gauge, const struct jfr_item *event,
-		      const char *field)
+static int read_gauge(struct profile_loader *loader, struct gauge *gauge,
+		      const struct jfr_item *event, const char *field)
 {
 	int64_t time_ns = jfr_item_time(event, "startTime");
 	uint64_t bytes = jfr_item_integer(event, field), peak = jfr_item_integer(event, "peak");
@@ -231,7 +232,7 @@ static int load_own_memory(void *loader, const struct jfr_item *event)
 	return read_gauge(loader, &facts->own[i], event, "committed");
 }
 
-int load_facts(struct loader *loader)
+int load_facts(struct profile_loader *loader)
 {
 	static const struct jfr_subscription subscriptions[] = {
 		{ "jfrprof.StackQuality", load_stack_quality },

@@ -25,7 +25,7 @@ struct leak_history {
 	int64_t tracked_until_ns; /* the latest total */
 };
 
-static struct leak_history *current_history(struct loader *loader)
+static struct leak_history *current_history(struct profile_loader *loader)
 {
 	struct map_slot *slot = map_insert(&loader->leak_histories, loader->recording.key);
 
@@ -43,7 +43,7 @@ static struct batch *begin_batch(struct batch *batch, int64_t time_ns, uint64_t 
 }
 
 /* The batch that @event belongs to, or NULL if it is not one that is kept. */
-static struct batch *batch_of(struct loader *loader, const struct jfr_item *event)
+static struct batch *batch_of(struct profile_loader *loader, const struct jfr_item *event)
 {
 	struct leak_history *history = current_history(loader);
 	int64_t time_ns = jfr_item_time(event, "startTime");
@@ -69,7 +69,7 @@ static struct batch *batch_of(struct loader *loader, const struct jfr_item *even
 	return batch;
 }
 
-static int add_entry(struct loader *loader, const struct jfr_item *event, struct cell cell,
+static int add_entry(struct profile_loader *loader, const struct jfr_item *event, struct cell cell,
 		     bool unweighted)
 {
 	int64_t allocated_ns = jfr_item_time(event, "allocationTime");
@@ -115,7 +115,7 @@ int load_old_object(void *loader, const struct jfr_item *event)
 /* A total marks each report, or else an empty batch would leave the one before standing. */
 int load_leak_marker(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	struct leak_history *history = current_history(loader);
 	struct batch *batch = jfr_item_integer(event, "report") ? batch_of(loader, event) : NULL;
 	int64_t time_ns = jfr_item_time(event, "startTime");
@@ -183,7 +183,7 @@ static int add_history(struct profile *profile, const struct leak_history *histo
 	return err;
 }
 
-int load_finish_leaks(struct loader *loader)
+int load_finish_leaks(struct profile_loader *loader)
 {
 	int err = 0;
 

@@ -15,7 +15,7 @@ struct wait {
 	int64_t merged_ns; /* the durations of the others that it stands for */
 };
 
-static int add_sample(struct loader *loader, const struct jfr_item *event, struct cell cell)
+static int add_sample(struct profile_loader *loader, const struct jfr_item *event, struct cell cell)
 {
 	int64_t time_ns = jfr_item_time(event, "startTime");
 
@@ -34,7 +34,7 @@ static void note_period(struct facts *facts, uint64_t period_ns)
 
 static int load_execution_sample(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	uint64_t period_ns = loader->recording.execution_period_ns;
 	struct cell cell = {
 		.key = { .view = VIEW_CPU, .thread = load_thread(loader, event, "sampledThread") },
@@ -49,7 +49,7 @@ static int load_execution_sample(void *context, const struct jfr_item *event)
 /* A late sample's samplingPeriod covers several periods. */
 static int load_cpu_time_sample(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	const struct recording *recording = &loader->recording;
 	uint64_t period_ns =
 		recording->cpu_time_setting_ns ?: MAX(recording->shortest_sample_ns, 1);
@@ -66,7 +66,7 @@ static int load_cpu_time_sample(void *context, const struct jfr_item *event)
 
 static int load_allocation(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	int64_t bytes = jfr_item_integer(event, "weight");
 	struct cell cell = {
 		.key = { .view = VIEW_ALLOC,
@@ -79,7 +79,7 @@ static int load_allocation(void *context, const struct jfr_item *event)
 }
 
 /* Fills in what scopes and stalls share, or returns false if the filter drops the event. */
-static bool read_wait(struct loader *loader, const struct jfr_item *event, enum view view,
+static bool read_wait(struct profile_loader *loader, const struct jfr_item *event, enum view view,
 		      struct wait *wait)
 {
 	int64_t duration_ns = jfr_item_span(event, "duration");
@@ -108,7 +108,7 @@ static uint64_t with_merged(const struct wait *wait, uint64_t part_ns)
 }
 
 /* Only the part inside the range counts. A stall's runnable part is its end. */
-static int add_wait(struct loader *loader, const struct wait *wait)
+static int add_wait(struct profile_loader *loader, const struct wait *wait)
 {
 	int64_t start_ns = MAX(wait->start_ns, loader->from_ns);
 	int64_t end_ns = MIN(wait->end_ns, loader->to_ns);
@@ -124,7 +124,7 @@ static int add_wait(struct loader *loader, const struct wait *wait)
 
 static int load_scope(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	struct wait scope;
 	int err;
 
@@ -136,7 +136,7 @@ static int load_scope(void *context, const struct jfr_item *event)
 	return err ? err : add_wait(loader, &scope);
 }
 
-static int release_held_stall(struct loader *loader, struct wait *held, bool keep)
+static int release_held_stall(struct profile_loader *loader, struct wait *held, bool keep)
 {
 	int err = keep ? add_wait(loader, held) : 0;
 
@@ -149,7 +149,7 @@ static int release_held_stall(struct loader *loader, struct wait *held, bool kee
  * Every dump reports the waits that are still going on, so one wait can appear many times. An
  * ongoing one is held back until it is clear that no later event covers it.
  */
-static int add_stall(struct loader *loader, const struct wait *stall)
+static int add_stall(struct profile_loader *loader, const struct wait *stall)
 {
 	struct wait *held = map_get(&loader->open_stalls, stall->cell.key.thread);
 	bool same_wait = held && held->start_ns < stall->end_ns && stall->start_ns < held->end_ns;
@@ -175,7 +175,7 @@ static int add_stall(struct loader *loader, const struct wait *stall)
 
 static int load_stall(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	struct wait stall;
 	uint32_t waker;
 
@@ -192,7 +192,7 @@ static int load_stall(void *context, const struct jfr_item *event)
 /* A JDK has an event type for each kind of wait. Its name serves as the state. */
 static int load_java_wait(void *context, const struct jfr_item *event)
 {
-	struct loader *loader = context;
+	struct profile_loader *loader = context;
 	struct wait stall;
 
 	if (!read_wait(loader, event, VIEW_STALLS, &stall))
@@ -201,7 +201,7 @@ static int load_java_wait(void *context, const struct jfr_item *event)
 	return add_wait(loader, &stall);
 }
 
-int load_finish_stalls(struct loader *loader)
+int load_finish_stalls(struct profile_loader *loader)
 {
 	int err = 0;
 
@@ -215,7 +215,7 @@ int load_finish_stalls(struct loader *loader)
 	return err;
 }
 
-int load_samples(struct loader *loader)
+int load_samples(struct profile_loader *loader)
 {
 	/* Of two events that describe the same thing, take the better one and never both. */
 	const struct jfr_subscription cpu[] = {

@@ -2,7 +2,7 @@
 /* Applies the filter to each event. */
 #include "report/load/loader.h"
 
-static bool thread_wanted(struct loader *loader, uint32_t thread)
+static bool thread_wanted(struct profile_loader *loader, uint32_t thread)
 {
 	struct map_slot *verdict = map_find(&loader->thread_verdicts, thread);
 
@@ -17,7 +17,7 @@ static bool thread_wanted(struct loader *loader, uint32_t thread)
 	return verdict->value;
 }
 
-bool load_wanted(struct loader *loader, enum view view, uint32_t thread, int64_t start_ns,
+bool load_wanted(struct profile_loader *loader, enum view view, uint32_t thread, int64_t start_ns,
 		 int64_t end_ns)
 {
 	bool in_range = start_ns < loader->to_ns &&

@@ -27,7 +27,7 @@ struct recording {
 	uint64_t backlog;      /* at its latest flush */
 };
 
-struct loader {
+struct profile_loader {
 	struct profile *profile;
 	struct catalog *catalog;
 	const struct filter *filter;
@@ -50,7 +50,7 @@ struct loader {
 	struct map leak_histories;     /* a recording's key -> struct leak_history *, owned */
 };
 
-static inline struct facts *facts_of(struct loader *loader)
+static inline struct facts *facts_of(struct profile_loader *loader)
 {
 	return &loader->profile->facts;
 }
@@ -62,14 +62,18 @@ static inline uint64_t load_count(const struct jfr_item *event)
 }
 
 /* load_constants.c: catalog ids for an event's fields. They set catalog->failed if memory runs out. */
-uint32_t load_string(struct loader *loader, const struct jfr_item *event, const char *field);
-uint32_t load_thread(struct loader *loader, const struct jfr_item *event, const char *field);
+uint32_t load_string(struct profile_loader *loader, const struct jfr_item *event,
+		     const char *field);
+uint32_t load_thread(struct profile_loader *loader, const struct jfr_item *event,
+		     const char *field);
 /* Of the field stackTrace. An event without frames gets the one frame "[no stack]". */
-uint32_t load_stack(struct loader *loader, const struct jfr_item *event);
+uint32_t load_stack(struct profile_loader *loader, const struct jfr_item *event);
 /* The same for an event of @view. Counts the stack toward the share that is complete. */
-uint32_t load_counted_stack(struct loader *loader, const struct jfr_item *event, enum view view);
+uint32_t load_counted_stack(struct profile_loader *loader, const struct jfr_item *event,
+			    enum view view);
 /* The name of the class in @field, as Java spells it. */
-uint32_t load_class_name(struct loader *loader, const struct jfr_item *event, const char *field);
+uint32_t load_class_name(struct profile_loader *loader, const struct jfr_item *event,
+			 const char *field);
 /* Takes a jfrprof.Module event. It must come before the chunk's stacks are loaded. */
 int load_module(void *loader, const struct jfr_item *event);
 
@@ -77,20 +81,20 @@ int load_module(void *loader, const struct jfr_item *event);
  * The rest return 0 or -errno. For each chunk, load_context() comes first. The finishing
  * functions add what only the end of the input settles, and free their state even on failure.
  */
-int load_context(struct loader *loader, const struct jfr_parsed_chunk *chunk);
-void load_finish_recording(struct loader *loader);
-int load_facts(struct loader *loader);
-int load_samples(struct loader *loader);
-int load_finish_stalls(struct loader *loader);
+int load_context(struct profile_loader *loader, const struct jfr_parsed_chunk *chunk);
+void load_finish_recording(struct profile_loader *loader);
+int load_facts(struct profile_loader *loader);
+int load_samples(struct profile_loader *loader);
+int load_finish_stalls(struct profile_loader *loader);
 
 /* load_wanted.c: whether the filter passes an event of @view. Counts those that it does not. */
-bool load_wanted(struct loader *loader, enum view view, uint32_t thread, int64_t start_ns,
+bool load_wanted(struct profile_loader *loader, enum view view, uint32_t thread, int64_t start_ns,
 		 int64_t end_ns);
 
 /* load_leaks.c: handlers of jfrprof.LiveAllocation, jdk.OldObjectSample and jfrprof.LiveHeap. */
 int load_live_allocation(void *loader, const struct jfr_item *event);
 int load_old_object(void *loader, const struct jfr_item *event);
 int load_leak_marker(void *loader, const struct jfr_item *event);
-int load_finish_leaks(struct loader *loader);
+int load_finish_leaks(struct profile_loader *loader);
 
 #endif

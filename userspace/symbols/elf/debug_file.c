@@ -19,7 +19,7 @@
 #define MAX_EMBEDDED_BYTES (64u << 20)
 #define MAX_XZ_MEMORY (80u << 20)
 
-struct search {
+struct debug_search {
 	const char *build_id;
 	char link[NAME_MAX + 1]; /* "" without a debug link */
 	uint32_t link_checksum;
@@ -44,7 +44,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted)
 	return checksum == wanted;
 }
 
-static bool is_wanted(const struct search *search, const struct elf_file *candidate)
+static bool is_wanted(const struct debug_search *search, const struct elf_file *candidate)
 {
 	/* A debug link may well name the stripped file itself. */
 	if (!elf_section_of_type(candidate, SHT_SYMTAB))
@@ -55,7 +55,7 @@ static bool is_wanted(const struct search *search, const struct elf_file *candid
 }
 
 /* Takes @fd over. It is negative if there is no file. */
-static void try_descriptor(struct search *search, int fd)
+static void try_descriptor(struct debug_search *search, int fd)
 {
 	struct elf_file *candidate;
 
@@ -72,7 +72,7 @@ static void try_descriptor(struct search *search, int fd)
 		elf_file_close(candidate);
 }
 
-static __attribute__((format(printf, 2, 3))) void try_path(struct search *search,
+static __attribute__((format(printf, 2, 3))) void try_path(struct debug_search *search,
 							   const char *format, ...)
 {
 	char path[PATH_MAX];
@@ -88,7 +88,7 @@ static __attribute__((format(printf, 2, 3))) void try_path(struct search *search
 		try_descriptor(search, rooted_path_open(search->root_fd, path));
 }
 
-static void read_link(const struct elf_file *file, struct search *search)
+static void read_link(const struct elf_file *file, struct debug_search *search)
 {
 	struct elf_bytes bytes = elf_read_section(file, elf_section_named(file, ".gnu_debuglink"));
 	const char *name = elf_bytes_string(&bytes, 0);
@@ -101,7 +101,7 @@ static void read_link(const struct elf_file *file, struct search *search)
 	elf_bytes_free(&bytes);
 }
 
-static void search_root(struct search *search, int root_fd, const char *path)
+static void search_root(struct debug_search *search, int root_fd, const char *path)
 {
 	const char *slash = path && path[0] == '/' ? strrchr(path, '/') : NULL;
 
@@ -120,7 +120,7 @@ static void search_root(struct search *search, int root_fd, const char *path)
 
 struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin *origin)
 {
-	struct search search = { .build_id = file->build_id };
+	struct debug_search search = { .build_id = file->build_id };
 	const char *path = origin ? origin->path : NULL;
 
 	read_link(file, &search);

@@ -61,11 +61,11 @@ static void parse_line(struct symbol_table *table, struct cursor line)
 /* Code that newer code overlaps is gone. Names are stored in the order of their lines. */
 static void drop_replaced(struct symbol_table *table)
 {
-	struct function *functions = table->functions.items;
+	struct function_symbol *functions = table->functions.items;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < table->functions.count; i++) {
-		struct function *last = kept ? &functions[kept - 1] : NULL;
+		struct function_symbol *last = kept ? &functions[kept - 1] : NULL;
 
 		if (!last || functions[i].address - last->address >= last->size)
 			functions[kept++] = functions[i];

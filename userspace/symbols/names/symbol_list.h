@@ -13,7 +13,7 @@
 #define SYMBOL_MAX_RAW_NAME 4096
 #define SYMBOL_PLT_SUFFIX "@plt"
 
-struct function {
+struct function_symbol {
 	uint64_t address;
 	uint32_t size;
 	uint32_t name : 31;	   /* an offset in names; 0 for none */
@@ -21,9 +21,9 @@ struct function {
 };
 
 struct symbol_table {
-	ARRAY(struct function) functions; /* by rising address, once complete */
+	ARRAY(struct function_symbol) functions; /* by rising address, once complete */
 	/* By rising address: functions whose code is the same as that of one above, and was merged. */
-	ARRAY(struct function) folded;
+	ARRAY(struct function_symbol) folded;
 	ARRAY(char) names;
 	ARRAY(Elf64_Phdr) code_segments;
 	bool is_perf_map;
@@ -37,8 +37,8 @@ struct symbol_table *symbol_list_create(void);
  * @name need not end in a NUL, and has no length for a function that has none. Returns the new
  * entry, or NULL if it was left out.
  */
-struct function *symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size,
-				 const char *name, size_t name_length);
+struct function_symbol *symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size,
+					const char *name, size_t name_length);
 
 /* By address, and then in the order in which they were named; the nameless come first. */
 void symbol_list_sort(struct symbol_table *table);

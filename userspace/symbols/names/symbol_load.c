@@ -56,7 +56,7 @@ static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 	     i++) {
 		Elf64_Sym symbol = elf_symbols_get(symbols, i);
 		const char *name = elf_bytes_string(&symbols->strings, symbol.st_name), *version;
-		struct function *function;
+		struct function_symbol *function;
 		size_t length;
 
 		if (!is_function(file, &symbol))
@@ -164,8 +164,8 @@ static bool is_plainer(const char *name, const char *other)
 }
 
 /* A symbol's own size holds; one without takes that of the FDE at its address. */
-static void merge_alias(const struct symbol_table *table, struct function *kept,
-			const struct function *alias)
+static void merge_alias(const struct symbol_table *table, struct function_symbol *kept,
+			const struct function_symbol *alias)
 {
 	if (alias->size)
 		kept->size = kept->name ? MAX(kept->size, alias->size) : alias->size;
@@ -195,7 +195,7 @@ static bool extends(const char *longer, const char *name)
 
 /* Where some of a C function's names are plainly aliases, the rest are taken to be too. */
 static bool has_alias(const struct symbol_table *table, const char *name,
-		      const struct function *others, size_t count)
+		      const struct function_symbol *others, size_t count)
 {
 	for (size_t i = 0; i < count && !is_mangled(name); i++) {
 		const char *other = table->names.items + others[i].name;
@@ -208,8 +208,8 @@ static bool has_alias(const struct symbol_table *table, const char *name,
 	return false;
 }
 
-static void keep_folded(struct symbol_table *table, const struct function *kept,
-			const struct function *others, size_t count)
+static void keep_folded(struct symbol_table *table, const struct function_symbol *kept,
+			const struct function_symbol *others, size_t count)
 {
 	const char *name = table->names.items + kept->name;
 
@@ -217,7 +217,7 @@ static void keep_folded(struct symbol_table *table, const struct function *kept,
 		return;
 	for (size_t i = 0, found = 0; i < count && found < MAX_FOLDED; i++) {
 		const char *other = table->names.items + others[i].name;
-		struct function *folded;
+		struct function_symbol *folded;
 
 		if (!others[i].has_own_name || others[i].size != kept->size ||
 		    !strncmp(other, name, strlen(name)))
@@ -234,13 +234,13 @@ static void keep_folded(struct symbol_table *table, const struct function *kept,
 /* Leaves one entry for each address, and no FDE that lies within a named function. */
 static void merge_functions(struct symbol_table *table)
 {
-	struct function *functions = table->functions.items;
+	struct function_symbol *functions = table->functions.items;
 	uint64_t named_until = 0;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < table->functions.count;) {
 		size_t first = i++;
-		struct function function = functions[first];
+		struct function_symbol function = functions[first];
 
 		while (i < table->functions.count && functions[i].address == function.address)
 			merge_alias(table, &function, &functions[i++]);
@@ -272,7 +272,7 @@ static uint64_t end_of_section_at(const struct elf_file *file, uint64_t address)
 static void extend_unsized(struct symbol_table *table, const struct elf_file *file)
 {
 	for (size_t i = 0; i < table->functions.count; i++) {
-		struct function *function = &table->functions.items[i];
+		struct function_symbol *function = &table->functions.items[i];
 		uint64_t end;
 
 		if (function->size)
@@ -290,7 +290,7 @@ static void measure_unsized(struct symbol_table *table, const struct elf_file *f
 	unsigned int left = file->is_32_bit ? 0 : MAX_MEASURED_FUNCTIONS;
 
 	for (size_t i = 0; i < table->functions.count && left; i++) {
-		struct function *function = &table->functions.items[i];
+		struct function_symbol *function = &table->functions.items[i];
 		uint64_t room = MAX_MEASURED_BYTES;
 		struct elf_bytes code;
 

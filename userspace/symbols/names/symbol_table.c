@@ -51,10 +51,10 @@ static uint32_t add_name(struct symbol_table *table, const char *name, size_t le
 	return offset;
 }
 
-struct function *symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size,
-				 const char *name, size_t name_length)
+struct function_symbol *symbol_list_add(struct symbol_table *table, uint64_t address, uint64_t size,
+					const char *name, size_t name_length)
 {
-	struct function *function;
+	struct function_symbol *function;
 
 	if (table->functions.count == SYMBOL_MAX_FUNCTIONS || size > UINT32_MAX ||
 	    address + size < address)
@@ -72,7 +72,7 @@ struct function *symbol_list_add(struct symbol_table *table, uint64_t address, u
 
 static int compare_functions(const void *left, const void *right)
 {
-	const struct function *a = left, *b = right;
+	const struct function_symbol *a = left, *b = right;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
@@ -82,8 +82,8 @@ static int compare_functions(const void *left, const void *right)
 void symbol_list_sort(struct symbol_table *table)
 {
 	if (table->functions.count)
-		qsort(table->functions.items, table->functions.count, sizeof(struct function),
-		      compare_functions);
+		qsort(table->functions.items, table->functions.count,
+		      sizeof(struct function_symbol), compare_functions);
 }
 
 static void *shrink(void *items, size_t size)
@@ -99,8 +99,8 @@ int symbol_list_finish(struct symbol_table *table, struct symbol_table **result)
 		symbol_table_free(table);
 		return -ENOMEM;
 	}
-	table->functions.items =
-		shrink(table->functions.items, table->functions.count * sizeof(struct function));
+	table->functions.items = shrink(table->functions.items,
+					table->functions.count * sizeof(struct function_symbol));
 	table->names.items = shrink(table->names.items, table->names.count);
 	*result = table;
 	return 0;
@@ -158,7 +158,7 @@ int symbol_table_receive(int socket, struct symbol_table **result)
 size_t symbol_table_bytes(const struct symbol_table *table)
 {
 	return sizeof(*table) +
-	       (table->functions.count + table->folded.capacity) * sizeof(struct function) +
+	       (table->functions.count + table->folded.capacity) * sizeof(struct function_symbol) +
 	       table->names.count + table->code_segments.capacity * sizeof(Elf64_Phdr);
 }
 
@@ -182,7 +182,7 @@ static bool find_address(const struct symbol_table *table, uint64_t *place)
 }
 
 /* How many of @functions start at or before @address. */
-static size_t count_up_to(const struct function *functions, size_t count, uint64_t address)
+static size_t count_up_to(const struct function_symbol *functions, size_t count, uint64_t address)
 {
 	size_t low = 0, high = count;
 
@@ -197,9 +197,10 @@ static size_t count_up_to(const struct function *functions, size_t count, uint64
 	return low;
 }
 
-static const struct function *find_function(const struct symbol_table *table, uint64_t address)
+static const struct function_symbol *find_function(const struct symbol_table *table,
+						   uint64_t address)
 {
-	const struct function *functions = table->functions.items;
+	const struct function_symbol *functions = table->functions.items;
 	size_t low = count_up_to(functions, table->functions.count, address);
 
 	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
@@ -223,7 +224,7 @@ static enum symbol_language spell(const char *raw, char name[SYMBOL_NAME_SIZE])
 /* Overloads, and the variants of a constructor, are spelt alike and need no mention. */
 static void mention_folded(const struct symbol_table *table, struct symbol *symbol)
 {
-	const struct function *folded = table->folded.items;
+	const struct function_symbol *folded = table->folded.items;
 	size_t at = count_up_to(folded, table->folded.count, symbol->start);
 	char other[SYMBOL_NAME_SIZE] = "", name[SYMBOL_NAME_SIZE];
 	bool has_more = false;
@@ -248,7 +249,7 @@ static void mention_folded(const struct symbol_table *table, struct symbol *symb
 void symbol_table_name(const struct symbol_table *table, uint64_t offset, const char *module,
 		       struct symbol *symbol)
 {
-	const struct function *function = NULL;
+	const struct function_symbol *function = NULL;
 
 	symbol->start = offset;
 	if (table && find_address(table, &symbol->start))
