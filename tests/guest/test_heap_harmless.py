@@ -1,5 +1,7 @@
 """A program behaves the same with the libraries as without, and is measured where it can be."""
 
+import re
+
 import pytest
 from framework import TOP, built, jfrprof, scenario
 from mock_device import output_of
@@ -60,7 +62,7 @@ MEASURED = {
 
 measured = scenario(
     BOTH + "".join(f"    both {name} {command}\n" for name, command in MEASURED.items()),
-    on=["6.1", "6.12", "debug"],
+    on=["6.1", "6.12"],  # the debug kernel has no seccomp
     prepare=build_variants,
     timeout=300,
 )
@@ -128,7 +130,8 @@ others = scenario(
     faults bystander
     jfrprof stop other
     faults afterwards
-    jfrprof record -o idle.jfr -p $COPROC_PID --cpu off --leaks --duration 100ms
+    strace -e trace=%file -o paths.txt \\
+        jfrprof record -o idle.jfr -p $COPROC_PID --cpu off --leaks --duration 100ms
     jfrprof start --name own --repository "$TMPDIR/own" -p $COPROC_PID --alloc 4k --leaks
     faults target
     jfrprof stop own
@@ -179,8 +182,10 @@ def test_process_that_is_no_target_does_nothing(others):
     assert faults["target"] >= 30
 
 
-def test_idle_process_is_known_to_have_the_library(others):
+def test_idle_process_is_known_to_have_the_library_with_no_read_that_it_could_block(others):
     assert not others.recording("idle.jfr").events("jfrprof.UnmeasuredHeap")
+    assert "/dev/jfrprof" in others.text("paths.txt")
+    assert not re.findall(r"/proc/\d+/(?:maps|root)", others.text("paths.txt"))
 
 
 @pytest.mark.parametrize("name", ["first.jfr", "later.jfr"])

@@ -94,7 +94,8 @@ static void filtered(void)
 
 	reserve_heap();
 	pthread_attr_init(&attributes);
-	pthread_attr_setstack(&attributes, stack, sizeof(stack));
+	if (pthread_attr_setstack(&attributes, stack, sizeof(stack)))
+		abort();
 	ALLOW_ONLY(SYS_clone, SYS_clone3, SYS_set_robust_list, SYS_rseq, SYS_futex,
 		   SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_wait4, SYS_exit, SYS_exit_group);
 	hold_many_blocks();
@@ -162,6 +163,7 @@ static void list_descriptors(void)
 	DIR *folder = opendir("/proc/self/fd");
 
 	plain();
+	/* cppcheck-suppress readdirCalled */
 	for (struct dirent *entry; (entry = readdir(folder));)
 		puts(entry->d_name);
 	closedir(folder);

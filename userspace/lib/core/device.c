@@ -38,7 +38,7 @@ void device_connect(void)
 	address = SYSTEM_CALL(mmap, NULL, 2 * JFRPROF_DOORBELL_DISTANCE, PROT_READ, MAP_PRIVATE, fd,
 			      JFRPROF_DOORBELL_OFFSET);
 	SYSTEM_CALL(close, fd);
-	if (address < 0)
+	if (address <= 0)
 		return;
 	doorbell = (const char *)address + JFRPROF_DOORBELL_DISTANCE;
 	device_generation = &((const struct jfrprof_settings_page *)address)->generation;
