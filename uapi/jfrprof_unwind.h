@@ -179,7 +179,8 @@ jfrprof_unwind_signal(struct jfrprof_registers *regs, jfrprof_unwind_read_fn rea
 	if (read(context, sigcontext + 15 * sizeof(sp), &sp) ||
 	    read(context, sigcontext + 16 * sizeof(ip), &ip))
 		return JFRPROF_STACK_UNREADABLE;
-	if (!ip)
+	/* ip can be 0, after a call through a null pointer. */
+	if (!sp)
 		return JFRPROF_STACK_BAD_ADDRESS;
 	/* The handler may have had a stack of its own, so sp can move either way. */
 	if (sp == regs->gpr[JFRPROF_REG_SP])

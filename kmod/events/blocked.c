@@ -7,6 +7,7 @@
 #include "arch/x86_64/machine.h"
 #include "events/blocked.h"
 #include "events/stall.h"
+#include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
 #include "stack/return_probes.h"
 #include "stack/user_memory.h"
@@ -95,9 +96,21 @@ static bool nap(struct jfrprof_session *session, unsigned int *naps)
 	return true;
 }
 
-static bool copy_stack(struct jfrprof_session *session, struct mm_struct *mm,
+/* Context: holds the mmap lock. The caller's reclaim_mutex keeps the snapshot from being freed. */
+static void copy_code(struct jfrprof_session *session, struct jfrprof_space *space,
+		      struct jfrprof_pending *pending)
+{
+	const struct jfrprof_snapshot *snapshot = rcu_dereference_raw(space->snapshot);
+
+	pending->flags |= JFRPROF_PENDING_HAS_CODE;
+	jfrprof_copy_code(pending, pending->bytes, jfrprof_code_copy_room(session, snapshot),
+			  snapshot, space->mm);
+}
+
+static bool copy_stack(struct jfrprof_session *session, struct jfrprof_space *space,
 		       struct jfrprof_pending *pending)
 {
+	struct mm_struct *mm = space->mm;
 	unsigned int naps = 0;
 	bool locked;
 
@@ -109,6 +122,7 @@ static bool copy_stack(struct jfrprof_session *session, struct mm_struct *mm,
 	if (locked) {
 		pending->nr_bytes = jfrprof_copy_from_mm(mm, pending->bytes, pending->address,
 							 pending->nr_bytes);
+		copy_code(session, space, pending);
 		mmap_read_unlock(mm);
 	}
 	mmput_async(mm);
@@ -157,9 +171,12 @@ static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *t
 					  JFRPROF_FILL_DEFINITIONS))
 		return -ENOSPC;
 	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
+		const struct jfrprof_code_copy *code = (void *)pending->bytes + pending->nr_bytes;
+
 		if (!jfrprof_space_report_mappings(session, space, JFRPROF_FILL_DEFINITIONS))
 			return -ENOSPC;
-		size += sizeof(*pending) + pending->nr_bytes;
+		size += sizeof(*pending) + pending->nr_bytes +
+			struct_size(code, lines, code->nr_lines);
 	}
 	/* A low fill, since an ongoing stall can be reported after a drain, and a sample cannot. */
 	room = jfrprof_record_reserve(cpu, size, JFRPROF_FILL_STACK_BYTES);
@@ -185,7 +202,7 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	if (!stalled)
 		return 0;
 	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE &&
-	    !(refresh_once(session, space) && copy_stack(session, space->mm, pending_of(draft))))
+	    !(refresh_once(session, space) && copy_stack(session, space, pending_of(draft))))
 		draft->stack.end = JFRPROF_STACK_UNREADABLE;
 	local_irq_disable();
 	restore_probed_returns(thread, draft);
@@ -218,7 +235,8 @@ static int report_threads(struct jfrprof_session *session, struct draft *draft)
 int jfrprof_report_blocked(struct jfrprof_session *session, u32 flags)
 {
 	size_t size = sizeof(struct draft) + JFRPROF_MAX_KERNEL_FRAMES * sizeof(u64) +
-		      sizeof(struct jfrprof_pending) + session->stack_copy_bytes;
+		      sizeof(struct jfrprof_pending) + session->stack_copy_bytes +
+		      jfrprof_most_code_bytes(session);
 	struct draft *draft =
 		jfrprof_alloc(&session->memory, JFRPROF_MEMORY_SESSION, size, GFP_KERNEL);
 	int err = -ESHUTDOWN;

@@ -2,6 +2,7 @@
 #include <asm/irq_regs.h>
 
 #include "arch/x86_64/machine.h"
+#include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
 #include "stack/return_probes.h"
 #include "stack/user_memory.h"
@@ -87,19 +88,22 @@ static noinline void *reserve_with_pending(struct jfrprof_cpu *cpu, const struct
 	const struct jfrprof_registers *registers = &capture->walk.registers;
 	const u32 fixed = *size + sizeof(struct jfrprof_pending);
 	struct jfrprof_stack_extent extent = {};
-	struct jfrprof_pending *pending;
-	u32 flags = JFRPROF_PENDING_LEAF_ONLY;
+	struct jfrprof_pending *pending, header;
+	u32 flags = JFRPROF_PENDING_LEAF_ONLY, code_bytes = 0;
 	void *room;
 
 	if (!capture->leaf_only) {
 		extent = jfrprof_stack_extent(current, current->mm, registers->gpr[JFRPROF_REG_SP],
 					      cpu->session->stack_copy_bytes);
 		flags = extent.capped ? JFRPROF_PENDING_BYTES_CAPPED : 0;
+		code_bytes = jfrprof_code_copy_room(cpu->session, capture->walk.snapshot);
 	}
-	room = jfrprof_record_reserve(cpu, fixed + extent.length, JFRPROF_FILL_STACK_BYTES);
+	room = jfrprof_record_reserve(cpu, fixed + extent.length + code_bytes,
+				      JFRPROF_FILL_STACK_BYTES);
 	if (!room) {
 		flags |= extent.length ? JFRPROF_PENDING_BYTES_DROPPED : 0;
 		extent.length = 0;
+		code_bytes = 0;
 		room = jfrprof_record_reserve(cpu, fixed, fill);
 		if (!room)
 			return NULL;
@@ -107,14 +111,18 @@ static noinline void *reserve_with_pending(struct jfrprof_cpu *cpu, const struct
 	pending = room + *size;
 	extent.length = jfrprof_copy_from_current(pending->bytes, extent.start, extent.length);
 	jfrprof_restore_probed_copy(current, (u64 *)pending->bytes, extent.start, extent.length);
-	*pending = (struct jfrprof_pending){
+	header = (struct jfrprof_pending){
 		.registers = *registers,
 		.skip_below = capture->walk.skip_below,
 		.address = extent.start,
 		.nr_bytes = extent.length,
-		.flags = flags,
+		.flags = flags | (code_bytes ? JFRPROF_PENDING_HAS_CODE : 0),
 	};
-	*size = fixed + extent.length;
+	*pending = header;
+	if (code_bytes)
+		code_bytes = jfrprof_copy_code(&header, pending->bytes, code_bytes,
+					       capture->walk.snapshot, NULL);
+	*size = fixed + extent.length + code_bytes;
 	return room;
 }
 

@@ -18,6 +18,14 @@ unsigned long jfrprof_copy_from_current(void *to, unsigned long from, unsigned l
 unsigned long jfrprof_copy_from_mm(struct mm_struct *mm, void *to, unsigned long from,
 				   unsigned long length);
 
+/* The first of them if @mm is NULL, and otherwise the second. */
+static inline unsigned long jfrprof_copy_from_target(struct mm_struct *mm, void *to,
+						     unsigned long from, unsigned long length)
+{
+	return mm ? jfrprof_copy_from_mm(mm, to, from, length) :
+		    jfrprof_copy_from_current(to, from, length);
+}
+
 /* Fails if any of the word is in such a page. Context: interrupts off. */
 bool jfrprof_read_current_word(u64 *word, unsigned long from);
 /* Sets @page only if the NUMA balancer has hidden the one at @address. Context: interrupts off. */

@@ -4,6 +4,7 @@
 #include "arch/x86_64/fast_walk.h"
 #include "arch/x86_64/machine.h"
 #include "core/compat.h"
+#include "stack/code_walk.h"
 #include "stack/return_probes.h"
 #include "stack/user_memory.h"
 #include "stack/walk.h"
@@ -116,7 +117,7 @@ fill_entry(struct jfrprof_walk *walk, struct jfrprof_cached_rule *entry, unsigne
 		entry->rule = jfrprof_table_rule(table, offset);
 	} else {
 		entry->frame = JFRPROF_FRAME_ANONYMOUS | address;
-		entry->rule = (struct jfrprof_unwind_rule){ .kind = JFRPROF_RULE_FRAME_POINTER };
+		entry->rule = (struct jfrprof_unwind_rule){ .kind = JFRPROF_RULE_GENERATED };
 	}
 	entry->address = address;
 	entry->serial = snapshot->serial;
@@ -141,7 +142,7 @@ static u64 address_of_frame(const struct jfrprof_registers *registers)
 }
 
 /* Goes on from walk->registers. */
-static enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
+static enum jfrprof_stack_end walk_by_rules(struct jfrprof_walk *walk)
 {
 	struct jfrprof_registers *registers = &walk->registers;
 	u64 *frame = walk->frames + walk->nr_frames, *frames_end = walk->frames + walk->max_frames;
@@ -183,6 +184,24 @@ static enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
 	} while (!end);
 	walk->nr_frames = frame - walk->frames;
 	return end;
+}
+
+static noinline enum jfrprof_stack_end walk_on_by_code(struct jfrprof_walk *walk,
+						       enum jfrprof_stack_end end)
+{
+	struct jfrprof_code_walk code_walk;
+
+	jfrprof_code_walk_init(&code_walk, walk, read_word);
+	while (!(end = jfrprof_code_walk_step(&code_walk, end)))
+		end = walk_by_rules(walk);
+	return end;
+}
+
+static __always_inline enum jfrprof_stack_end walk_frames(struct jfrprof_walk *walk)
+{
+	const enum jfrprof_stack_end end = walk_by_rules(walk);
+
+	return likely(end == JFRPROF_STACK_COMPLETE) ? end : walk_on_by_code(walk, end);
 }
 
 static enum jfrprof_stack_end walk_with_snapshot(struct jfrprof_walk *walk)

@@ -83,6 +83,21 @@ bool jfrprof_region_matches(const struct jfrprof_session *session,
 	}
 }
 
+/* exec_vm leaves out code that can be written to, as a JIT's mostly can. */
+static bool has_all_writable_code(const struct jfrprof_snapshot *snapshot, struct mm_struct *mm)
+{
+	const vm_flags_t writable_code = VM_EXEC | VM_WRITE;
+	struct vm_area_struct *vma;
+	VMA_ITERATOR(iterator, mm, 0);
+
+	for_each_vma(iterator, vma)
+		if ((vma->vm_flags & writable_code) == writable_code &&
+		    !(jfrprof_snapshot_find(snapshot, vma->vm_start) &&
+		      jfrprof_snapshot_find(snapshot, vma->vm_end - 1)))
+			return false;
+	return true;
+}
+
 bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
 				 const struct jfrprof_snapshot *snapshot, bool locked)
 {
@@ -99,7 +114,8 @@ bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
 		if (!vma || !jfrprof_region_matches(session, region, vma))
 			return false;
 	}
-	return true;
+	return snapshot->partial || current->mm->map_count > ATOMIC_MAX_VMAS ||
+	       has_all_writable_code(snapshot, current->mm);
 }
 
 static void hold_file(struct jfrprof_session *session, const struct jfrprof_region *region,
@@ -253,6 +269,7 @@ static int fill_snapshot(struct jfrprof_session *session, struct jfrprof_snapsho
 			file = jfrprof_file_get(session, vma->vm_file, spares);
 		if (IS_ERR(file))
 			return PTR_ERR(file);
+		snapshot->has_generated_code |= !file;
 		snapshot->regions[snapshot->nr_regions++] =
 			(struct jfrprof_region){ vma->vm_start, vma->vm_end,
 						 file ? file_offset(vma) : 0, file };

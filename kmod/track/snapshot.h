@@ -19,7 +19,8 @@ struct jfrprof_snapshot {
 	unsigned int nr_regions, capacity;
 	unsigned long exec_pages; /* the mm's count when this was built */
 	bool partial;		  /* some mappings are left out */
-	unsigned int references;  /* under the session's lock */
+	bool has_generated_code;
+	unsigned int references; /* under the session's lock */
 	struct llist_node dead;
 	struct list_head spare;
 	struct jfrprof_region regions[]; /* by rising address */

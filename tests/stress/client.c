@@ -137,8 +137,14 @@ static void check_stack(struct client *client, const struct jfrprof_record *reco
 	CHECK(stack->nr_kernel <= JFRPROF_MAX_KERNEL_FRAMES);
 	for (unsigned int i = stack->nr_kernel; i < stack->nr_kernel + stack->nr_user; i++)
 		CHECK(stack->frames[i] >> 56 != 0xff); /* a user frame is never a kernel address */
-	if (stack->end == JFRPROF_STACK_NEEDS_TABLE || stack->end == JFRPROF_STACK_NEEDS_MAPPINGS)
-		end += sizeof(*pending) + pending->nr_bytes;
+	if (stack->end == JFRPROF_STACK_NEEDS_TABLE || stack->end == JFRPROF_STACK_NEEDS_MAPPINGS) {
+		const struct jfrprof_code_copy *code =
+			(const void *)(pending->bytes + pending->nr_bytes);
+
+		end = pending->flags & JFRPROF_PENDING_HAS_CODE ?
+			      (const char *)(code->lines + code->nr_lines) :
+			      (const char *)code;
+	}
 	CHECK(end == (const char *)record + record->size);
 	client->stack_ends[stack->end]++;
 }

@@ -126,6 +126,12 @@ static inline bool traced_find_table(void *context, uint32_t id, const struct un
 	return true;
 }
 
+static inline const struct symbol_table *traced_find_symbols(void *context, uint32_t id)
+{
+	(void)context;
+	return traced_files[id].symbols;
+}
+
 static inline void traced_walk(struct traced_process *process, const struct user_regs_struct *r,
 			       struct traced_stack *stack)
 {
@@ -140,6 +146,7 @@ static inline void traced_walk(struct traced_process *process, const struct user
 		.mappings = process->mappings,
 		.nr_mappings = process->nr_mappings,
 		.find_table = traced_find_table,
+		.find_symbols = traced_find_symbols,
 		.frames = stack->frames,
 		.max_frames = MAX_FRAMES,
 	};

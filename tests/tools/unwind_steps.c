@@ -78,6 +78,16 @@ static bool same_addresses(const struct tracer *tracer, const struct traced_stac
 	return true;
 }
 
+/* libdw follows bp there, whoever's it is. */
+static bool has_generated_code(const struct traced_stack *stack)
+{
+	for (size_t i = 0; i < stack->nr_frames; i++) {
+		if (stack->frames[i] & JFRPROF_FRAME_ANONYMOUS)
+			return true;
+	}
+	return false;
+}
+
 static void judge(struct tracer *tracer, const struct user_regs_struct *regs)
 {
 	static struct addresses from_libdw, from_calls;
@@ -91,7 +101,7 @@ static void judge(struct tracer *tracer, const struct user_regs_struct *regs)
 	for (from_calls.count = 1; from_calls.count <= tracer->nr_calls; from_calls.count++)
 		from_calls.items[from_calls.count] =
 			tracer->calls[tracer->nr_calls - from_calls.count].address;
-	like_libdw = same_addresses(tracer, &stack, &from_libdw);
+	like_libdw = !has_generated_code(&stack) && same_addresses(tracer, &stack, &from_libdw);
 	like_calls = same_addresses(tracer, &stack, &from_calls);
 	tracer->steps++;
 	if (!like_libdw && !like_calls) {

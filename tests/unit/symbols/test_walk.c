@@ -116,7 +116,7 @@ static void zeros_never_make_a_stack_complete(void **state)
 {
 	assert_walk(JFRPROF_STACK_BAD_ADDRESS, 1);
 	pending->registers.ip = JIT;
-	assert_walk(JFRPROF_STACK_NO_PROGRESS, 1);
+	assert_walk(JFRPROF_STACK_NO_RULE, 1);
 	pending->registers.ip = CODE + SIGNAL;
 	assert_walk(JFRPROF_STACK_BAD_ADDRESS, 1);
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/unwind/stack_walk.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "symbols/unwind/caller_search.h"
+#include "uapi/x86_64/code_steps.h"
 
 /* Frames that are left out do not count toward the depth, so they need a bound of their own. */
 #define MAX_SKIPPED_FRAMES 64
@@ -12,63 +14,45 @@ struct walk_limits {
 	bool leaf_only;
 };
 
-static int compare_address(const void *key, const void *item)
+static enum jfrprof_stack_end step(struct stepper *stepper, const struct jfrprof_unwind_rule *rule,
+				   struct jfrprof_registers *regs)
 {
-	const struct jfrprof_mapping *mapping = item;
-	uint64_t address = *(const uint64_t *)key;
+	struct jfrprof_registers before = *regs;
+	enum jfrprof_stack_end end = stepper_step(stepper, rule, regs);
+	bool is_bad = end ? end == JFRPROF_STACK_BAD_ADDRESS : !stepper_frame_of(stepper, regs);
 
-	return (address >= mapping->end) - (address < mapping->start);
+	if (rule->kind == JFRPROF_RULE_GENERATED)
+		return end ? caller_search(stepper, regs) : end;
+	if (!is_bad || !(before.flags & JFRPROF_REGS_EXACT_IP) ||
+	    rule->kind == JFRPROF_RULE_SIGNAL ||
+	    !jfrprof_step_despite_rule(&stepper->code, &before))
+		return end;
+	*regs = before;
+	return JFRPROF_STACK_CONTINUES;
 }
 
-const struct jfrprof_mapping *mapping_at(const struct jfrprof_mapping *mappings, size_t count,
-					 uint64_t address)
+/* An ip that can be read may be in code that the mappings no longer show. */
+static bool step_wild_call(struct stepper *stepper, struct jfrprof_registers *regs)
 {
-	return bsearch(&address, mappings, count, sizeof(*mappings), compare_address);
-}
-
-/* Returns 0 for an address that no frame can stand for. */
-static uint64_t frame_at(const struct stack_walk *walk, const struct jfrprof_registers *regs)
-{
-	uint64_t address = regs->ip - !(regs->flags & JFRPROF_REGS_EXACT_IP), offset;
-	const struct jfrprof_mapping *mapping =
-		mapping_at(walk->mappings, walk->nr_mappings, address);
-
-	if (!mapping)
-		return 0;
-	if (mapping->file_id == JFRPROF_FILE_ANONYMOUS)
-		return JFRPROF_FRAME_ANONYMOUS | address;
-	offset = address - mapping->start + mapping->offset;
-	return offset >> JFRPROF_FRAME_OFFSET_BITS ? 0 : JFRPROF_FRAME(mapping->file_id, offset);
-}
-
-/* Returns NULL while the table is still to come. */
-static const struct jfrprof_unwind_rule *rule_for(struct stack_walk *walk, uint64_t frame)
-{
-	static const struct jfrprof_unwind_rule by_frame_pointer = {
-		.kind = JFRPROF_RULE_FRAME_POINTER,
-	};
-	const struct unwind_table *table = NULL;
-
-	if (frame & JFRPROF_FRAME_ANONYMOUS)
-		return &by_frame_pointer;
-	if (walk->find_table(walk->context, JFRPROF_FRAME_FILE(frame), &table))
-		return unwind_table_rule(table, JFRPROF_FRAME_OFFSET(frame));
-	walk->needed_file_id = JFRPROF_FRAME_FILE(frame);
-	return NULL;
+	return jfrprof_code_byte(&stepper->code, regs->ip) < 0 &&
+	       jfrprof_step_wild_call(&stepper->code, regs);
 }
 
 static enum jfrprof_stack_end walk_frames(struct stack_walk *walk, struct jfrprof_registers *regs,
-					  struct walk_limits limits, jfrprof_unwind_read_fn read,
-					  void *memory)
+					  struct walk_limits limits, struct target_memory memory)
 {
 	enum jfrprof_stack_end end = JFRPROF_STACK_CONTINUES;
 	unsigned int skipped = 0;
+	struct stepper stepper;
 
+	stepper_init(&stepper, walk, memory);
 	walk->nr_frames = 0;
 	while (end == JFRPROF_STACK_CONTINUES) {
 		const struct jfrprof_unwind_rule *rule;
-		uint64_t frame = frame_at(walk, regs);
+		uint64_t frame = stepper_frame_of(&stepper, regs);
 
+		if (!frame && step_wild_call(&stepper, regs))
+			continue;
 		if (!frame)
 			return JFRPROF_STACK_BAD_ADDRESS;
 		if (walk->nr_frames == walk->max_frames || skipped == MAX_SKIPPED_FRAMES)
@@ -79,15 +63,15 @@ static enum jfrprof_stack_end walk_frames(struct stack_walk *walk, struct jfrpro
 			walk->frames[walk->nr_frames++] = frame;
 		if (limits.leaf_only)
 			return JFRPROF_STACK_32_BIT;
-		rule = rule_for(walk, frame);
+		rule = stepper_rule(&stepper, frame);
 		if (!rule)
 			return JFRPROF_STACK_NEEDS_TABLE;
-		end = jfrprof_unwind_step(rule, regs, read, memory);
+		end = step(&stepper, rule, regs);
 	}
 	return end;
 }
 
-static int read_copy(void *context, __u64 address, __u64 *value)
+static int read_copied_word(void *context, __u64 address, __u64 *value)
 {
 	const struct jfrprof_pending *pending = context;
 	uint64_t offset = address - pending->address;
@@ -98,20 +82,62 @@ static int read_copy(void *context, __u64 address, __u64 *value)
 	return 0;
 }
 
+static int read_copied_line(void *context, struct jfrprof_code_line *line)
+{
+	const struct jfrprof_pending *pending = context;
+	const struct jfrprof_code_copy *code = (const void *)(pending->bytes + pending->nr_bytes);
+
+	for (size_t i = 0; (pending->flags & JFRPROF_PENDING_HAS_CODE) && i < code->nr_lines; i++) {
+		if (code->lines[i].address == line->address) {
+			*line = code->lines[i];
+			return 0;
+		}
+	}
+	return -1;
+}
+
 enum jfrprof_stack_end stack_walk_finish(struct stack_walk *walk,
 					 const struct jfrprof_pending *pending)
 {
+	struct target_memory copy = { read_copied_word, read_copied_line, (void *)pending };
 	struct jfrprof_registers regs = pending->registers;
 	struct walk_limits limits = {
 		.skip_below = pending->skip_below,
 		.leaf_only = pending->flags & JFRPROF_PENDING_LEAF_ONLY,
 	};
 
-	return walk_frames(walk, &regs, limits, read_copy, (void *)pending);
+	return walk_frames(walk, &regs, limits, copy);
+}
+
+struct word_source {
+	jfrprof_unwind_read_fn read;
+	void *memory;
+};
+
+static int read_supplied_word(void *context, __u64 address, __u64 *value)
+{
+	const struct word_source *source = context;
+
+	return source->read(source->memory, address, value);
+}
+
+static int read_supplied_line(void *context, struct jfrprof_code_line *line)
+{
+	__u64 word;
+
+	for (size_t at = 0; at < sizeof(line->bytes); at += sizeof(word)) {
+		if (read_supplied_word(context, line->address + at, &word))
+			return -1;
+		memcpy(line->bytes + at, &word, sizeof(word));
+	}
+	return 0;
 }
 
 enum jfrprof_stack_end stack_walk_from(struct stack_walk *walk, struct jfrprof_registers regs,
 				       jfrprof_unwind_read_fn read, void *memory)
 {
-	return walk_frames(walk, &regs, (struct walk_limits){ 0 }, read, memory);
+	struct word_source source = { read, memory };
+	struct target_memory supplied = { read_supplied_word, read_supplied_line, &source };
+
+	return walk_frames(walk, &regs, (struct walk_limits){ 0 }, supplied);
 }

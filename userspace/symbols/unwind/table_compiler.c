@@ -204,14 +204,12 @@ static void compile_functions(struct compiler *compiler)
 int unwind_table_compile(struct elf_file *file, const struct file_origin *origin,
 			 struct unwind_table **table)
 {
-	static const struct jfrprof_unwind_rule by_frame_pointer = {
-		.kind = JFRPROF_RULE_FRAME_POINTER,
-	};
+	static const struct jfrprof_unwind_rule generated = { .kind = JFRPROF_RULE_GENERATED };
 	struct compiler compiler = { .file = file };
 
 	table_builder_init(&compiler.builder);
 	if (!file->is_elf) {
-		table_builder_row(&compiler.builder, 0, &by_frame_pointer);
+		table_builder_row(&compiler.builder, 0, &generated);
 	} else if (!file->is_32_bit && file->header.e_machine == ABI_ELF_MACHINE) {
 		list_functions(&compiler, origin);
 		compile_functions(&compiler);
