@@ -36,9 +36,18 @@ run-fuzz_unwind_table run-fuzz_symbol_table: $(BUILD)/tests/elf-seeds
 $(BUILD)/tests/elf-seeds: $(addprefix $(BUILD)/tests/workloads/frames-,lld no-tables debug-frame)
 	$(call step,SEEDS) mkdir -p $@; cp $^ $@; touch $@
 
-## make stacks        the share of complete stacks in real programs, as in docs/stacks.md
+## make stacks        the share of complete stacks in real programs, as in docs/stacks.md; PROGRAMS="node xz"
 
 .PHONY: stacks
+stacks: export JFRPROF_ALL_PROGRAMS := 1
 stacks:
-	JFRPROF_ALL_PROGRAMS=1 tests/run -s tests/guest/test_real_programs.py \
+	@tests/packages/install && tests/packages/install extra/stacks
+	@file=tests/guest/test_real_programs.py rows=$(BUILD)/results/stacks status=0; \
+	programs=$(if $(PROGRAMS),"$(PROGRAMS)",\
+		$$(tests/run -q --collect-only $$file | sed -n 's/.*::test_\(\w*\).*/\1/p')); \
+	for program in $$programs; do \
+		rm -f $$rows/$$program; tests/run -qs $$file::test_$$program || status=1; \
+	done; \
+	printf '\n| Program | Samples | Complete | Walked by the kernel |\n|---|---|---|---|\n'; \
+	cd $$rows && cat $$programs && exit $$status \
 		tests/host/test_unwinding.py::test_chromium_has_complete_stacks

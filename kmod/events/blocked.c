@@ -10,7 +10,7 @@
 #include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
 #include "stack/return_probes.h"
-#include "stack/user_memory.h"
+#include "track/user_memory.h"
 #include "track/snapshot.h"
 #include "track/space.h"
 

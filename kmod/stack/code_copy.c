@@ -2,7 +2,7 @@
 #include <linux/hash.h>
 
 #include "stack/code_copy.h"
-#include "stack/user_memory.h"
+#include "track/user_memory.h"
 
 #define BYTES_BEFORE_IP 256
 #define BYTES_AFTER_IP 768

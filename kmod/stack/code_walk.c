@@ -4,7 +4,7 @@
 #include "arch/x86_64/machine.h"
 #include "stack/code_walk.h"
 #include "track/snapshot.h"
-#include "stack/user_memory.h"
+#include "track/user_memory.h"
 #include "uapi/x86_64/code_steps.h"
 
 /* Bounds the time with interrupts off. The reader finishes a walk that needs more. */

@@ -5,7 +5,7 @@
 #include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
 #include "stack/return_probes.h"
-#include "stack/user_memory.h"
+#include "track/user_memory.h"
 #include "stack/walk.h"
 #include "track/snapshot.h"
 #include "track/space.h"

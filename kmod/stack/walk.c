@@ -6,7 +6,7 @@
 #include "core/compat.h"
 #include "stack/code_walk.h"
 #include "stack/return_probes.h"
-#include "stack/user_memory.h"
+#include "track/user_memory.h"
 #include "stack/walk.h"
 #include "track/snapshot.h"
 #include "track/space.h"

@@ -20,7 +20,6 @@ static struct file *find_in_space(struct jfrprof_space *space, const struct jfrp
 {
 	/* The caller's reclaim_mutex keeps the snapshot from being freed. */
 	const struct jfrprof_snapshot *snapshot = rcu_dereference_raw(space->snapshot);
-	const struct vm_area_struct *vma;
 	struct file *mapped = NULL;
 	unsigned int i;
 
@@ -30,9 +29,9 @@ static struct file *find_in_space(struct jfrprof_space *space, const struct jfrp
 	if (!snapshot || i == snapshot->nr_regions || !mmget_not_zero(space->mm))
 		return NULL;
 	if (mmap_read_trylock(space->mm)) {
-		vma = vma_lookup(space->mm, snapshot->regions[i].start);
-		if (vma && vma->vm_file && jfrprof_file_is(file, vma->vm_file))
-			mapped = get_file(vma->vm_file);
+		mapped = jfrprof_region_open_file(&snapshot->regions[i], space->mm);
+		if (mapped)
+			get_file(mapped);
 		mmap_read_unlock(space->mm);
 	} else {
 		*busy = true;

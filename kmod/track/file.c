@@ -21,29 +21,34 @@ static struct jfrprof_file *alloc_file(struct jfrprof_session *session)
 }
 
 /* A target chooses the inodes, and chains are walked with interrupts off, so the hash is keyed. */
-static u64 hash_inode(const struct jfrprof_session *session, const struct inode *inode)
+static u64 hash_inode(const struct jfrprof_session *session, const struct inode *inode,
+		      const struct jfrprof_moved_text *moved)
 {
 	struct timespec64 ctime = inode_get_ctime(inode);
+	const u64 text =
+		moved->bytes ? siphash(moved, sizeof(*moved), &session->files.hash_key) : 0;
 
 	return siphash_4u64(inode->i_ino, (u64)inode->i_sb->s_dev << 32 | inode->i_generation,
-			    i_size_read(inode), ctime.tv_sec ^ (u64)ctime.tv_nsec << 34,
+			    i_size_read(inode) ^ text, ctime.tv_sec ^ (u64)ctime.tv_nsec << 34,
 			    &session->files.hash_key);
 }
 
 static struct jfrprof_file *find_by_inode(struct jfrprof_session *session,
-					  const struct file *mapped)
+					  const struct file *mapped,
+					  const struct jfrprof_moved_text *moved)
 {
 	struct jfrprof_file *file;
 
 	hash_for_each_possible(session->files.by_inode, file, by_inode,
-			       hash_inode(session, file_inode(mapped)))
-		if (jfrprof_file_is(file, mapped))
+			       hash_inode(session, file_inode(mapped), moved))
+		if (jfrprof_file_is(file, mapped) && !memcmp(&file->moved, moved, sizeof(*moved)))
 			return file;
 	return NULL;
 }
 
 /* Returns the new entry, with one reference. Context: the session's lock. */
 static struct jfrprof_file *add_file(struct jfrprof_session *session, const struct file *mapped,
+				     const struct jfrprof_moved_text *moved,
 				     struct list_head *spares)
 {
 	const struct inode *inode = file_inode(mapped);
@@ -63,8 +68,9 @@ static struct jfrprof_file *add_file(struct jfrprof_session *session, const stru
 	file->inode = inode->i_ino;
 	file->size = i_size_read(inode);
 	file->ctime = inode_get_ctime(inode);
+	file->moved = *moved;
 	file->references = 1;
-	hash_add(session->files.by_inode, &file->by_inode, hash_inode(session, inode));
+	hash_add(session->files.by_inode, &file->by_inode, hash_inode(session, inode, moved));
 	hash_add(session->files.by_id, &file->by_id, file->id);
 	return file;
 }
@@ -90,15 +96,16 @@ void jfrprof_file_hold(struct jfrprof_session *session, struct jfrprof_file *fil
 }
 
 struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
+				      const struct jfrprof_moved_text *moved,
 				      struct list_head *spares)
 {
 	struct jfrprof_file *file;
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&session->lock, flags);
-	file = mapped ? find_by_inode(session, mapped) : session->files.vdso;
+	file = mapped ? find_by_inode(session, mapped, moved) : session->files.vdso;
 	if (!file) {
-		file = add_file(session, mapped, spares);
+		file = add_file(session, mapped, moved, spares);
 	} else if (!file->references++) {
 		list_del(&file->link);
 		session->files.nr_unused--;
@@ -129,6 +136,7 @@ bool jfrprof_file_announce(struct jfrprof_session *session, struct jfrprof_file 
 			.inode = file->inode,
 			.size = file->size,
 			.ctime_ns = timespec64_to_ns(&file->ctime),
+			.moved = file->moved,
 		};
 
 		file->announced = jfrprof_record_write(session, JFRPROF_RECORD_FILE, &record, fill);

@@ -19,6 +19,8 @@ struct jfrprof_file {
 	u64 inode;
 	loff_t size;
 	struct timespec64 ctime;
+	struct jfrprof_moved_text
+		moved; /* each text that was moved out of a file has its own entry */
 
 	struct jfrprof_table __rcu *table; /* changed under reclaim_mutex */
 
@@ -49,11 +51,12 @@ static inline bool jfrprof_file_is_vdso(const struct jfrprof_session *session,
 }
 
 /*
- * Returns a reference to @mapped's entry, or to the vDSO's for NULL. A new entry comes from
+ * Returns a reference to the entry of @mapped and @moved, or to the vDSO's for NULL. A new entry comes from
  * @spares, or if that is NULL from the session's; fails with EAGAIN when there is none.
  * Context: any, holding the mmap lock that keeps @mapped open.
  */
 struct jfrprof_file *jfrprof_file_get(struct jfrprof_session *session, struct file *mapped,
+				      const struct jfrprof_moved_text *moved,
 				      struct list_head *spares);
 /*
  * Keeps the file behind @mapped open for a claim, which may follow the target's exit. That also

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/hugetlb_inline.h>
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 
 #include "core/compat.h"
 #include "core/request.h"
+#include "track/moved_text.h"
 #include "track/snapshot.h"
 
 /* An interrupt builds a snapshot only within these bounds; they cover what a shell script runs. */
@@ -19,6 +21,7 @@ enum code_kind {
 	CODE_NONE,
 	CODE_ANONYMOUS,
 	CODE_VDSO,
+	CODE_MOVED,
 	CODE_FILE
 };
 
@@ -29,15 +32,13 @@ static enum code_kind code_kind(const struct vm_area_struct *vma)
 
 	if (!(vma->vm_flags & VM_EXEC))
 		return CODE_NONE;
-	if (!file) {
-		bool is_64_bit = mm->task_size > U32_MAX;
-
-		return is_64_bit && vma->vm_start == (unsigned long)mm->context.vdso ?
-			       CODE_VDSO :
-			       CODE_ANONYMOUS;
-	}
+	if (!file && vma->vm_start == (unsigned long)mm->context.vdso)
+		return mm->task_size > U32_MAX ? CODE_VDSO : CODE_ANONYMOUS;
+	if (unlikely(!file || is_vm_hugetlb_page((struct vm_area_struct *)vma)) &&
+	    jfrprof_moved_text_origin(vma))
+		return CODE_MOVED;
 	/* A JIT that maps a file twice writes its code there: it is no object file. */
-	if (!S_ISREG(file_inode(file)->i_mode) || (vma->vm_flags & VM_SHARED))
+	if (!file || !S_ISREG(file_inode(file)->i_mode) || (vma->vm_flags & VM_SHARED))
 		return CODE_ANONYMOUS;
 	return CODE_FILE;
 }
@@ -66,6 +67,16 @@ const struct jfrprof_region *jfrprof_snapshot_find(const struct jfrprof_snapshot
 	return NULL;
 }
 
+struct file *jfrprof_region_open_file(const struct jfrprof_region *region, struct mm_struct *mm)
+{
+	const struct vm_area_struct *vma = vma_lookup(mm, region->start);
+
+	if (vma && region->file->moved.bytes)
+		vma = jfrprof_moved_text_origin(vma);
+	return vma && vma->vm_file && jfrprof_file_is(region->file, vma->vm_file) ? vma->vm_file :
+										    NULL;
+}
+
 bool jfrprof_region_matches(const struct jfrprof_session *session,
 			    const struct jfrprof_region *region, const struct vm_area_struct *vma)
 {
@@ -75,6 +86,10 @@ bool jfrprof_region_matches(const struct jfrprof_session *session,
 	case CODE_VDSO:
 		return jfrprof_file_is_vdso(session, region->file) &&
 		       region->start == vma->vm_start;
+	case CODE_MOVED:
+		return region->file && region->start == vma->vm_start &&
+		       region->file->moved.bytes == vma->vm_end - vma->vm_start &&
+		       jfrprof_region_open_file(region, vma->vm_mm);
 	case CODE_FILE:
 		return region->file && jfrprof_file_is(region->file, vma->vm_file) &&
 		       region->start - region->offset == vma->vm_start - file_offset(vma);
@@ -121,13 +136,13 @@ bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
 static void hold_file(struct jfrprof_session *session, const struct jfrprof_region *region,
 		      struct mm_struct *mm, u64 now_ns)
 {
-	const struct vm_area_struct *vma;
+	struct file *mapped;
 
 	if (!region->file || rcu_access_pointer(region->file->table))
 		return;
-	vma = vma_lookup(mm, region->start);
-	if (vma && vma->vm_file && jfrprof_file_is(region->file, vma->vm_file))
-		jfrprof_file_hold(session, region->file, vma->vm_file, now_ns);
+	mapped = jfrprof_region_open_file(region, mm);
+	if (mapped)
+		jfrprof_file_hold(session, region->file, mapped, now_ns);
 }
 
 static void hold_files(struct jfrprof_session *session, const struct jfrprof_snapshot *snapshot,
@@ -227,16 +242,32 @@ static struct code_count count_code(struct mm_struct *mm)
 		enum code_kind kind = code_kind(vma);
 
 		count.anonymous += kind == CODE_ANONYMOUS;
-		count.files += kind == CODE_FILE || kind == CODE_VDSO;
+		count.files += kind != CODE_NONE && kind != CODE_ANONYMOUS;
 	}
 	return count;
 }
 
-static bool fits_in_a_frame(struct vm_area_struct *vma)
+static bool fits_in_a_frame(struct vm_area_struct *vma, enum code_kind kind)
 {
 	const unsigned long max_pages = 1UL << (JFRPROF_FRAME_OFFSET_BITS - PAGE_SHIFT);
+	const unsigned long first = kind == CODE_FILE ? vma->vm_pgoff : 0;
 
-	return vma->vm_pgoff < max_pages && vma_pages(vma) <= max_pages - vma->vm_pgoff;
+	return first < max_pages && vma_pages(vma) <= max_pages - first;
+}
+
+/* Without @spares interrupts are off, and @vma is the current task's. */
+static struct jfrprof_file *get_code_file(struct jfrprof_session *session,
+					  const struct vm_area_struct *vma, enum code_kind kind,
+					  struct list_head *spares)
+{
+	struct jfrprof_moved_text moved = {};
+	const struct vm_area_struct *origin = vma;
+
+	if (kind == CODE_MOVED) {
+		origin = jfrprof_moved_text_origin(vma);
+		jfrprof_moved_text_describe(&moved, vma, origin, spares);
+	}
+	return jfrprof_file_get(session, origin->vm_file, &moved, spares);
 }
 
 /*
@@ -259,20 +290,20 @@ static int fill_snapshot(struct jfrprof_session *session, struct jfrprof_snapsho
 			continue;
 		if (snapshot->nr_regions == snapshot->capacity ||
 		    (kind == CODE_ANONYMOUS && !anonymous_room) ||
-		    (kind == CODE_FILE && !fits_in_a_frame(vma))) {
+		    ((kind == CODE_FILE || kind == CODE_MOVED) && !fits_in_a_frame(vma, kind))) {
 			snapshot->partial = true;
 			continue;
 		}
 		if (kind == CODE_ANONYMOUS)
 			anonymous_room--;
 		else
-			file = jfrprof_file_get(session, vma->vm_file, spares);
+			file = get_code_file(session, vma, kind, spares);
 		if (IS_ERR(file))
 			return PTR_ERR(file);
 		snapshot->has_generated_code |= !file;
 		snapshot->regions[snapshot->nr_regions++] =
 			(struct jfrprof_region){ vma->vm_start, vma->vm_end,
-						 file ? file_offset(vma) : 0, file };
+						 kind == CODE_FILE ? file_offset(vma) : 0, file };
 	}
 	return 0;
 }

@@ -28,6 +28,8 @@ struct jfrprof_snapshot {
 
 const struct jfrprof_region *jfrprof_snapshot_find(const struct jfrprof_snapshot *snapshot,
 						   unsigned long address);
+/* The open file behind @region, which has one, if @mm still maps it. Context: holds the mmap lock. */
+struct file *jfrprof_region_open_file(const struct jfrprof_region *region, struct mm_struct *mm);
 /* Whether @vma is still what @region was made from. Context: holds the mmap lock. */
 bool jfrprof_region_matches(const struct jfrprof_session *session,
 			    const struct jfrprof_region *region, const struct vm_area_struct *vma);

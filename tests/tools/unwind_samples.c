@@ -21,10 +21,10 @@ static bool follows_call(pid_t pid, uint64_t address)
 	uint8_t code[MAX_CALL_LENGTH];
 	struct instruction instruction;
 
-	if (!traced_copy(pid, address - sizeof(code), code, sizeof(code)))
-		return false;
+	/* No more is read than is needed: generated code can have a call in its first bytes. */
 	for (size_t length = 2; length <= sizeof(code); length++) {
-		if (instruction_decode(code + sizeof(code) - length, length, &instruction) &&
+		if (traced_copy(pid, address - length, code, length) &&
+		    instruction_decode(code, length, &instruction) &&
 		    instruction.kind == INSTRUCTION_CALL && instruction.length == length)
 			return true;
 	}

@@ -331,6 +331,8 @@ static void take_about_session(struct dispatcher *dispatcher, const struct jfrpr
 		files_end(&dispatcher->files, file_end->file_id);
 	else if (files_add(&dispatcher->files, file->file_id, file->device))
 		dispatcher->nr_out_of_memory++;
+	else if (record->body >= offsetof(typeof(*file), moved) + sizeof(file->moved))
+		files_find(&dispatcher->files, file->file_id)->moved = file->moved;
 }
 
 void dispatcher_take(void *context, const struct jfrprof_record *record)

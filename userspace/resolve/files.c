@@ -113,7 +113,11 @@ static struct load_request request_for(const struct file *file, const struct loa
 				       unsigned int steps)
 {
 	return (struct load_request){
-		.steps = steps, .client = *client, .file_id = file->id, .device = file->device
+		.steps = steps,
+		.client = *client,
+		.file_id = file->id,
+		.device = file->device,
+		.moved = file->moved,
 	};
 }
 
@@ -282,6 +286,7 @@ bool files_take_load(struct files *files, struct load *load)
 	if (load->table)
 		take_table(files, file, load);
 	if (load->symbols) {
+		file->holds_generated_code = load->outcome.holds_generated_code;
 		take_symbols(file, load);
 		if (files->may_download)
 			start_download(files, file, load);

@@ -17,6 +17,7 @@
 struct file {
 	uint32_t id;
 	uint64_t device;
+	struct jfrprof_moved_text moved;
 	char *name;		   /* the path's last part; NULL until it is known */
 	struct jfr_module *module; /* likewise */
 	struct unwind_table *table;
@@ -24,6 +25,7 @@ struct file {
 	const struct load *load;  /* under way, or NULL */
 	int error;		  /* of the last load */
 	unsigned int nr_failures; /* in a row */
+	bool holds_generated_code;
 	bool downloading;
 	bool download_tried;
 	bool kernel_refused_table;

@@ -7,6 +7,8 @@
 #include "base/macros.h"
 
 #define MODULE_NAME "jit"
+/* Nothing shows where one nameless function ends, and its addresses mean nothing to a user. */
+#define NAMELESS "[generated]"
 #define MAX_CACHED_ADDRESSES 32768
 /* A JIT reuses addresses, so even a name that was found is checked against the map this often. */
 #define FRESH_NS NSEC_PER_SEC
@@ -70,7 +72,8 @@ static struct jfr_method *find_method(struct jit_names *names, struct jfr_writer
 	symbol_table_name(names->symbols, address, MODULE_NAME, &symbol);
 	*named = symbol.named;
 	module = jfr_module_get(writer, MODULE_NAME, NULL, NULL);
-	method = jfr_method_get(writer, module, symbol.name, JFR_FRAME_JIT);
+	method = jfr_method_get(writer, module, symbol.named ? symbol.name : NAMELESS,
+				JFR_FRAME_JIT);
 	jfr_release(module);
 	if (names->named.count + names->unnamed.count >= MAX_CACHED_ADDRESSES)
 		forget_methods(names);
@@ -101,20 +104,20 @@ static void start_load(struct jit_names *names, struct files *files,
 }
 
 struct jfr_method *jit_names_method(struct files *files, const struct known_thread *thread,
-				    uint64_t address, uint64_t time_ns, bool *should_wait)
+				    uint64_t address, uint64_t time_ns, struct jit_answer *answer)
 {
 	struct jit_names *names = names_of(thread->space);
 	struct jfr_method *method;
-	bool named;
 
+	*answer = (struct jit_answer){ 0 };
 	if (!names)
 		return NULL;
-	method = find_method(names, files->writer, address, &named);
+	method = find_method(names, files->writer, address, &answer->named);
 	if (!names->loading && *files->now_ns >= names->next_check_ns &&
-	    time_ns > names->checked_at_ns + (named ? FRESH_NS : 0))
-		start_load(names, files, thread, !named);
+	    time_ns > names->checked_at_ns + (answer->named ? FRESH_NS : 0))
+		start_load(names, files, thread, !answer->named);
 	if (names->loading && *files->now_ns < names->checked_at_ns + FILE_PATIENCE_NS)
-		*should_wait = true;
+		answer->should_wait = true;
 	return method;
 }
 

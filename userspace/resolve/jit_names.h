@@ -6,12 +6,14 @@
 #include "resolve/files.h"
 #include "resolve/processes.h"
 
-/*
- * The method at @address, for a record of @thread from @time_ns; it is the space's reference.
- * Sets @should_wait if the map is being read again and may give a better one.
- */
+struct jit_answer {
+	bool named;	  /* all code without a name has one method */
+	bool should_wait; /* the map is being read again, and may give a better one */
+};
+
+/* The method at @address, for a record of @thread from @time_ns; it is the space's reference. */
 struct jfr_method *jit_names_method(struct files *files, const struct known_thread *thread,
-				    uint64_t address, uint64_t time_ns, bool *should_wait);
+				    uint64_t address, uint64_t time_ns, struct jit_answer *answer);
 
 void jit_names_take_load(struct jit_names *names, struct files *files, struct load *load);
 

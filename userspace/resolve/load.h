@@ -33,6 +33,7 @@ struct load_request {
 	struct load_client client;
 	uint32_t file_id;
 	uint64_t device; /* of the file */
+	struct jfrprof_moved_text moved;
 	/* For LOAD_PERF_MAP. */
 	uint64_t space_id;
 	struct perf_map_version version;
@@ -46,6 +47,7 @@ struct load_outcome {
 	 */
 	int error;
 	char build_id[BUILD_ID_TEXT_SIZE];
+	bool holds_generated_code;
 	struct perf_map_version version;
 	uint64_t cpu_ns;
 };

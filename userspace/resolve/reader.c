@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "symbols/elf/rooted_path.h"
-#include "symbols/unwind/table_compiler.h"
+#include "symbols/layout/joined_tables.h"
 #include "uapi/jfrprof_ring.h"
 
 /* A reader that is stuck, or spins on a crafted file, ends itself after this long if it can. */
@@ -68,10 +68,11 @@ static int check_memory(int err)
 	return was_refused ? -ENOMEM : err;
 }
 
-static int send_table(struct elf_file *file, const struct file_origin *origin)
+static int send_table(struct elf_file *file, const struct code_layout *layout,
+		      const struct file_origin *origin)
 {
 	struct unwind_table *table = NULL;
-	int err = check_memory(unwind_table_compile(file, origin, &table));
+	int err = check_memory(joined_table_compile(file, layout, origin, &table));
 
 	if (!err)
 		err = send_reply(READER_HAS_TABLE, extra_bytes_after(0)) ?:
@@ -98,15 +99,18 @@ static int read_elf(const struct reader_request *request, struct elf_file *file,
 				      .path = request->path,
 				      .may_download = steps & LOAD_DOWNLOAD };
 	struct symbol_table *symbols = NULL;
+	struct code_layout layout;
 	int table_err = 0, err;
 
+	code_layout_find(file, &request->load.moved, &layout);
+	reader.reply.outcome.holds_generated_code = !layout.count;
 	snprintf(reader.reply.outcome.build_id, BUILD_ID_TEXT_SIZE, "%s", elf_file_build_id(file));
 	/* Before the symbols: until the kernel has the table, each sample copies its stack. */
 	if (steps & LOAD_TABLE)
-		table_err = send_table(file, &origin);
+		table_err = send_table(file, &layout, &origin);
 	if (!(steps & (LOAD_SYMBOLS | LOAD_DOWNLOAD)))
 		return table_err;
-	err = symbol_table_load(file, &origin, &symbols);
+	err = joined_symbols_load(file, &layout, &origin, &symbols);
 	if (!err && origin.may_download && symbol_table_is_stripped(symbols))
 		err = -ENOENT;
 	return send_symbols(symbols, err) ?: table_err;

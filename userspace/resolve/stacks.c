@@ -21,6 +21,7 @@ struct resolution {
 	struct stack_query *query;
 	bool should_wait;
 	bool cacheable;
+	const struct jfr_method *nameless; /* of generated code, once the stack has some */
 };
 
 int stacks_init(struct stacks *stacks, struct files *files, struct source *source)
@@ -108,6 +109,17 @@ static bool find_table(void *context, uint32_t file_id, const struct unwind_tabl
 	return answer == FILE_READY;
 }
 
+static const struct symbol_table *find_symbols(void *context, uint32_t file_id)
+{
+	struct resolution *resolution = context;
+	struct files *files = resolution->stacks->files;
+	struct file *file = files_find(files, file_id);
+
+	if (files_need_symbols(files, file, &resolution->query->thread->client) == FILE_WAIT)
+		wait_for(resolution, file_id);
+	return file ? file->symbols : NULL;
+}
+
 static void restore_evicted_table(struct files *files, const struct stack_query *query,
 				  const struct jfrprof_pending *pending)
 {
@@ -137,6 +149,7 @@ static void finish_walk(struct resolution *resolution, const struct jfrprof_pend
 	struct jfrprof_stack *stack = stacks->scratch;
 	struct stack_walk walk = {
 		.find_table = find_table,
+		.find_symbols = find_symbols,
 		.context = resolution,
 		.frames = stack->frames + stack->nr_kernel + stack->nr_user,
 		.max_frames = stacks->max_depth - stack->nr_user,
@@ -162,6 +175,35 @@ static void finish_walk(struct resolution *resolution, const struct jfrprof_pend
 		stack->end = STACK_BYTES_CAPPED;
 }
 
+/* Returns a reference. */
+static struct jfr_method *name_generated(struct resolution *resolution, uint64_t address)
+{
+	const struct stack_query *query = resolution->query;
+	struct jit_answer answer;
+	struct jfr_method *method = jit_names_method(resolution->stacks->files, query->thread,
+						     address, query->record->time_ns, &answer);
+
+	if (answer.should_wait)
+		wait_for(resolution, 0);
+	if (!answer.named)
+		resolution->nameless = method;
+	return jfr_hold(method);
+}
+
+/* A perf map goes by address, also for code that is generated into a file. 0 if it is not mapped. */
+static uint64_t address_of(const struct mappings *mappings, __u64 frame)
+{
+	for (size_t i = 0; mappings && i < mappings->count; i++) {
+		const struct jfrprof_mapping *mapping = &mappings->items[i];
+		uint64_t within = JFRPROF_FRAME_OFFSET(frame) - mapping->offset;
+
+		if (mapping->file_id == JFRPROF_FRAME_FILE(frame) &&
+		    within < mapping->end - mapping->start)
+			return mapping->start + within;
+	}
+	return 0;
+}
+
 /* Returns a reference. Sets @lasting unless a later record could get a better name. */
 static struct jfr_method *name_frame(struct resolution *resolution, __u64 frame, bool in_kernel,
 				     bool *lasting)
@@ -174,22 +216,16 @@ static struct jfr_method *name_frame(struct resolution *resolution, __u64 frame,
 	*lasting = in_kernel;
 	if (in_kernel)
 		return kernel_frame_method(files->writer, resolution->stacks->source, frame);
-	if (frame & JFRPROF_FRAME_ANONYMOUS) {
-		bool should_wait = false;
-		struct jfr_method *method =
-			jit_names_method(files, query->thread, frame & ~JFRPROF_FRAME_ANONYMOUS,
-					 query->record->time_ns, &should_wait);
-
-		if (should_wait)
-			wait_for(resolution, 0);
-		return jfr_hold(method);
-	}
+	if (frame & JFRPROF_FRAME_ANONYMOUS)
+		return name_generated(resolution, frame & ~JFRPROF_FRAME_ANONYMOUS);
 	file = files_find(files, JFRPROF_FRAME_FILE(frame));
 	answer = files_need_symbols(files, file, &query->thread->client);
 	if (answer == FILE_WAIT)
 		wait_for(resolution, JFRPROF_FRAME_FILE(frame));
 	if (answer == FILE_WAIT && resolution->should_wait)
 		return NULL;
+	if (file && file->holds_generated_code)
+		return name_generated(resolution, address_of(query->mappings, frame));
 	*lasting = answer == FILE_READY;
 	return file_frame_method(files->writer, file, JFRPROF_FRAME_OFFSET(frame));
 }
@@ -220,12 +256,21 @@ static void name_stack(struct resolution *resolution, const struct jfrprof_stack
 {
 	struct stacks *stacks = resolution->stacks;
 	struct jfr_method **methods = stacks->scratch_methods;
-	size_t depth = raw->nr_kernel + raw->nr_user;
+	size_t nr_frames = raw->nr_kernel + raw->nr_user, depth = 0;
 
-	if (stacks->methods.count + depth > MAX_METHODS)
+	if (stacks->methods.count + nr_frames > MAX_METHODS)
 		stacks_forget_names(stacks);
-	for (size_t i = 0; i < depth; i++)
-		methods[i] = method_of(resolution, raw->frames[i], i < raw->nr_kernel);
+	for (size_t i = 0; i < nr_frames; i++) {
+		struct jfr_method *method =
+			method_of(resolution, raw->frames[i], i < raw->nr_kernel);
+
+		/* A stretch of generated code without a name is one frame. */
+		if (method && method == resolution->nameless && depth &&
+		    methods[depth - 1] == method)
+			jfr_release(method);
+		else
+			methods[depth++] = method;
+	}
 	if (!resolution->should_wait) {
 		struct jfr_stack *named =
 			jfr_stack_get(stacks->files->writer, methods, depth, is_cut(raw));

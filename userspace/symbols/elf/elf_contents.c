@@ -41,6 +41,7 @@ bool elf_read(const struct elf_file *file, uint64_t offset, void *buffer, size_t
 {
 	if (!is_inside(file, offset, size))
 		return false;
+	offset += file->start;
 	if (file->fd < 0) {
 		memcpy(buffer, file->image + offset, size);
 		return true;

@@ -24,6 +24,7 @@ struct elf_file {
 	bool owns_fd;
 	const uint8_t *image;
 	struct elf_bytes owned_image;
+	uint64_t start; /* of the ELF header in fd, from which every offset counts */
 	uint64_t size;
 
 	bool is_elf;

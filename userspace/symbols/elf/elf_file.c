@@ -163,7 +163,8 @@ static void read_build_id(struct elf_file *file)
 	}
 }
 
-static int open_source(int fd, const void *image, uint64_t size, struct elf_file **result)
+static int open_source(int fd, const void *image, uint64_t start, uint64_t size,
+		       struct elf_file **result)
 {
 	struct elf_file *file = mem_calloc(MEM_SYMBOLS, 1, sizeof(*file));
 
@@ -171,6 +172,7 @@ static int open_source(int fd, const void *image, uint64_t size, struct elf_file
 		return -ENOMEM;
 	file->fd = fd;
 	file->image = image;
+	file->start = start;
 	file->size = size;
 	file->is_elf = read_header(file);
 	if (file->is_elf && (read_segments(file) || read_sections(file))) {
@@ -188,12 +190,17 @@ int elf_file_open(int fd, struct elf_file **file)
 
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
 		return -EINVAL;
-	return open_source(fd, NULL, status.st_size, file);
+	return open_source(fd, NULL, 0, status.st_size, file);
 }
 
 int elf_file_open_memory(const void *image, size_t size, struct elf_file **file)
 {
-	return open_source(-1, image, size, file);
+	return open_source(-1, image, 0, size, file);
+}
+
+int elf_file_open_part(const struct elf_file *whole, uint64_t start, struct elf_file **file)
+{
+	return open_source(whole->fd, whole->image, start, whole->size - start, file);
 }
 
 int elf_file_open_vdso(struct elf_file **file)

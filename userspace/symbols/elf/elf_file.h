@@ -8,6 +8,7 @@
 #define JFRPROF_SYMBOLS_ELF_ELF_FILE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* In hex with its NUL. Longer ids are ignored. */
 #define BUILD_ID_TEXT_SIZE (2 * 64 + 1)
@@ -25,6 +26,9 @@ int elf_file_open_vdso(struct elf_file **file);
 
 /* Borrows @image until elf_file_close(). */
 int elf_file_open_memory(const void *image, size_t size, struct elf_file **file);
+
+/* The rest of @whole from @start on, which lies within it. Close it before @whole. */
+int elf_file_open_part(const struct elf_file *whole, uint64_t start, struct elf_file **file);
 
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);

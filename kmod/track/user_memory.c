@@ -3,7 +3,7 @@
 #include <linux/mm.h>
 
 #include "core/compat.h"
-#include "stack/user_memory.h"
+#include "track/user_memory.h"
 
 /* The range lies within one page. Returns whether it could be read. */
 typedef bool page_reader(struct mm_struct *mm, void *to, unsigned long from, unsigned long length);

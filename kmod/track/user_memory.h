@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Copying a target's memory, of which any page may be missing. */
-#ifndef JFRPROF_KMOD_STACK_USER_MEMORY_H
-#define JFRPROF_KMOD_STACK_USER_MEMORY_H
+#ifndef JFRPROF_KMOD_TRACK_USER_MEMORY_H
+#define JFRPROF_KMOD_TRACK_USER_MEMORY_H
 
 #include <linux/mm_types.h>
 
