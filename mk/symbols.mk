@@ -36,18 +36,21 @@ run-fuzz_unwind_table run-fuzz_symbol_table: $(BUILD)/tests/elf-seeds
 $(BUILD)/tests/elf-seeds: $(addprefix $(BUILD)/tests/workloads/frames-,lld no-tables debug-frame)
 	$(call step,SEEDS) mkdir -p $@; cp $^ $@; touch $@
 
-## make stacks        the share of complete stacks in real programs, as in docs/stacks.md; PROGRAMS="node xz"
+## make stacks        the share of complete stacks in real programs, as in docs/stacks.md;
+##                    PROGRAMS="node xz" picks some, and PER_BOOT=1 says how many share a boot
+
+PER_BOOT ?= 1
+REAL_PROGRAMS := tests/guest/test_real_programs.py
 
 .PHONY: stacks
 stacks: export JFRPROF_ALL_PROGRAMS := 1
 stacks:
 	@tests/packages/install && tests/packages/install extra/stacks
-	@file=tests/guest/test_real_programs.py rows=$(BUILD)/results/stacks status=0; \
+	@rows=$(BUILD)/results/stacks status=0; \
 	programs=$(if $(PROGRAMS),"$(PROGRAMS)",\
-		$$(tests/run -q --collect-only $$file | sed -n 's/.*::test_\(\w*\).*/\1/p')); \
-	for program in $$programs; do \
-		rm -f $$rows/$$program; tests/run -qs $$file::test_$$program || status=1; \
-	done; \
+		$$(tests/run -q --collect-only $(REAL_PROGRAMS) | sed -n 's/.*::test_\(\w*\).*/\1/p')); \
+	for program in $$programs; do rm -f $$rows/$$program; echo $(REAL_PROGRAMS)::test_$$program; \
+	done | xargs -n $(PER_BOOT) tests/run -qs || status=1; \
+	$(if $(PROGRAMS),,tests/run -qs tests/host/test_unwinding.py -k chromium || status=1;) \
 	printf '\n| Program | Samples | Complete | Walked by the kernel |\n|---|---|---|---|\n'; \
-	cd $$rows && cat $$programs && exit $$status \
-		tests/host/test_unwinding.py::test_chromium_has_complete_stacks
+	cd $$rows && cat $$programs && exit $$status
