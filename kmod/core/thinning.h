@@ -25,7 +25,8 @@
 
 /* Zeroed, it is ready. A process's threads share it with no lock: a race costs an event's weight. */
 struct jfrprof_thinning {
-	u32 second; /* that the rest is about */
+	u32 second;    /* that the rest is about */
+	bool was_busy; /* in the second before */
 	atomic_t written;
 	u64 largest;
 	u32 rises; /* of largest */
@@ -39,6 +40,8 @@ static inline void jfrprof_thinning_enter_second(struct jfrprof_thinning *thinni
 
 	if (likely(second <= previous) || cmpxchg(&thinning->second, previous, second) != previous)
 		return;
+	WRITE_ONCE(thinning->was_busy, second == previous + 1 && atomic_read(&thinning->written) >=
+									 JFRPROF_THINNING_QUIET);
 	atomic_set(&thinning->written, 0);
 	WRITE_ONCE(thinning->largest, 0);
 	WRITE_ONCE(thinning->rises, 0);
@@ -61,9 +64,12 @@ static inline bool jfrprof_thinning_is_largest(struct jfrprof_thinning *thinning
 }
 
 /* The length of a run, as a power of two. It doubles with each quarter of @unthinned past that. */
-static inline u32 jfrprof_thinning_run_bits(u32 written, u32 seen, u32 unthinned, u32 pressure)
+static inline u32 jfrprof_thinning_run_bits(const struct jfrprof_thinning *thinning, u32 seen,
+					    u32 unthinned, u32 pressure)
 {
-	u32 bits = written < JFRPROF_THINNING_QUIET ? 0 : pressure;
+	u32 written = atomic_read(&thinning->written);
+	u32 bits =
+		written >= JFRPROF_THINNING_QUIET || READ_ONCE(thinning->was_busy) ? pressure : 0;
 
 	if (written >= unthinned)
 		bits = max(bits, 1 + (written - unthinned) / (unthinned / 4 + 1));
@@ -81,13 +87,15 @@ static inline u32 jfrprof_thin(struct jfrprof_thinning *thinning, u64 size, u32 
 		min(fls64(size >> JFRPROF_THINNING_SMALLEST_BITS), JFRPROF_THINNING_CLASSES - 1);
 	u32 seen, bits = 0;
 
-	jfrprof_thinning_enter_second(thinning, second);
+	/* A new second starts with short runs, so it waits while the reader is behind. */
+	if (!pressure)
+		jfrprof_thinning_enter_second(thinning, second);
 	if (!jfrprof_thinning_is_largest(thinning, size)) {
 		seen = atomic_fetch_inc_relaxed(&thinning->seen[class]);
-		bits = jfrprof_thinning_run_bits(atomic_read(&thinning->written), seen, unthinned,
-						 pressure);
+		bits = jfrprof_thinning_run_bits(thinning, seen, unthinned, pressure);
 		if (bits &&
-		    (seen ^ jhash_3words(seen >> bits, bits, class, second)) & (BIT(bits) - 1))
+		    (seen ^ jhash_3words(seen >> bits, bits, class, READ_ONCE(thinning->second))) &
+			    (BIT(bits) - 1))
 			return 0;
 	}
 	atomic_inc(&thinning->written);

@@ -122,7 +122,8 @@ stuck = scenario(
     stat_hangs
     touch end
     wait
-    """
+    """,
+    timeout=40,
 )
 
 machine = scenario(

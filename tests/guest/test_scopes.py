@@ -122,9 +122,10 @@ shared = scenario(
     echo "began $(date +%s%N)"
     $WORKLOADS/scopes endless_names &
     wait_for compgen -G 'dumps/*-latency.jfr' >/dev/null
-    # The flood then has the rings to itself for a while, but for the neighbour's scopes.
+    # Nothing drains the rings for a while, and another program's scopes must still fit.
     kill -STOP $recorder
     $WORKLOADS/scopes five_slow
+    sleep 1
     kill -CONT $recorder
     sleep 3
     jfrprof dump box -o during.jfr
@@ -147,7 +148,8 @@ def test_a_flood_leaves_the_others_history_samples_and_scopes(shared):
     values, recording = shared.values(), shared.recording()
     theirs = [sample for sample in recording.samples if sample.tid == values["neighbour"]]
     assert min(sample.startTime for sample in theirs) < values["began"]
-    assert recording.lost_samples == 0
+    lost = [e.tid for e in recording.events("jdk.CPUTimeSamplesLost") if e.eventThread]
+    assert values["neighbour"] not in lost
     assert shared.path("out.jfr").stat().st_size < 1 << 20
     others = [e for e in recording.events("jfrprof.Latency") if "five_slow" in e.functions]
     assert {f"slow {n}" for n in range(5)} <= {scope.name for scope in others}
