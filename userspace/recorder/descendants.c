@@ -45,6 +45,7 @@ static int list_processes(struct descendants *all)
 
 	if (!proc)
 		return -errno;
+	/* cppcheck-suppress readdirCalled */
 	while (!err && (entry = readdir(proc))) {
 		pid_t pid = atoi(entry->d_name);
 
