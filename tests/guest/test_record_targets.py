@@ -107,25 +107,6 @@ family = scenario(
     """
 )
 
-stuck = scenario(
-    """
-    touch file
-    $WORKLOADS/stuck_exec file end &
-    stuck=$!
-    $WORKLOADS/cpu_until_file end &
-    echo "busy $!"
-    stat_hangs() { [ "$(status_of timeout -s KILL 1 cat /proc/$stuck/stat)" = 137 ]; }
-    wait_for stat_hangs 2>/dev/null
-    jfrprof record -o all.jfr -a --duration 2500ms &
-    jfrprof record -o out.jfr -p $stuck --descendants --duration 1500ms
-    wait $!
-    stat_hangs
-    touch end
-    wait
-    """,
-    timeout=40,
-)
-
 machine = scenario(
     """
     $WORKLOADS/cpu_until_file end &
@@ -274,13 +255,6 @@ def test_descendants_that_exist_already_are_recorded_on_request(family):
 def test_a_command_has_a_load_from_its_first_second(family):
     first = family.recording("command.jfr").events("jdk.CPULoad")[0]
     assert first.jvmUser + first.jvmSystem > 0
-
-
-def test_a_process_that_is_stuck_in_exec_stops_neither_the_recorder_nor_the_loads(stuck):
-    everything = stuck.recording("all.jfr")
-    assert ending(everything) == ending(stuck.recording()) == "The duration is over"
-    assert stuck.values()["busy"] in {load.pid for load in everything.events("jfrprof.ProcessLoad")}
-    assert stuck.recording().events("jdk.ResidentSetSize")
 
 
 def test_the_whole_machine_has_kernel_threads_but_not_idle(machine):

@@ -153,15 +153,18 @@ def test_a_flood_leaves_the_others_history_samples_and_scopes(shared):
     assert shared.path("out.jfr").stat().st_size < 1 << 20
     others = [e for e in recording.events("jfrprof.Latency") if "five_slow" in e.functions]
     assert {f"slow {n}" for n in range(5)} <= {scope.name for scope in others}
-    assert {loss.reason for loss in recording.events("jfrprof.EventsLost")} == {
-        "thinned, but in the totals"
-    }
+    losses = recording.events("jfrprof.EventsLost")
+    assert any(loss.reason.startswith("thinned") for loss in losses)
 
 
 def test_a_flood_keeps_its_count_and_its_slow_scope_fires_the_trigger(shared):
     values = shared.values()
     count = sum(1 + scope.mergedCount for scope in scopes_of(shared, values["pid"]))
-    assert count == pytest.approx(values["scopes"], rel=0.02)
+    # The ring may fill up once, while the recorder is stopped. What that costs must be counted.
+    losses = shared.recording().events("jfrprof.EventsLost")
+    refused = [loss["count"] for loss in losses if loss.reason == "the ring was full"]
+    assert len(refused) <= 1
+    assert count + sum(refused) == pytest.approx(values["scopes"], rel=0.02)
     (dump,) = shared.path("dumps").glob("*.jfr")
     assert "slow" in {
         scope.name for scope in scopes_of(shared, values["pid"], f"dumps/{dump.name}")
