@@ -4,6 +4,7 @@
 #include <linux/sched/mm.h>
 
 #include "core/cpu_buffers.h"
+#include "core/node_pages.h"
 #include "core/request.h"
 #include "cpus.h"
 #include "events/sampler.h"
@@ -11,10 +12,17 @@
 
 static enum cpuhp_state hotplug_state;
 
-static size_t buffers_size(const struct jfrprof_session *session)
+/* The window, if there is one, comes last. */
+static size_t window_offset(const struct jfrprof_session *session)
 {
 	return sizeof(struct jfrprof_buffers) +
 	       (session->max_depth + JFRPROF_MAX_KERNEL_FRAMES) * sizeof(u64);
+}
+
+static size_t buffers_size(const struct jfrprof_session *session)
+{
+	return PAGE_ALIGN(window_offset(session) +
+			  session->sends_stack_changes * sizeof(struct jfrprof_stack_window));
 }
 
 static long percpu_size(void)
@@ -22,41 +30,98 @@ static long percpu_size(void)
 	return sizeof(struct jfrprof_cpu) * num_possible_cpus();
 }
 
-static int add_buffers(struct jfrprof_session *session, struct jfrprof_cpu *cpu)
+static void charge_buffers(struct jfrprof_session *session, long count)
 {
-	struct jfrprof_memory *memory = &session->memory;
-	struct jfrprof_buffers *buffers;
-	struct mem_cgroup *previous;
-	int err;
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION,
+			      count * (long)buffers_size(session));
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_RINGS,
+			      count * (long)(PAGE_SIZE + session->ring_bytes));
+}
 
-	buffers = jfrprof_alloc(memory, JFRPROF_MEMORY_SESSION, buffers_size(session), GFP_KERNEL);
-	if (!buffers)
-		return -ENOMEM;
-	previous = set_active_memcg(memory->memcg);
-	err = jfrprof_ring_init(&buffers->ring, session->ring_bytes);
+static struct jfrprof_buffers *alloc_buffers(struct jfrprof_session *session, int node)
+{
+	struct mem_cgroup *previous = set_active_memcg(session->memory.memcg);
+	struct jfrprof_buffers *buffers = jfrprof_node_pages_alloc(buffers_size(session), node);
+	int err = buffers ? jfrprof_ring_init(&buffers->ring, session->ring_bytes, node) : -ENOMEM;
+
 	set_active_memcg(previous);
 	if (err) {
-		jfrprof_free(memory, JFRPROF_MEMORY_SESSION, buffers, buffers_size(session));
-		return err;
+		jfrprof_node_pages_free(buffers, buffers_size(session));
+		return NULL;
 	}
-	jfrprof_memory_charge(memory, JFRPROF_MEMORY_RINGS, PAGE_SIZE + session->ring_bytes);
-	/* Pairs with the acquire in jfrprof_cpus_map_ring(); the CPU itself needs none. */
-	smp_store_release(&cpu->buffers, buffers);
-	atomic_inc(&session->hotplug.nr_rings);
-	return 0;
+	if (session->sends_stack_changes)
+		buffers->window = (void *)buffers + window_offset(session);
+	charge_buffers(session, 1);
+	return buffers;
+}
+
+static void free_buffers(struct jfrprof_session *session, struct jfrprof_buffers *buffers)
+{
+	if (!buffers)
+		return;
+	jfrprof_ring_destroy(&buffers->ring);
+	jfrprof_node_pages_free(buffers, buffers_size(session));
+	charge_buffers(session, -1);
+}
+
+struct gift {
+	struct jfrprof_session *session;
+	struct jfrprof_buffers *buffers;
+};
+
+/* Context: an interrupt on the CPU itself, which is therefore between two events. */
+static void accept_buffers(void *data)
+{
+	const struct gift *gift = data;
+	struct jfrprof_session *session = gift->session;
+
+	/* A reader that sees the new count can map the ring, and the other way round. */
+	raw_spin_lock(&session->shared.ring_lock);
+	this_cpu_ptr(session->cpus)->buffers = gift->buffers;
+	session->shared.nr_rings++;
+	raw_spin_unlock(&session->shared.ring_lock);
+	jfrprof_request(session, JFRPROF_REQUEST_WAKE);
+}
+
+bool jfrprof_cpus_give_buffers(struct jfrprof_session *session)
+{
+	int number;
+
+	for_each_possible_cpu(number) {
+		struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
+		struct gift gift = { .session = session };
+
+		if (!READ_ONCE(cpu->wants_buffers))
+			continue;
+		gift.buffers = alloc_buffers(session, cpu_to_node(number));
+		if (!gift.buffers)
+			return false;
+		/* A CPU that has gone offline will ask again. */
+		if (smp_call_function_single(number, accept_buffers, &gift, true))
+			free_buffers(session, gift.buffers);
+		WRITE_ONCE(cpu->wants_buffers, false);
+	}
+	return true;
+}
+
+unsigned int jfrprof_nr_rings(struct jfrprof_session *session)
+{
+	unsigned long flags;
+	unsigned int count;
+
+	raw_spin_lock_irqsave(&session->shared.ring_lock, flags);
+	count = session->shared.nr_rings;
+	raw_spin_unlock_irqrestore(&session->shared.ring_lock, flags);
+	return count;
 }
 
 /* Context: the hotplug thread of CPU @number, on that CPU. */
 static int cpu_came_online(unsigned int number, struct hlist_node *node)
 {
 	struct jfrprof_session *session = hlist_entry(node, struct jfrprof_session, hotplug.node);
-	struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
 
-	/* Never hold a CPU back: without a ring, its events are counted as lost. */
-	if (!cpu->buffers && !add_buffers(session, cpu))
-		jfrprof_request(session, JFRPROF_REQUEST_WAKE);
 	local_irq_disable();
-	jfrprof_sampler_allow(cpu);
+	jfrprof_sampler_allow(per_cpu_ptr(session->cpus, number));
 	local_irq_enable();
 	return 0;
 }
@@ -87,22 +152,20 @@ int jfrprof_cpus_create(struct jfrprof_session *session)
 		jfrprof_sampler_init(cpu);
 		jfrprof_stall_init(cpu);
 	}
+	raw_spin_lock_init(&session->shared.walk_lock);
+	raw_spin_lock_init(&session->shared.ring_lock);
+	session->shared.buffers = alloc_buffers(session, NUMA_NO_NODE);
+	if (!session->shared.buffers)
+		return -ENOMEM;
+	session->shared.nr_rings = 1;
 	err = cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug.node);
 	if (err)
 		return err;
 	cpus_read_lock();
-	for_each_online_cpu(number) {
-		struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
-
-		err = cpu->buffers ? 0 : add_buffers(session, cpu);
-		if (err)
-			break;
-		jfrprof_sampler_allow(cpu);
-	}
+	for_each_online_cpu(number)
+		jfrprof_sampler_allow(per_cpu_ptr(session->cpus, number));
 	cpus_read_unlock();
-	if (err)
-		jfrprof_cpus_ignore_hotplug(session);
-	return err;
+	return 0;
 }
 
 static void park_this_cpu(void *data)
@@ -131,37 +194,31 @@ void jfrprof_cpus_ignore_hotplug(struct jfrprof_session *session)
 
 void jfrprof_cpus_destroy(struct jfrprof_session *session)
 {
-	struct jfrprof_memory *memory = &session->memory;
 	int number;
 
 	if (!session->cpus)
 		return;
-	for_each_possible_cpu(number) {
-		struct jfrprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
-
-		if (!cpu->buffers)
-			continue;
-		jfrprof_ring_destroy(&cpu->buffers->ring);
-		jfrprof_memory_charge(memory, JFRPROF_MEMORY_RINGS,
-				      -(long)(PAGE_SIZE + session->ring_bytes));
-		jfrprof_free(memory, JFRPROF_MEMORY_SESSION, cpu->buffers, buffers_size(session));
-	}
-	jfrprof_memory_charge(memory, JFRPROF_MEMORY_SESSION, -percpu_size());
+	for_each_possible_cpu(number)
+		free_buffers(session, per_cpu_ptr(session->cpus, number)->buffers);
+	free_buffers(session, session->shared.buffers);
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, -percpu_size());
 	free_percpu(session->cpus);
 }
 
-/* Context: holds the caller's mmap lock, so takes no lock of ours. */
+/* Context: holds the caller's mmap lock, so takes no mutex of ours. */
 int jfrprof_cpus_map_ring(struct jfrprof_session *session, struct vm_area_struct *vma)
 {
 	unsigned long pages = 1 + session->ring_bytes / PAGE_SIZE, number = vma->vm_pgoff / pages;
-	const struct jfrprof_buffers *buffers;
+	const struct jfrprof_buffers *buffers = NULL;
 
-	if (vma->vm_pgoff % pages || number >= nr_cpu_ids)
+	if (vma->vm_pgoff % pages || number > JFRPROF_SHARED_RING)
 		return -EINVAL;
-	if (!cpu_possible(number))
-		return -ENODEV;
-	/* Pairs with the release in add_buffers(). */
-	buffers = smp_load_acquire(&per_cpu_ptr(session->cpus, number)->buffers);
+	raw_spin_lock_irq(&session->shared.ring_lock);
+	if (number == JFRPROF_SHARED_RING)
+		buffers = session->shared.buffers;
+	else if (cpu_possible(number))
+		buffers = per_cpu_ptr(session->cpus, number)->buffers;
+	raw_spin_unlock_irq(&session->shared.ring_lock);
 	return buffers ? jfrprof_ring_map(&buffers->ring, vma) : -ENODEV;
 }
 

@@ -13,10 +13,11 @@ void jfrprof_cpus_park(struct jfrprof_session *session);
 void jfrprof_cpus_ignore_hotplug(struct jfrprof_session *session);
 void jfrprof_cpus_destroy(struct jfrprof_session *session);
 int jfrprof_cpus_map_ring(struct jfrprof_session *session, struct vm_area_struct *vma);
+/* Serves the CPUs that have asked. Returns false if memory was short. */
+bool jfrprof_cpus_give_buffers(struct jfrprof_session *session);
+unsigned int jfrprof_nr_rings(struct jfrprof_session *session);
 
-static inline unsigned int jfrprof_nr_rings(const struct jfrprof_session *session)
-{
-	return atomic_read(&session->hotplug.nr_rings);
-}
+/* The reader maps the shared ring as that of one more CPU. */
+#define JFRPROF_SHARED_RING nr_cpu_ids
 
 #endif

@@ -44,7 +44,7 @@ static int create_session(struct file *file, void __user *argument)
 {
 	struct jfrprof_session *session = ERR_PTR(-EBUSY);
 	struct jfrprof_create create;
-	int err = jfrprof_argument_read(&create, 0, argument);
+	int err = jfrprof_argument_read(&create, JFRPROF_CREATE_STACK_CHANGES, argument);
 
 	/* Whoever opened it may still have it, and could then wait on it or keep it alive. */
 	if (!file_ns_capable(file, &init_user_ns, CAP_PERFMON) ||

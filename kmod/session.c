@@ -2,7 +2,7 @@
 #include <linux/cred.h>
 #include <linux/pid_namespace.h>
 #include <linux/security.h>
-#include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 #include "core/tunables.h"
 #include "cpus.h"
@@ -22,6 +22,12 @@
 
 static u32 last_session_id;
 
+/* The buckets of the threads, and then those of the spaces, follow the struct. */
+static size_t session_size(u32 nr_buckets)
+{
+	return sizeof(struct jfrprof_session) + 2 * nr_buckets * sizeof(struct hlist_head);
+}
+
 static void init_fields(struct jfrprof_session *session, const struct jfrprof_create *create,
 			u32 depth)
 {
@@ -30,6 +36,7 @@ static void init_fields(struct jfrprof_session *session, const struct jfrprof_cr
 	/* Any one record must fit below the lowest fill limit of an empty ring. */
 	session->max_depth = min_t(u32, depth, session->ring_bytes / 4 / sizeof(u64));
 	session->stack_copy_bytes = min(create->stack_copy_bytes, session->ring_bytes / 8) & ~7U;
+	session->sends_stack_changes = create->flags & JFRPROF_CREATE_STACK_CHANGES;
 	session->pid_ns = get_pid_ns(task_active_pid_ns(current));
 	session->owner_uid = current_uid();
 	session->owner_pid = current->tgid;
@@ -40,9 +47,10 @@ static void init_fields(struct jfrprof_session *session, const struct jfrprof_cr
 	mutex_init(&session->reclaim_mutex);
 	raw_spin_lock_init(&session->lock);
 	jfrprof_memory_init(&session->memory);
-	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, sizeof(*session));
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION,
+			      session_size(session->nr_buckets));
 	jfrprof_threads_init(session);
-	jfrprof_spaces_init(session);
+	jfrprof_spaces_init(session, session->threads_by_task + session->nr_buckets);
 	jfrprof_snapshots_init(session);
 	jfrprof_tables_init(session);
 	jfrprof_worker_init(session);
@@ -60,13 +68,15 @@ static void free_session(struct jfrprof_session *session)
 	jfrprof_cpus_destroy(session);
 	jfrprof_targets_destroy(session);
 	put_pid_ns(session->pid_ns);
-	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION, -(long)sizeof(*session));
+	jfrprof_memory_charge(&session->memory, JFRPROF_MEMORY_SESSION,
+			      -(long)session_size(session->nr_buckets));
 	jfrprof_memory_destroy(&session->memory);
-	kvfree(session);
+	vfree(session);
 }
 
 struct jfrprof_session *jfrprof_session_create(struct jfrprof_create *create)
 {
+	const u32 nr_buckets = jfrprof_nr_buckets((u64)totalram_pages() << PAGE_SHIFT);
 	u32 depth_limit = READ_ONCE(jfrprof_max_stack_depth);
 	struct jfrprof_session *session;
 	int err;
@@ -78,9 +88,11 @@ struct jfrprof_session *jfrprof_session_create(struct jfrprof_create *create)
 		return ERR_PTR(-ERANGE);
 	if (jfrprof_nr_sessions >= READ_ONCE(jfrprof_max_sessions))
 		return ERR_PTR(-EUSERS);
-	session = kvzalloc(sizeof(*session), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	session =
+		__vmalloc(session_size(nr_buckets), GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (!session)
 		return ERR_PTR(-ENOMEM);
+	session->nr_buckets = nr_buckets;
 	init_fields(session, create, create->max_depth ?: depth_limit);
 	err = jfrprof_files_init(session) ?: jfrprof_cpus_create(session);
 	if (err) {
@@ -93,7 +105,7 @@ struct jfrprof_session *jfrprof_session_create(struct jfrprof_create *create)
 	create->out_abi_version = JFRPROF_ABI_VERSION;
 	create->out_unwind_version = JFRPROF_UNWIND_VERSION;
 	create->out_session_id = session->id;
-	create->out_nr_cpus = nr_cpu_ids;
+	create->out_nr_cpus = JFRPROF_SHARED_RING + 1;
 	create->out_ring_bytes = session->ring_bytes;
 	create->out_max_depth = session->max_depth;
 	return session;

@@ -50,8 +50,9 @@ void jfrprof_stats_read(struct jfrprof_session *session, struct jfrprof_status *
 		status->out_memory_peak_bytes[kind] = atomic_long_read(&usage->peak[kind]);
 	}
 	status->out_nr_threads = jfrprof_nr_live_threads(session);
-	status->out_nr_rings = jfrprof_nr_rings(session);
 	status->out_now_ns = ktime_get_ns();
+	/* After the time, so that it includes every ring with an earlier record. */
+	status->out_nr_rings = jfrprof_nr_rings(session);
 }
 
 static struct tally total(void)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "core/request.h"
+#include "cpus.h"
 #include "netlink.h"
 #include "target.h"
 #include "track/file.h"
@@ -12,6 +13,8 @@
 #define REAP_DELAY msecs_to_jiffies(10)
 /* Between looks at what waits for room in a ring, or for the reader's claim. */
 #define REAP_RETRY_DELAY HZ
+/* While memory is short. */
+#define BUFFERS_RETRY_DELAY HZ
 
 static struct workqueue_struct *queue;
 
@@ -26,6 +29,8 @@ static void dispatch_requests(struct irq_work *work)
 		wake_up_interruptible(&session->worker.reader);
 	if (jfrprof_request_pending(session, JFRPROF_REQUEST_REFRESH))
 		mod_delayed_work(queue, &session->worker.refresh_work, 0);
+	if (jfrprof_request_pending(session, JFRPROF_REQUEST_BUFFERS))
+		queue_delayed_work(queue, &session->worker.buffers_work, 0);
 	if (jfrprof_request_pending(session, JFRPROF_REQUEST_REAP))
 		queue_delayed_work(queue, &session->worker.reap_work, REAP_DELAY);
 	if (jfrprof_request_pending(session, JFRPROF_REQUEST_RESCAN))
@@ -46,6 +51,16 @@ static void refresh(struct work_struct *work)
 	jfrprof_spares_refill(session);
 	if (!jfrprof_spaces_refresh(session))
 		queue_delayed_work(queue, &session->worker.refresh_work, 1);
+}
+
+static void give_buffers(struct work_struct *work)
+{
+	struct jfrprof_session *session =
+		container_of(work, typeof(*session), worker.buffers_work.work);
+
+	jfrprof_request_take(session, JFRPROF_REQUEST_BUFFERS);
+	if (!READ_ONCE(session->stopped) && !jfrprof_cpus_give_buffers(session))
+		queue_delayed_work(queue, &session->worker.buffers_work, BUFFERS_RETRY_DELAY);
 }
 
 /* The one place where threads, spaces, snapshots and files are freed while a session lives. */
@@ -105,6 +120,7 @@ void jfrprof_worker_init(struct jfrprof_session *session)
 	INIT_DELAYED_WORK(&session->worker.refresh_work, refresh);
 	INIT_DELAYED_WORK(&session->worker.reap_work, reap);
 	INIT_DELAYED_WORK(&session->worker.loss_work, notice_loss);
+	INIT_DELAYED_WORK(&session->worker.buffers_work, give_buffers);
 	INIT_WORK(&session->worker.rescan_work, rescan);
 	session->worker.next_loss_notice = jiffies;
 }
@@ -135,6 +151,7 @@ void jfrprof_worker_cancel(struct jfrprof_session *session)
 	cancel_delayed_work_sync(&session->worker.refresh_work);
 	cancel_delayed_work_sync(&session->worker.reap_work);
 	cancel_delayed_work_sync(&session->worker.loss_work);
+	cancel_delayed_work_sync(&session->worker.buffers_work);
 	cancel_work_sync(&session->worker.rescan_work);
 	jfrprof_requests_sync(session);
 }

@@ -32,12 +32,21 @@ endif
 
 $(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/jfrprof.ko
 
+# The check of RCU list walks is all in a header, so the module can have it without the kernel.
+DEBUG_MODULE_FLAGS := JFRPROF_KUNIT=1 KCFLAGS=-DCONFIG_PROVE_RCU_LIST
+
 # The folders are prerequisites so that a deleted source leaves the module. BTF would need pahole.
 $(BUILD)/kmod/%/jfrprof.ko: $(MODULE_SOURCES) $(MODULE_FOLDERS) \
 		$$(wildcard $(BUILD)/kmod/$$*/kernel/Makefile) $$(shell tests/vm/kernel $$*)/release
 	+$(call step,KBUILD) $(call kbuild,$*,$(dir $(lastword $^))build,\
-		CONFIG_DEBUG_INFO_BTF_MODULES= $(if $(filter debug,$*),JFRPROF_KUNIT=1)); touch $@
+		CONFIG_DEBUG_INFO_BTF_MODULES= $(if $(filter debug,$*),$(DEBUG_MODULE_FLAGS))); touch $@
 
 ## make guest-6.12    everything that tests/vm/run boots with that kernel
 .PHONY: $(GUEST_KERNELS:%=guest-%)
 $(GUEST_KERNELS:%=guest-%): guest-%: userspace module-%
+
+## make test-kernels  build the module against each series in Debian's archive; as root; ONLY=PATTERN
+.PHONY: test-kernels
+test-kernels:
+	@tests/packages/install fresh
+	@tests/vm/kernels '$(ONLY)'

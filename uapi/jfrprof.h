@@ -2,8 +2,8 @@
 /*
  * The recorder's side of /dev/jfrprof: the ioctls of a session.
  *
- * A recording goes CREATE, CONFIGURE, mmap() of the rings, ATTACH, then draining until STOP,
- * FLUSH and a last drain. The last close() and munmap() free everything.
+ * A recording goes CREATE, CONFIGURE, ATTACH, then draining, with mmap() of each new ring, until
+ * STOP, FLUSH and a last drain. The last close() and munmap() free everything.
  *
  * Every argument starts with its size and its flags. The size is not part of the command number,
  * so a struct can grow: the kernel zero-fills a short one and writes back no more than it was
@@ -37,20 +37,22 @@
 #define JFRPROF_MAX_PERIOD_NS (3600ULL * 1000 * 1000 * 1000)
 #define JFRPROF_MIN_STALL_NS 100000ULL
 
+#define JFRPROF_CREATE_STACK_CHANGES (1U << 0) /* allows JFRPROF_PENDING_CHANGES_ONLY */
+
 /*
  * Turns an open file into a session. Whoever opened the file needs the capabilities too.
  * Fails with EBUSY (a session already), EUSERS (max_sessions reached) or ERANGE.
  */
 struct jfrprof_create {
 	__u32 size;
-	__u32 flags;
+	__u32 flags;			      /* JFRPROF_CREATE_* */
 	char name[JFRPROF_SESSION_NAME_SIZE]; /* for listings; NUL-terminated, may be empty */
 	__u32 max_depth; /* user frames; 0 for the max_stack_depth tunable, which is the limit */
 	__u32 stack_copy_bytes; /* most that a pending stack carries; cut to an eighth of a ring */
 	__u32 out_abi_version;
 	__u32 out_unwind_version; /* the JFRPROF_UNWIND_VERSION that LOAD_TABLE takes */
 	__u32 out_session_id;
-	__u32 out_nr_cpus;    /* CPU numbers are below this; not each has a ring */
+	__u32 out_nr_cpus;    /* ring numbers are below this; not each exists */
 	__u32 out_ring_bytes; /* of a ring's data area: a power of two */
 	__u32 out_max_depth;
 };
@@ -176,8 +178,8 @@ struct jfrprof_status {
 	__u32 flags;
 	__aligned_u64 out_now_ns; /* the clock of the records, whatever the time namespace */
 	__u32 out_nr_threads;	  /* live threads being recorded */
-	__u32 out_nr_rings; /* rises when a CPU comes online for the first time: map its ring */
-	__aligned_u64 out_longest_event_ns; /* the longest that one event kept interrupts off */
+	__u32 out_nr_rings;	  /* rises when a CPU gets its ring: map it */
+	__aligned_u64 out_longest_event_ns; /* the longest that records kept interrupts off */
 	__aligned_u64 out_counters[JFRPROF_MAX_COUNTERS];
 	__aligned_u64 out_memory_bytes[JFRPROF_MAX_MEMORY_KINDS];
 	__aligned_u64 out_memory_peak_bytes[JFRPROF_MAX_MEMORY_KINDS];

@@ -3,8 +3,9 @@
  * A session's per-CPU rings and the records in them.
  *
  * Mapping. A ring is one control page and then out_ring_bytes of data. Map it whole, shared and
- * writable, at offset cpu * (page size + out_ring_bytes). ENODEV means that this CPU has not been
- * online yet.
+ * writable, at offset cpu * (page size + out_ring_bytes). ENODEV means that this CPU has no ring
+ * yet: it gets one soon after a target's first event there. Until then it writes to a shared ring,
+ * which always exists and has the number out_nr_cpus - 1.
  *
  * Reading. Load head with acquire, read the records from tail to head (at position modulo
  * out_ring_bytes; none wraps), store tail with release. Skip types that you do not know.
@@ -129,6 +130,17 @@ struct jfrprof_registers {
 #define JFRPROF_PENDING_BYTES_DROPPED (1U << 1) /* the ring was over half full */
 #define JFRPROF_PENDING_BYTES_CAPPED (1U << 2)	/* the stack goes on past stack_copy_bytes */
 #define JFRPROF_PENDING_HAS_CODE (1U << 3)	/* a struct jfrprof_code_copy follows the bytes */
+#define JFRPROF_PENDING_CHANGES_ONLY (1U << 4)
+
+/*
+ * With JFRPROF_PENDING_CHANGES_ONLY, bytes[] holds only the words that the reader lacks, which is
+ * how a burst fits in a ring. Keep a window for each ring, all zeros at first, in which the byte
+ * of an address lies at that address modulo the window's size. address and nr_bytes are whole
+ * groups. For each group bytes[] has a __u64 with a bit for each of its words, and then the words
+ * whose bits are set. Store those, of every such record; the window then holds the stack.
+ */
+#define JFRPROF_STACK_WINDOW_BYTES (128 * 1024)
+#define JFRPROF_STACK_GROUP_BYTES 512
 
 /*
  * The rest of a walk. The registers are those of the first frame that is not among the record's
@@ -138,7 +150,7 @@ struct jfrprof_registers {
 struct jfrprof_pending {
 	struct jfrprof_registers registers;
 	__aligned_u64 skip_below; /* leave out leading frames whose sp is below this */
-	__aligned_u64 address;	  /* of bytes[0]: sp less the red zone */
+	__aligned_u64 address;	  /* of the copy: sp less the red zone, or below */
 	__u32 nr_bytes;		  /* a multiple of 8 */
 	__u32 flags;		  /* JFRPROF_PENDING_* */
 	__u8 bytes[];

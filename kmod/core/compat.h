@@ -17,6 +17,7 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <net/genetlink.h>
 
 #include "kernel_features.h"
@@ -63,6 +64,13 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 
 #ifndef PF_USER_WORKER /* new in 6.4 */
 #define PF_USER_WORKER 0
+#endif
+
+/* The kernel's own would also accept tasklist_lock, which it does not export. We hold RCU. */
+#ifdef CONFIG_PROVE_RCU_LIST
+#undef __for_each_thread
+#define __for_each_thread(signal, task) \
+	list_for_each_entry_rcu(task, &(signal)->thread_head, thread_node)
 #endif
 
 /* Kernel threads, and the workers that io_uring and vhost start within a process. */

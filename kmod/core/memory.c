@@ -2,8 +2,12 @@
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 #include "core/memory.h"
+
+/* For more, kvzalloc() would reclaim and compact, and round up to a power of two uncounted. */
+#define MAX_CONTIGUOUS_BYTES (PAGE_SIZE << PAGE_ALLOC_COSTLY_ORDER)
 
 struct jfrprof_usage jfrprof_total_usage;
 
@@ -49,10 +53,12 @@ void *jfrprof_alloc(struct jfrprof_memory *memory, enum jfrprof_memory_kind kind
 
 	gfp |= __GFP_ACCOUNT | __GFP_NOWARN;
 	/* Rather fail than have the OOM killer make room. */
-	if (gfpflags_allow_blocking(gfp))
+	if (!gfpflags_allow_blocking(gfp))
+		object = kzalloc(bytes, gfp);
+	else if (bytes <= MAX_CONTIGUOUS_BYTES)
 		object = kvzalloc(bytes, gfp | __GFP_RETRY_MAYFAIL);
 	else
-		object = kzalloc(bytes, gfp);
+		object = __vmalloc(bytes, gfp | __GFP_RETRY_MAYFAIL | __GFP_ZERO);
 	set_active_memcg(previous);
 	if (object)
 		jfrprof_memory_charge(memory, kind, bytes);

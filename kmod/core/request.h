@@ -11,6 +11,7 @@ enum jfrprof_request {
 	JFRPROF_REQUEST_REAP,
 	JFRPROF_REQUEST_RESCAN, /* the cgroup's members */
 	JFRPROF_REQUEST_LOSS_NOTICE,
+	JFRPROF_REQUEST_BUFFERS, /* for the CPUs that want them */
 };
 
 /* Context: any, including under the run-queue lock. */

@@ -4,13 +4,13 @@
 #include <linux/vmalloc.h>
 
 #include "core/compat.h"
+#include "core/node_pages.h"
 #include "core/ring.h"
 
 /* @size is a power of two, and at least a page. */
-int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size)
+int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size, int node)
 {
-	void *memory = __vmalloc(PAGE_SIZE + size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN |
-							   __GFP_RETRY_MAYFAIL);
+	void *memory = jfrprof_node_pages_alloc(PAGE_SIZE + size, node);
 
 	if (!memory)
 		return -ENOMEM;
@@ -20,7 +20,7 @@ int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size)
 
 void jfrprof_ring_destroy(struct jfrprof_ring *ring)
 {
-	vfree(ring->page);
+	jfrprof_node_pages_free(ring->page, PAGE_SIZE + ring->size);
 }
 
 /* The mapping holds the session's file open, so the ring outlives it. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One CPU's ring. Its only writer is that CPU, with interrupts off. */
+/* A ring of records. It has one writer at a time, with interrupts off: see core/ring_writer.h. */
 #ifndef JFRPROF_KMOD_CORE_RING_H
 #define JFRPROF_KMOD_CORE_RING_H
 
@@ -30,7 +30,7 @@ struct jfrprof_ring {
 	u32 padding; /* in front of the reserved record */
 };
 
-int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size);
+int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size, int node);
 void jfrprof_ring_destroy(struct jfrprof_ring *ring);
 int jfrprof_ring_map(const struct jfrprof_ring *ring, struct vm_area_struct *vma);
 

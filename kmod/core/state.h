@@ -18,9 +18,8 @@
 #include "uapi/jfrprof.h"
 #include "uapi/jfrprof_netlink.h"
 
-#define JFRPROF_THREAD_HASH_BITS 12
-#define JFRPROF_SPACE_HASH_BITS 10
 #define JFRPROF_FILE_HASH_BITS 12
+#define JFRPROF_ACCOUNT_BITS 8
 
 /*
  * Each embedded struct below belongs to the unit that its comment names. Only that unit touches
@@ -46,11 +45,12 @@ struct jfrprof_ended_stall {
 /* What one CPU holds for one session. Only that CPU writes it, with interrupts off. */
 struct jfrprof_cpu {
 	struct jfrprof_thread *running;	 /* the current task, if it is being recorded */
-	struct jfrprof_buffers *buffers; /* NULL until first online; then kept to the end */
+	struct jfrprof_buffers *buffers; /* NULL while it uses the shared ones; then kept */
 	struct jfrprof_session *session;
 	struct jfrprof_sampler sampler;
 	struct jfrprof_ended_stall stall;
 
+	bool wants_buffers; /* cpus.c clears it */
 	u64 longest_event_ns;
 	u64 counters[JFRPROF_NR_COUNTERS];
 };
@@ -74,12 +74,19 @@ struct jfrprof_probes {
 /* cpus.c */
 struct jfrprof_hotplug {
 	struct hlist_node node;
-	atomic_t nr_rings;
+};
+
+/* cpus.c and core/ring_writer.c: what CPUs use while they have no buffers of their own. */
+struct jfrprof_shared {
+	struct jfrprof_buffers *buffers; /* fixed at creation */
+	raw_spinlock_t walk_lock;	 /* all of them but the ring, for one event */
+	raw_spinlock_t ring_lock;	 /* the ring, for one record; giving a CPU its buffers */
+	unsigned int nr_rings;		 /* under ring_lock */
 };
 
 /* worker.c */
 struct jfrprof_worker {
-	struct delayed_work refresh_work, reap_work, loss_work;
+	struct delayed_work refresh_work, reap_work, loss_work, buffers_work;
 	struct work_struct rescan_work;
 	unsigned long next_loss_notice; /* jiffies */
 	wait_queue_head_t reader;
@@ -118,8 +125,6 @@ struct jfrprof_threads {
 	struct list_head ending; /* waiting for room for their last records; under reclaim_mutex */
 	atomic_t nr_live;
 	atomic64_t orphan_periods; /* lost by threads that the reader never heard of */
-	/* Looked up under RCU at every switch, so kept off the cache line of the counters. */
-	DECLARE_HASHTABLE(by_task, JFRPROF_THREAD_HASH_BITS) ____cacheline_aligned;
 };
 
 /* track/space.c, under lock */
@@ -127,16 +132,17 @@ struct jfrprof_spaces {
 	u64 last_id;
 	struct list_head stale;
 	struct list_head ending;
-	/* Also looked up under RCU. */
-	DECLARE_HASHTABLE(by_mm, JFRPROF_SPACE_HASH_BITS) ____cacheline_aligned;
+	struct hlist_head *by_mm; /* fixed at creation; also looked up under RCU */
 };
 
-/* track/snapshot.c, under lock but for the dead */
+/* track/snapshot.c, under lock but for the dead and the accounts */
 struct jfrprof_snapshots {
 	u64 last_serial;
 	struct list_head spares;
 	unsigned int nr_spares;
 	struct llist_head dead;
+	/* Bytes of snapshots and files, by a hash of the user whose process brought them. */
+	atomic_long_t accounts[1 << JFRPROF_ACCOUNT_BITS];
 };
 
 /* track/file.c, under lock */
@@ -162,7 +168,7 @@ struct jfrprof_tables {
  * Owned by the open file, which each mapping of a ring keeps open.
  *
  * Lock order: jfrprof_sessions_mutex or control_mutex, reclaim_mutex, a target's mmap lock (only
- * ever tried) or task_lock(), lock.
+ * ever tried) or task_lock(), lock, shared.ring_lock. shared.walk_lock comes before the mmap lock.
  */
 struct jfrprof_session {
 	struct jfrprof_cpu __percpu *cpus;
@@ -175,6 +181,8 @@ struct jfrprof_session {
 	u32 max_depth;
 	u32 stack_copy_bytes;
 	u32 ring_bytes;
+	u32 nr_buckets; /* of threads_by_task, and of spaces.by_mm */
+	bool sends_stack_changes;
 	struct pid_namespace *pid_ns;
 
 	/* Starts in the cache line of the fields above, which the hot paths read too. */
@@ -207,10 +215,14 @@ struct jfrprof_session {
 	struct jfrprof_memory memory;
 	struct list_head link; /* in jfrprof_sessions */
 	struct jfrprof_hotplug hotplug;
+	struct jfrprof_shared shared;
 
 	struct jfrprof_threads threads;
 	struct jfrprof_spaces spaces;
 	struct jfrprof_files files;
+
+	/* track/thread.c. Looked up under RCU at every switch, so reached without a pointer. */
+	struct hlist_head threads_by_task[] ____cacheline_aligned;
 };
 
 /* Changed under the mutex; the list can also be read under RCU. */

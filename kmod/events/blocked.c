@@ -103,8 +103,8 @@ static void copy_code(struct jfrprof_session *session, struct jfrprof_space *spa
 	const struct jfrprof_snapshot *snapshot = rcu_dereference_raw(space->snapshot);
 
 	pending->flags |= JFRPROF_PENDING_HAS_CODE;
-	jfrprof_copy_code(pending, pending->bytes, jfrprof_code_copy_room(session, snapshot),
-			  snapshot, space->mm);
+	jfrprof_copy_code(pending, pending->bytes, NULL, pending->bytes + pending->nr_bytes,
+			  jfrprof_code_copy_room(session, snapshot), snapshot, space->mm);
 }
 
 static bool copy_stack(struct jfrprof_session *session, struct jfrprof_space *space,
@@ -137,7 +137,8 @@ static bool refresh_once(struct jfrprof_session *session, struct jfrprof_space *
 
 	if (space->blocked.round != session->blocked.round) {
 		do {
-			err = jfrprof_snapshot_rebuild(session, space->mm, &space->snapshot);
+			err = jfrprof_snapshot_rebuild(session, space->mm, space->account,
+						       &space->snapshot);
 		} while (err == -EBUSY && nap(session, &naps));
 		space->blocked.round = session->blocked.round;
 		space->blocked.refreshed = !err;
@@ -165,15 +166,13 @@ static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *t
 	u32 size = (void *)pending - (void *)draft;
 	void *room;
 
-	if (!cpu->buffers)
-		return -ENOMEM;
 	if (!jfrprof_thread_announce_slow(session, thread, READ_ONCE(thread->task),
 					  JFRPROF_FILL_DEFINITIONS))
 		return -ENOSPC;
 	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE) {
 		const struct jfrprof_code_copy *code = (void *)pending->bytes + pending->nr_bytes;
 
-		if (!jfrprof_space_report_mappings(session, space, JFRPROF_FILL_DEFINITIONS))
+		if (jfrprof_space_report_few_mappings(session, space, JFRPROF_FILL_DEFINITIONS))
 			return -ENOSPC;
 		size += sizeof(*pending) + pending->nr_bytes +
 			struct_size(code, lines, code->nr_lines);
@@ -204,6 +203,9 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE &&
 	    !(refresh_once(session, space) && copy_stack(session, space, pending_of(draft))))
 		draft->stack.end = JFRPROF_STACK_UNREADABLE;
+	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE &&
+	    jfrprof_space_report_mappings(session, space, JFRPROF_FILL_DEFINITIONS))
+		return -ENOSPC;
 	local_irq_disable();
 	restore_probed_returns(thread, draft);
 	/* If the thread has run meanwhile, the copy is stale, and write_stall() had the stall. */

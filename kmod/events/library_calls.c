@@ -126,10 +126,10 @@ static int emit_query(void __user *argument)
 static u32 thin(const struct jfrprof_cpu *cpu, struct jfrprof_thinning *thinning, u32 unthinned,
 		u64 size, u64 now)
 {
-	if (!unthinned || !cpu->buffers)
+	if (!unthinned)
 		return 1;
 	return jfrprof_thin(thinning, size, now / NSEC_PER_SEC, unthinned,
-			    jfrprof_ring_pressure(&cpu->buffers->ring));
+			    jfrprof_ring_pressure(&jfrprof_buffers_of(cpu)->ring));
 }
 
 static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void *argument)

@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "core/compat.h"
 #include "events/load.h"
 #include "track/space.h"
 #include "track/thread.h"
@@ -181,7 +182,7 @@ static int measure_bucket(struct round *round, struct hlist_head *bucket)
 int jfrprof_measure_loads(struct jfrprof_session *session, struct jfrprof_measure *request)
 {
 	struct round *round = kmalloc(sizeof(*round), GFP_KERNEL | __GFP_NOWARN);
-	struct hlist_head *buckets = session->threads.by_task;
+	struct hlist_head *buckets = session->threads_by_task;
 	u64 began_at = ktime_get_ns();
 	int i, err = 0;
 
@@ -195,7 +196,7 @@ int jfrprof_measure_loads(struct jfrprof_session *session, struct jfrprof_measur
 	mutex_lock(&session->control_mutex);
 	if (!session->loads.round++)
 		session->loads.measured_at = began_at;
-	for (i = 0; i < HASH_SIZE(session->threads.by_task) && !err; i++)
+	for (i = 0; i < session->nr_buckets && !err; i++)
 		if (!hlist_empty(&buckets[i]))
 			err = measure_bucket(round, &buckets[i]);
 	session->loads.measured_at = began_at;

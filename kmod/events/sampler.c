@@ -35,14 +35,14 @@ static u64 next_expiry(const struct jfrprof_cpu *cpu, u64 now)
  * for the next, costs six times as much as letting it fire early now and then.
  */
 static __always_inline void start_running(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
-					  struct jfrprof_thread *thread, u64 cpu_time, u64 now)
+					  struct jfrprof_thread *thread, u64 cpu_time, bool exact,
+					  u64 now)
 {
 	u64 period = READ_ONCE(session->config.cpu_period_ns), expiry;
 
 	cpu->running = thread;
 	cpu->sampler.clock_offset = cpu_time - now;
-	if (unlikely(thread->clock.period != period))
-		jfrprof_clock_start(&thread->clock, period, cpu_time, &cpu->sampler.seed);
+	jfrprof_clock_follow(&thread->clock, period, cpu_time, exact, &cpu->sampler.seed);
 	if (!period)
 		return;
 	expiry = next_expiry(cpu, now);
@@ -58,7 +58,7 @@ static __always_inline struct jfrprof_thread *if_recorded(const struct jfrprof_s
 {
 	if (!thread || likely(jfrprof_thread_recorded(thread) && !READ_ONCE(session->stopped)))
 		return thread;
-	thread->clock.period = 0;
+	jfrprof_clock_stop(&thread->clock);
 	return NULL;
 }
 
@@ -111,7 +111,7 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 	}
 	/* sum_exec_runtime is exact here, and stale by the time a timer fires. */
 	if (incoming)
-		start_running(session, cpu, incoming, next->se.sum_exec_runtime, now);
+		start_running(session, cpu, incoming, next->se.sum_exec_runtime, true, now);
 }
 
 /* Every switch on the machine pays for this function, so it does nothing but look. */
@@ -129,7 +129,10 @@ void jfrprof_on_switch(void *data, bool preempt, struct task_struct *prev, struc
 		switch_targets(session, cpu, preempt, prev, next, incoming);
 }
 
-/* The scheduler last added to the total at exec_start, on a clock that stolen time holds back. */
+/*
+ * The scheduler last added to the total at exec_start. That is on the run queue's task clock, which
+ * modules cannot read, and which lags by all the interrupt and stolen time that the kernel accounts.
+ */
 static u64 estimate_cpu_time(void)
 {
 	s64 since = sched_clock_cpu(smp_processor_id()) - current->se.exec_start;
@@ -148,14 +151,65 @@ void jfrprof_sampler_resync_here(void *data)
 	if (!thread)
 		cpu->running = NULL;
 	else if (thread == cpu->running)
-		start_running(session, cpu, thread, now + cpu->sampler.clock_offset, now);
+		start_running(session, cpu, thread, now + cpu->sampler.clock_offset, false, now);
 	else
-		start_running(session, cpu, thread, estimate_cpu_time(), now);
+		start_running(session, cpu, thread, estimate_cpu_time(), false, now);
 }
 
+/*
+ * Whether @thread may be running on CPU @number with an outdated view. A task that is not on a run
+ * queue, or that moves to another, has a switch-in ahead of it. One that is switched in just as it
+ * leaves the cgroup can be missed, and has no events all the same: they check the cgroup.
+ */
+static bool needs_resync(struct jfrprof_session *session, const struct jfrprof_thread *thread,
+			 const struct task_struct *task, unsigned int number)
+{
+	const bool is_running = READ_ONCE(per_cpu_ptr(session->cpus, number)->running) == thread;
+
+	if (!jfrprof_thread_recorded(thread))
+		return is_running;
+	if (is_running)
+		return READ_ONCE(thread->clock.period) != READ_ONCE(session->config.cpu_period_ns);
+	return READ_ONCE(task->on_rq) || READ_ONCE(task->on_cpu);
+}
+
+static void find_outdated_cpus(struct jfrprof_session *session, struct cpumask *outdated)
+{
+	struct jfrprof_thread *thread;
+	int bucket;
+
+	/* The changes before the tasks' state. Pairs with smp_mb__after_spinlock() in __schedule(). */
+	smp_mb();
+	mutex_lock(&session->reclaim_mutex);
+	jfrprof_for_each_thread(session, bucket, thread) {
+		const struct task_struct *task;
+
+		rcu_read_lock();
+		task = READ_ONCE(thread->task);
+		if (task) {
+			const unsigned int number = task_cpu(task);
+
+			if (needs_resync(session, thread, task, number))
+				__cpumask_set_cpu(number, outdated);
+		}
+		rcu_read_unlock();
+		cond_resched();
+	}
+	mutex_unlock(&session->reclaim_mutex);
+}
+
+/* Leaves alone the CPUs for which nothing has changed, since some may be isolated. */
 void jfrprof_sampler_resync(struct jfrprof_session *session)
 {
-	on_each_cpu(jfrprof_sampler_resync_here, session, true);
+	cpumask_var_t outdated;
+
+	if (!zalloc_cpumask_var(&outdated, GFP_KERNEL | __GFP_NOWARN)) {
+		on_each_cpu(jfrprof_sampler_resync_here, session, true);
+		return;
+	}
+	find_outdated_cpus(session, outdated);
+	on_each_cpu_mask(outdated, jfrprof_sampler_resync_here, session, true);
+	free_cpumask_var(outdated);
 }
 
 /*

@@ -55,19 +55,22 @@ static void copy_around(struct copier *copier, unsigned long address, unsigned i
 		copy_line(copier, at);
 }
 
-u32 jfrprof_copy_code(const struct jfrprof_pending *pending, u8 *bytes, u32 room,
+u32 jfrprof_copy_code(const struct jfrprof_pending *pending, const u8 *bytes,
+		      const struct jfrprof_stack_window *window, void *to, u32 room,
 		      const struct jfrprof_snapshot *snapshot, struct mm_struct *mm)
 {
 	const u64 *words = (const u64 *)bytes;
 	const u64 first = (pending->registers.gpr[JFRPROF_REG_SP] - pending->address) / sizeof(u64);
 	const u64 count = snapshot && snapshot->has_generated_code ? MAX_SCANNED_WORDS : 1;
-	struct copier copier = { (void *)bytes + pending->nr_bytes, mm };
+	struct copier copier = { to, mm };
 	u64 i;
 
 	copier.tries_left = (room - sizeof(*copier.code)) / sizeof(struct jfrprof_code_line);
 	copy_around(&copier, pending->registers.ip, BYTES_BEFORE_IP, BYTES_AFTER_IP);
 	for (i = first; snapshot && i - first < count && i < pending->nr_bytes / sizeof(u64); i++) {
-		const u64 word = READ_ONCE(words[i]);
+		const u64 word =
+			window ? jfrprof_window_word(window, pending->address + i * sizeof(u64)) :
+				 READ_ONCE(words[i]);
 		const struct jfrprof_region *region = jfrprof_snapshot_find(snapshot, word - 1);
 
 		if (region)

@@ -2,16 +2,15 @@
 #include <asm/irq_regs.h>
 
 #include "arch/x86_64/machine.h"
-#include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
-#include "stack/return_probes.h"
-#include "track/user_memory.h"
+#include "stack/pending.h"
 #include "stack/walk.h"
-#include "track/snapshot.h"
+#include "track/snapshot_report.h"
 #include "track/space.h"
 
 /* A stack as it waits in the CPU's buffers for room in the ring. */
 struct capture {
+	struct jfrprof_buffers *buffers;
 	struct jfrprof_walk walk;
 	unsigned int nr_kernel;
 	enum jfrprof_stack_end end;
@@ -23,16 +22,18 @@ static bool is_pending(enum jfrprof_stack_end end)
 	return end == JFRPROF_STACK_NEEDS_TABLE || end == JFRPROF_STACK_NEEDS_MAPPINGS;
 }
 
-static unsigned int take_kernel_frames(struct jfrprof_cpu *cpu, enum jfrprof_kernel_part part)
+static __always_inline unsigned int take_kernel_frames(struct jfrprof_cpu *cpu,
+						       enum jfrprof_kernel_part part, u64 *frames)
 {
 	if (!part || !jfrprof_session_has(cpu->session, JFRPROF_CONFIG_KERNEL_FRAMES))
 		return 0;
 	if (part == JFRPROF_KERNEL_PART_IRQ_REGS)
-		return jfrprof_kernel_frames_from(get_irq_regs(), cpu->buffers->frames);
-	return jfrprof_kernel_frames_interrupted(cpu->buffers->frames);
+		return jfrprof_kernel_frames_from(get_irq_regs(), frames);
+	return jfrprof_kernel_frames_interrupted(frames);
 }
 
-static enum jfrprof_stack_end take_user_frames(struct jfrprof_cpu *cpu, struct capture *capture)
+static __always_inline enum jfrprof_stack_end take_user_frames(struct jfrprof_cpu *cpu,
+							       struct capture *capture)
 {
 	struct jfrprof_walk *walk = &capture->walk;
 	enum jfrprof_user_mode mode;
@@ -47,8 +48,8 @@ static enum jfrprof_stack_end take_user_frames(struct jfrprof_cpu *cpu, struct c
 		return JFRPROF_STACK_UNREADABLE;
 	capture->leaf_only = mode == JFRPROF_USER_32_BIT;
 	walk->session = cpu->session;
-	walk->cache = &cpu->buffers->cache;
-	walk->frames = cpu->buffers->frames + capture->nr_kernel;
+	walk->cache = &capture->buffers->cache;
+	walk->frames = capture->buffers->frames + capture->nr_kernel;
 	walk->max_frames = cpu->session->max_depth;
 	if (unlikely(capture->leaf_only)) {
 		walk->max_frames = 1;
@@ -60,73 +61,53 @@ static enum jfrprof_stack_end take_user_frames(struct jfrprof_cpu *cpu, struct c
 	return unlikely(capture->leaf_only) && !is_pending(end) ? JFRPROF_STACK_32_BIT : end;
 }
 
-static void take_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind,
-		       struct capture *capture)
+static __always_inline void
+take_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind, struct capture *capture)
 {
 	capture->walk.nr_frames = 0;
 	capture->walk.snapshot = NULL;
 	capture->nr_kernel = 0;
 	capture->end = JFRPROF_STACK_NOT_TAKEN;
 	if (jfrprof_wants_stack(cpu->session, kind->type)) {
-		capture->nr_kernel = take_kernel_frames(cpu, kind->kernel_part);
+		capture->nr_kernel =
+			take_kernel_frames(cpu, kind->kernel_part, capture->buffers->frames);
 		capture->end = take_user_frames(cpu, capture);
 	}
 }
 
-static bool ensure_reported(const struct jfrprof_walk *walk, enum jfrprof_fill fill)
+/* Mappings that are too many for an interrupt follow the event, and a pending walk waits for them. */
+static noinline bool report_mappings(struct capture *capture, u64 skip_below,
+				     enum jfrprof_fill fill)
 {
-	/* MAPPINGS before the event. Pairs with the release in jfrprof_space_report_mappings(). */
+	struct jfrprof_walk *walk = &capture->walk;
+	int err = jfrprof_space_report_few_mappings(walk->session, walk->space, fill);
+
+	if (err != -E2BIG)
+		return !err;
+	if (!jfrprof_snapshot_files_announced(walk->snapshot)) {
+		/* The frames name files that the reader lacks, so it takes the whole walk. */
+		jfrprof_user_registers(current, &walk->registers);
+		walk->nr_frames = 0;
+		walk->skip_below = skip_below;
+		capture->end = JFRPROF_STACK_NEEDS_MAPPINGS;
+	} else if (capture->end == JFRPROF_STACK_NEEDS_TABLE) {
+		capture->end = JFRPROF_STACK_NEEDS_MAPPINGS;
+	}
+	return true;
+}
+
+static __always_inline bool ensure_reported(struct capture *capture, u64 skip_below,
+					    enum jfrprof_fill fill)
+{
+	const struct jfrprof_walk *walk = &capture->walk;
+
+	/* MAPPINGS before the event. Pairs with the release in report_snapshot(). */
 	return !walk->snapshot ||
 	       likely(smp_load_acquire(&walk->space->reported_serial) == walk->snapshot->serial) ||
-	       jfrprof_space_report_mappings(walk->session, walk->space, fill);
+	       report_mappings(capture, skip_below, fill);
 }
 
-/* Reserves @*size bytes and fills in the pending part after them, which it adds to @*size. */
-static noinline void *reserve_with_pending(struct jfrprof_cpu *cpu, const struct capture *capture,
-					   u32 *size, enum jfrprof_fill fill)
-{
-	const struct jfrprof_registers *registers = &capture->walk.registers;
-	const u32 fixed = *size + sizeof(struct jfrprof_pending);
-	struct jfrprof_stack_extent extent = {};
-	struct jfrprof_pending *pending, header;
-	u32 flags = JFRPROF_PENDING_LEAF_ONLY, code_bytes = 0;
-	void *room;
-
-	if (!capture->leaf_only) {
-		extent = jfrprof_stack_extent(current, current->mm, registers->gpr[JFRPROF_REG_SP],
-					      cpu->session->stack_copy_bytes);
-		flags = extent.capped ? JFRPROF_PENDING_BYTES_CAPPED : 0;
-		code_bytes = jfrprof_code_copy_room(cpu->session, capture->walk.snapshot);
-	}
-	room = jfrprof_record_reserve(cpu, fixed + extent.length + code_bytes,
-				      JFRPROF_FILL_STACK_BYTES);
-	if (!room) {
-		flags |= extent.length ? JFRPROF_PENDING_BYTES_DROPPED : 0;
-		extent.length = 0;
-		code_bytes = 0;
-		room = jfrprof_record_reserve(cpu, fixed, fill);
-		if (!room)
-			return NULL;
-	}
-	pending = room + *size;
-	extent.length = jfrprof_copy_from_current(pending->bytes, extent.start, extent.length);
-	jfrprof_restore_probed_copy(current, (u64 *)pending->bytes, extent.start, extent.length);
-	header = (struct jfrprof_pending){
-		.registers = *registers,
-		.skip_below = capture->walk.skip_below,
-		.address = extent.start,
-		.nr_bytes = extent.length,
-		.flags = flags | (code_bytes ? JFRPROF_PENDING_HAS_CODE : 0),
-	};
-	*pending = header;
-	if (code_bytes)
-		code_bytes = jfrprof_copy_code(&header, pending->bytes, code_bytes,
-					       capture->walk.snapshot, NULL);
-	*size = fixed + extent.length + code_bytes;
-	return room;
-}
-
-static void count_stack(struct jfrprof_cpu *cpu, enum jfrprof_stack_end end)
+static __always_inline void count_stack(struct jfrprof_cpu *cpu, enum jfrprof_stack_end end)
 {
 	if (likely(end == JFRPROF_STACK_COMPLETE))
 		cpu->counters[JFRPROF_COUNT_STACKS_COMPLETE]++;
@@ -138,9 +119,20 @@ static void count_stack(struct jfrprof_cpu *cpu, enum jfrprof_stack_end end)
 		cpu->counters[JFRPROF_COUNT_STACKS_TRUNCATED]++;
 }
 
+/* A sample has two words of them, for which memcpy() costs three times as much. */
+static __always_inline void copy_own_fields(void *to, const void *record, u32 size)
+{
+	u32 at;
+
+	for (at = sizeof(struct jfrprof_event); at < size; at += sizeof(u64))
+		*(u64 *)(to + at) = *(const u64 *)(record + at);
+}
+
 /* Returns the record's time, or 0 if there was no room. */
-static u64 write_with_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind,
-			    const void *record, u64 skip_below)
+static __always_inline u64 write_with_stack(struct jfrprof_cpu *cpu,
+					    struct jfrprof_buffers *buffers,
+					    const struct jfrprof_event_kind *kind,
+					    const void *record, u64 skip_below)
 {
 	/* Definitions may use the room kept for them, unless an emitter could cause them at will. */
 	enum jfrprof_fill definitions =
@@ -152,26 +144,30 @@ static u64 write_with_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_
 	u64 time;
 
 	/* A flood must be cheap to refuse, so look for room before the walk. */
-	if (!jfrprof_record_reserve(cpu, kind->size + sizeof(*stack), kind->fill) ||
-	    !jfrprof_thread_announce(cpu->session, cpu->running, current, definitions))
+	if (unlikely(!jfrprof_record_surely_has_room(cpu, kind->fill)) &&
+	    !jfrprof_record_has_room(cpu, kind->size + sizeof(*stack), kind->fill))
 		return 0;
+	if (!jfrprof_thread_announce(cpu->session, cpu->running, current, definitions))
+		return 0;
+	capture.buffers = buffers;
 	capture.walk.skip_below = skip_below;
 	take_stack(cpu, kind, &capture);
-	if (!ensure_reported(&capture.walk, definitions))
+	if (!ensure_reported(&capture, skip_below, definitions))
 		return 0;
 
 	frame_bytes = (capture.nr_kernel + capture.walk.nr_frames) * sizeof(u64);
 	size = kind->size + sizeof(*stack) + frame_bytes;
 	event = unlikely(is_pending(capture.end)) ?
-			reserve_with_pending(cpu, &capture, &size, kind->fill) :
+			jfrprof_reserve_with_pending(cpu, buffers->window, &capture.walk,
+						     capture.leaf_only, &size, kind->fill) :
 			jfrprof_record_reserve(cpu, size, kind->fill);
 	if (!event)
 		return 0;
-	memcpy(event, record, kind->size);
+	copy_own_fields(event, record, kind->size);
 	event->thread_id = cpu->running->identity.thread_id;
 	stack = (void *)event + kind->size;
 	*stack = (struct jfrprof_stack){ capture.nr_kernel, capture.walk.nr_frames, capture.end };
-	memcpy(stack->frames, cpu->buffers->frames, frame_bytes);
+	memcpy(stack->frames, buffers->frames, frame_bytes);
 	time = jfrprof_record_commit(cpu, kind->type, kind->size, size);
 	count_stack(cpu, capture.end);
 	if (unlikely(is_pending(capture.end)))
@@ -179,17 +175,33 @@ static u64 write_with_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_
 	return time;
 }
 
+/* CPUs wait here for at most one event of each other CPU that has no buffers of its own. */
+static noinline u64 write_with_shared_buffers(struct jfrprof_cpu *cpu,
+					      const struct jfrprof_event_kind *kind,
+					      const void *record, u64 skip_below)
+{
+	struct jfrprof_shared *shared = &cpu->session->shared;
+	u64 time;
+
+	raw_spin_lock(&shared->walk_lock);
+	time = write_with_stack(cpu, shared->buffers, kind, record, skip_below);
+	raw_spin_unlock(&shared->walk_lock);
+	return time;
+}
+
 bool jfrprof_event_write(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind,
 			 const void *record, u64 skip_below, u64 weight, u64 *now)
 {
-	u64 time = write_with_stack(cpu, kind, record, skip_below), cost;
+	u64 time, cost;
 
+	if (likely(cpu->buffers))
+		time = write_with_stack(cpu, cpu->buffers, kind, record, skip_below);
+	else
+		time = write_with_shared_buffers(cpu, kind, record, skip_below);
 	if (unlikely(!time))
 		jfrprof_record_lost(cpu, kind->lost, weight);
 	cost = (time ?: ktime_get_ns()) - *now;
 	*now += cost;
-	cpu->counters[JFRPROF_COUNT_BUSY_NS] += cost;
-	if (unlikely(cost > cpu->longest_event_ns))
-		WRITE_ONCE(cpu->longest_event_ns, cost);
+	jfrprof_record_cost(cpu, cost);
 	return time;
 }

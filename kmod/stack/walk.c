@@ -247,7 +247,8 @@ enum jfrprof_stack_end jfrprof_walk_user_stack(struct jfrprof_walk *walk)
 		end = JFRPROF_STACK_NEEDS_MAPPINGS;
 	/* The frames so far were checked against the live mappings, so they stand. */
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS) && walk->locked &&
-	    jfrprof_snapshot_rebuild_atomic(walk->session, walk->space->mm, &walk->space->snapshot))
+	    jfrprof_snapshot_rebuild_atomic(walk->session, walk->space->mm, walk->space->account,
+					    &walk->space->snapshot))
 		end = walk_with_snapshot(walk);
 	if (unlikely(end == JFRPROF_STACK_NEEDS_TABLE) && walk->locked)
 		jfrprof_snapshot_hold_for_walk(walk->session, walk->snapshot,

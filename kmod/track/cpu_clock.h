@@ -17,6 +17,7 @@ struct jfrprof_clock {
 	u64 period; /* 0 until started */
 	u64 period_start;
 	u64 due;
+	u64 exact_period; /* as period, or U64_MAX if the start was only an estimate */
 };
 
 /* A xorshift generator: the point only has to be unrelated to the program. @seed is never 0. */
@@ -32,8 +33,29 @@ static inline void jfrprof_clock_start(struct jfrprof_clock *clock, u64 period, 
 				       u64 *seed)
 {
 	clock->period = period;
+	clock->exact_period = period;
 	clock->period_start = cpu_time;
 	jfrprof_clock_draw(clock, seed);
+}
+
+static inline void jfrprof_clock_stop(struct jfrprof_clock *clock)
+{
+	clock->period = 0;
+	clock->exact_period = 0;
+}
+
+/*
+ * Starts the clock unless it runs with @period. An estimate of @cpu_time can be up to a second too
+ * high, and no sample would fall due in that second, so the first exact time starts it again.
+ */
+static __always_inline void jfrprof_clock_follow(struct jfrprof_clock *clock, u64 period,
+						 u64 cpu_time, bool exact, u64 *seed)
+{
+	if (likely((exact ? clock->exact_period : clock->period) == period))
+		return;
+	jfrprof_clock_start(clock, period, cpu_time, seed);
+	if (!exact)
+		clock->exact_period = U64_MAX;
 }
 
 /* Returns how many samples have fallen due by @cpu_time, and moves past them. */

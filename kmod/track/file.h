@@ -22,6 +22,7 @@ struct jfrprof_file {
 	struct jfrprof_moved_text
 		moved; /* each text that was moved out of a file has its own entry */
 
+	atomic_long_t *account;		   /* set once, by the first snapshot that has the file */
 	struct jfrprof_table __rcu *table; /* changed under reclaim_mutex */
 
 	/* Under the session's lock. */

@@ -5,6 +5,7 @@
 
 #include "core/compat.h"
 #include "core/request.h"
+#include "track/mapping_budget.h"
 #include "track/moved_text.h"
 #include "track/snapshot.h"
 
@@ -14,8 +15,6 @@
 #define NR_SPARE_SNAPSHOTS 8
 
 #define MAX_REGIONS 4096
-/* Targets decide how many snapshots and files there are, but the recorder's cgroup pays for them. */
-#define MAX_MAPPING_BYTES SZ_64M
 
 enum code_kind {
 	CODE_NONE,
@@ -174,17 +173,27 @@ static size_t snapshot_size(unsigned int capacity)
 	return sizeof(struct jfrprof_snapshot) + capacity * sizeof(struct jfrprof_region);
 }
 
+/* Files come only with snapshots, so this bounds them too. @account is NULL for a spare. */
+static bool within_budget(struct jfrprof_session *session, const atomic_long_t *account,
+			  unsigned int capacity)
+{
+	return jfrprof_snapshot_fits_budget(
+		atomic_long_read(&session->memory.usage.bytes[JFRPROF_MEMORY_MAPPINGS]),
+		account ? atomic_long_read(account) : 0, snapshot_size(capacity));
+}
+
+static void charge_snapshot(struct jfrprof_snapshot *snapshot, atomic_long_t *account)
+{
+	snapshot->account = account;
+	atomic_long_add(snapshot_size(snapshot->capacity), account);
+}
+
 static struct jfrprof_snapshot *alloc_snapshot(struct jfrprof_session *session,
 					       unsigned int capacity)
 {
-	struct jfrprof_memory *memory = &session->memory;
-	struct jfrprof_snapshot *snapshot;
+	struct jfrprof_snapshot *snapshot = jfrprof_alloc(&session->memory, JFRPROF_MEMORY_MAPPINGS,
+							  snapshot_size(capacity), GFP_KERNEL);
 
-	/* Files come only with snapshots, so this bounds them too. */
-	if (atomic_long_read(&memory->usage.bytes[JFRPROF_MEMORY_MAPPINGS]) > MAX_MAPPING_BYTES)
-		return NULL;
-	snapshot =
-		jfrprof_alloc(memory, JFRPROF_MEMORY_MAPPINGS, snapshot_size(capacity), GFP_KERNEL);
 	if (snapshot)
 		snapshot->capacity = capacity;
 	return snapshot;
@@ -197,6 +206,8 @@ static void free_snapshot(struct jfrprof_session *session, struct jfrprof_snapsh
 	for (i = 0; i < snapshot->nr_regions; i++)
 		if (snapshot->regions[i].file)
 			jfrprof_file_put(session, snapshot->regions[i].file);
+	if (snapshot->account)
+		atomic_long_sub(snapshot_size(snapshot->capacity), snapshot->account);
 	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, snapshot,
 		     snapshot_size(snapshot->capacity));
 }
@@ -301,6 +312,9 @@ static int fill_snapshot(struct jfrprof_session *session, struct jfrprof_snapsho
 		if (IS_ERR(file))
 			return PTR_ERR(file);
 		snapshot->has_generated_code |= !file;
+		if (file && !READ_ONCE(file->account) &&
+		    !cmpxchg(&file->account, NULL, snapshot->account))
+			atomic_long_add(sizeof(*file), snapshot->account);
 		snapshot->regions[snapshot->nr_regions++] =
 			(struct jfrprof_region){ vma->vm_start, vma->vm_end,
 						 kind == CODE_FILE ? file_offset(vma) : 0, file };
@@ -340,13 +354,13 @@ static struct jfrprof_snapshot *take_spare(struct jfrprof_session *session)
 }
 
 bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct mm_struct *mm,
-				     struct jfrprof_snapshot __rcu **slot)
+				     atomic_long_t *account, struct jfrprof_snapshot __rcu **slot)
 {
 	struct jfrprof_snapshot *snapshot;
 	struct code_count count;
 	int err;
 
-	if (mm->map_count > ATOMIC_MAX_VMAS)
+	if (mm->map_count > ATOMIC_MAX_VMAS || !within_budget(session, account, ATOMIC_MAX_REGIONS))
 		return false;
 	count = count_code(mm);
 	if (count.files + count.anonymous > ATOMIC_MAX_REGIONS)
@@ -354,6 +368,7 @@ bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct mm_
 	snapshot = take_spare(session);
 	if (!snapshot)
 		return false;
+	charge_snapshot(snapshot, account);
 	err = fill_snapshot(session, snapshot, mm, count.anonymous, NULL);
 	install_or_retire(session, slot, snapshot, err);
 	return !err;
@@ -364,7 +379,7 @@ bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct mm_
  * allocating, which could keep the target waiting on reclaim.
  */
 static int rebuild_live(struct jfrprof_session *session, struct mm_struct *mm,
-			struct jfrprof_snapshot __rcu **slot)
+			atomic_long_t *account, struct jfrprof_snapshot __rcu **slot)
 {
 	const unsigned int limit = max_regions(session);
 	struct jfrprof_snapshot *snapshot;
@@ -380,9 +395,11 @@ static int rebuild_live(struct jfrprof_session *session, struct mm_struct *mm,
 
 	/* With some slack for what is mapped meanwhile. */
 	capacity = min(count.files + count.anonymous + 8, limit);
-	snapshot = alloc_snapshot(session, capacity);
+	snapshot = within_budget(session, account, capacity) ? alloc_snapshot(session, capacity) :
+							       NULL;
 	if (!snapshot)
 		return -ENOMEM;
+	charge_snapshot(snapshot, account);
 	err = jfrprof_files_alloc_spares(session, &spares, min(count.files + 8, limit));
 	if (!err && !mmap_read_trylock(mm))
 		err = -EBUSY;
@@ -405,13 +422,13 @@ out_free_spares:
 }
 
 int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *mm,
-			     struct jfrprof_snapshot __rcu **slot)
+			     atomic_long_t *account, struct jfrprof_snapshot __rcu **slot)
 {
 	int err;
 
 	if (!mmget_not_zero(mm))
 		return -ESRCH;
-	err = rebuild_live(session, mm, slot);
+	err = rebuild_live(session, mm, account, slot);
 	/* If the process has exited meanwhile, tearing it down is not our worker's job. */
 	mmput_async(mm);
 	return err;
@@ -419,7 +436,8 @@ int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *
 
 void jfrprof_spares_refill(struct jfrprof_session *session)
 {
-	while (READ_ONCE(session->snapshots.nr_spares) < NR_SPARE_SNAPSHOTS) {
+	while (READ_ONCE(session->snapshots.nr_spares) < NR_SPARE_SNAPSHOTS &&
+	       within_budget(session, NULL, ATOMIC_MAX_REGIONS)) {
 		struct jfrprof_snapshot *snapshot = alloc_snapshot(session, ATOMIC_MAX_REGIONS);
 
 		if (!snapshot)

@@ -3,6 +3,7 @@
 #ifndef JFRPROF_KMOD_TRACK_SNAPSHOT_H
 #define JFRPROF_KMOD_TRACK_SNAPSHOT_H
 
+#include <linux/cred.h>
 #include <linux/mm_types.h>
 
 #include "track/file.h"
@@ -20,7 +21,9 @@ struct jfrprof_snapshot {
 	unsigned long exec_pages; /* the mm's count when this was built */
 	bool partial;		  /* some mappings are left out */
 	bool has_generated_code;
-	unsigned int references; /* under the session's lock */
+	unsigned int references;   /* under the session's lock */
+	unsigned int nr_announced; /* regions whose files the reader has; written under the lock */
+	atomic_long_t *account;	   /* NULL for a spare */
 	struct llist_node dead;
 	struct list_head spare;
 	struct jfrprof_region regions[]; /* by rising address */
@@ -41,20 +44,28 @@ bool jfrprof_region_matches(const struct jfrprof_session *session,
 bool jfrprof_snapshot_is_current(const struct jfrprof_session *session,
 				 const struct jfrprof_snapshot *snapshot, bool locked);
 
+/* Who pays for the snapshots of @task's address space. */
+static inline atomic_long_t *jfrprof_snapshot_account(struct jfrprof_session *session,
+						      const struct task_struct *task)
+{
+	return &session->snapshots
+			.accounts[hash_32(__kuid_val(task_uid(task)), JFRPROF_ACCOUNT_BITS)];
+}
+
 /* Replaces the snapshot in a space's @slot with @snapshot, or with none. Context: the session's lock. */
 void jfrprof_snapshot_install(struct jfrprof_session *session, struct jfrprof_snapshot __rcu **slot,
 			      struct jfrprof_snapshot *snapshot);
 
 /*
  * Builds a snapshot of @mm from the spares and installs it in @slot. Returns false if the spares
- * have run out, or @mm has too many mappings for an interrupt.
+ * or @account's share have run out, or @mm has too many mappings for an interrupt.
  * Context: interrupts off, holding @mm's mmap lock.
  */
 bool jfrprof_snapshot_rebuild_atomic(struct jfrprof_session *session, struct mm_struct *mm,
-				     struct jfrprof_snapshot __rcu **slot);
+				     atomic_long_t *account, struct jfrprof_snapshot __rcu **slot);
 /* Fails with EBUSY (the mmap lock), ESRCH or ENOMEM. Context: may sleep. */
 int jfrprof_snapshot_rebuild(struct jfrprof_session *session, struct mm_struct *mm,
-			     struct jfrprof_snapshot __rcu **slot);
+			     atomic_long_t *account, struct jfrprof_snapshot __rcu **slot);
 
 /* Context: these may sleep. */
 void jfrprof_spares_refill(struct jfrprof_session *session);

@@ -22,12 +22,17 @@ void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space
 	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, spare, sizeof(*spare));
 }
 
+static struct hlist_head *bucket_of(struct jfrprof_session *session, const struct mm_struct *mm)
+{
+	return &session->spaces.by_mm[jfrprof_bucket(mm, session->nr_buckets)];
+}
+
 struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
 					 const struct mm_struct *mm)
 {
 	struct jfrprof_space *space;
 
-	hash_for_each_possible_rcu(session->spaces.by_mm, space, hash, (unsigned long)mm)
+	hlist_for_each_entry_rcu(space, bucket_of(session, mm), hash)
 		if (space->mm == mm)
 			return space;
 	return NULL;
@@ -47,10 +52,11 @@ struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct 
 		space->mm = task->mm;
 		space->id = ++session->spaces.last_id;
 		space->owner = task->tgid;
+		space->account = jfrprof_snapshot_account(session, task);
 		if (parent)
 			jfrprof_snapshot_install(session, &space->snapshot,
 						 jfrprof_snapshot_of(parent));
-		hash_add_rcu(session->spaces.by_mm, &space->hash, (unsigned long)space->mm);
+		hlist_add_head_rcu(&space->hash, bucket_of(session, space->mm));
 		atomic_or(jfrprof_listener_traits(space->mm), &space->library_traits);
 	}
 	space->references++;
@@ -75,28 +81,6 @@ void jfrprof_space_put_at_exec(struct jfrprof_session *session, struct jfrprof_s
 	jfrprof_space_put(session, space);
 }
 
-bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
-				   enum jfrprof_fill fill)
-{
-	const struct jfrprof_snapshot *snapshot;
-	bool reported = true;
-
-	raw_spin_lock(&session->lock);
-	snapshot = jfrprof_snapshot_of(space);
-	if (snapshot && snapshot->serial != space->reported_serial) {
-		reported = jfrprof_snapshot_write(session, space->id, snapshot, fill);
-		if (reported) {
-			jfrprof_space_mark_known(space);
-			/* Pairs with the acquire in ensure_reported(). */
-			smp_store_release(&space->reported_serial, snapshot->serial);
-			/* The reader may be waiting for these mappings, to finish a pending stack. */
-			jfrprof_request(session, JFRPROF_REQUEST_WAKE);
-		}
-	}
-	raw_spin_unlock(&session->lock);
-	return reported;
-}
-
 void jfrprof_spaces_notify_libraries(struct jfrprof_session *session)
 {
 	struct jfrprof_space *space;
@@ -104,7 +88,7 @@ void jfrprof_spaces_notify_libraries(struct jfrprof_session *session)
 
 	jfrprof_settings_changed();
 	rcu_read_lock();
-	hash_for_each_rcu(session->spaces.by_mm, bucket, space, hash) {
+	jfrprof_for_each_space(session, bucket, space) {
 		struct jfrprof_listener *listener = jfrprof_listener_find(space->mm);
 
 		if (listener)
@@ -113,42 +97,107 @@ void jfrprof_spaces_notify_libraries(struct jfrprof_session *session)
 	rcu_read_unlock();
 }
 
-void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space)
+/* Context: the session's lock. */
+static void hand_to_worker(struct jfrprof_session *session, struct jfrprof_space *space)
 {
-	raw_spin_lock(&session->lock);
 	if (!space->stale && space->references) {
 		space->stale = true;
 		space->references++;
 		list_add_tail(&space->link, &session->spaces.stale);
 		jfrprof_request(session, JFRPROF_REQUEST_REFRESH);
 	}
+}
+
+/* Fails as jfrprof_snapshot_write() does, or with E2BIG. Context: interrupts off. */
+static int report_snapshot(struct jfrprof_session *session, struct jfrprof_space *space,
+			   unsigned int max_regions, enum jfrprof_fill fill)
+{
+	struct jfrprof_snapshot *snapshot;
+	int err = 0;
+
+	raw_spin_lock(&session->lock);
+	snapshot = jfrprof_snapshot_of(space);
+	if (!snapshot || snapshot->serial == space->reported_serial)
+		goto out_unlock;
+	if (snapshot->nr_regions > max_regions) {
+		hand_to_worker(session, space);
+		err = -E2BIG;
+		goto out_unlock;
+	}
+	err = jfrprof_snapshot_write(session, space->id, snapshot, fill);
+	if (err)
+		goto out_unlock;
+	jfrprof_space_mark_known(space);
+	/* Pairs with the acquire in ensure_reported(). */
+	smp_store_release(&space->reported_serial, snapshot->serial);
+	/* The reader may be waiting for these mappings, to finish a pending stack. */
+	jfrprof_request(session, JFRPROF_REQUEST_WAKE);
+out_unlock:
+	raw_spin_unlock(&session->lock);
+	return err;
+}
+
+int jfrprof_space_report_few_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
+				      enum jfrprof_fill fill)
+{
+	return report_snapshot(session, space, JFRPROF_REPORT_BATCH, fill);
+}
+
+int jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
+				  enum jfrprof_fill fill)
+{
+	u64 start;
+	int err;
+
+	do {
+		cond_resched();
+		local_irq_disable();
+		start = ktime_get_ns();
+		err = report_snapshot(session, space, UINT_MAX, fill);
+		jfrprof_record_cost(this_cpu_ptr(session->cpus), ktime_get_ns() - start);
+		local_irq_enable();
+	} while (err == -EAGAIN);
+	return err;
+}
+
+void jfrprof_space_mark_stale(struct jfrprof_session *session, struct jfrprof_space *space)
+{
+	raw_spin_lock(&session->lock);
+	space->missed = true;
+	hand_to_worker(session, space);
 	raw_spin_unlock(&session->lock);
 }
 
-/* Returns false if it is too soon, or the mmap lock is busy. */
-static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space *space)
+/* Fails with EBUSY if it is too soon, or the mmap lock is busy. */
+static int rebuild_snapshot(struct jfrprof_session *session, struct jfrprof_space *space)
 {
 	u64 start = ktime_get_ns(), end;
 	int err;
 
 	if (start < space->next_refresh_ns)
-		return false;
-	err = jfrprof_snapshot_rebuild(session, space->mm, &space->snapshot);
+		return -EBUSY;
+	err = jfrprof_snapshot_rebuild(session, space->mm, space->account, &space->snapshot);
 	if (err == -EBUSY)
-		return false;
+		return err;
 	end = ktime_get_ns();
 	/* The bound is for when the worker was preempted and the time says nothing. */
 	space->next_refresh_ns =
 		end + min_t(u64, (end - start) * REFRESH_REST_FACTOR, NSEC_PER_SEC / 4);
+	return err;
+}
+
+/* Returns false if it must be tried again. */
+static bool refresh_space(struct jfrprof_session *session, struct jfrprof_space *space, bool missed)
+{
+	int err = missed ? rebuild_snapshot(session, space) : 0;
+
 	if (!err) {
-		local_irq_disable();
-		/* Emitters can cause these at will. Without room, the next event reports it. */
+		/* Emitters can cause these at will. Without room, the next event tries again. */
 		jfrprof_space_report_mappings(session, space, JFRPROF_FILL_EMITTED);
-		local_irq_enable();
 		/* Stacks wait for these mappings, and the files stay held until they are walked. */
 		jfrprof_request(session, JFRPROF_REQUEST_WAKE);
 	}
-	return true;
+	return err != -EBUSY;
 }
 
 bool jfrprof_spaces_refresh(struct jfrprof_session *session)
@@ -162,18 +211,21 @@ bool jfrprof_spaces_refresh(struct jfrprof_session *session)
 	raw_spin_unlock_irq(&session->lock);
 
 	list_for_each_entry_safe(space, next, &stale, link) {
-		bool refreshed;
+		bool missed, refreshed;
 
 		/* A miss from here on may be newer than the snapshot, and asks again. */
 		raw_spin_lock_irq(&session->lock);
 		list_del(&space->link);
 		space->stale = false;
+		missed = space->missed;
+		space->missed = false;
 		raw_spin_unlock_irq(&session->lock);
 
-		refreshed = refresh_space(session, space);
+		refreshed = refresh_space(session, space, missed);
 		done &= refreshed;
 
 		raw_spin_lock_irq(&session->lock);
+		space->missed |= !refreshed;
 		if (refreshed || space->stale) {
 			jfrprof_space_put(session, space);
 		} else {
@@ -290,8 +342,9 @@ void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpu
 	}
 }
 
-void jfrprof_spaces_init(struct jfrprof_session *session)
+void jfrprof_spaces_init(struct jfrprof_session *session, struct hlist_head *buckets)
 {
+	session->spaces.by_mm = buckets;
 	INIT_LIST_HEAD(&session->spaces.stale);
 	INIT_LIST_HEAD(&session->spaces.ending);
 }
@@ -301,7 +354,8 @@ void jfrprof_spaces_destroy(struct jfrprof_session *session)
 	struct jfrprof_space *space;
 	int bucket;
 
-	hash_for_each(session->spaces.by_mm, bucket, space, hash)
-		list_add(&space->link, &session->spaces.ending);
+	for (bucket = 0; bucket < session->nr_buckets; bucket++)
+		hlist_for_each_entry(space, &session->spaces.by_mm[bucket], hash)
+			list_add(&space->link, &session->spaces.ending);
 	jfrprof_spaces_free(session, &session->spaces.ending);
 }

@@ -3,6 +3,7 @@
 #ifndef JFRPROF_KMOD_TRACK_SPACE_H
 #define JFRPROF_KMOD_TRACK_SPACE_H
 
+#include "core/buckets.h"
 #include "core/ring.h"
 #include "core/state.h"
 #include "core/thinning.h"
@@ -14,6 +15,7 @@ struct jfrprof_space {
 	struct jfrprof_snapshot __rcu *snapshot; /* holds a reference; NULL until first needed */
 	u64 reported_serial;			 /* of the snapshot that the reader has */
 	u64 id;
+	atomic_long_t *account; /* of the user that it began with; pays for its snapshots */
 
 	/* Under the session's lock. */
 	struct hlist_node hash;
@@ -22,6 +24,7 @@ struct jfrprof_space {
 	pid_t owner;
 	u32 end_flags;
 	bool stale;
+	bool missed; /* a walk has found the snapshot wanting */
 
 	bool known;	 /* some record has named it */
 	bool has_blocks; /* an ALLOC record was written */
@@ -55,9 +58,9 @@ static inline struct jfrprof_snapshot *jfrprof_snapshot_of(const struct jfrprof_
 	return rcu_dereference_sched(space->snapshot);
 }
 
-/* Context: reclaim_mutex, which keeps every space from being freed. */
+/* Context: RCU, or reclaim_mutex, which keeps every space from being freed. */
 #define jfrprof_for_each_space(session, bucket, space) \
-	hash_for_each_rcu((session)->spaces.by_mm, bucket, space, hash)
+	jfrprof_for_each_in_table(session, (session)->spaces.by_mm, bucket, space)
 
 /* A record has named the space, so the reader must be told of its end. */
 static inline void jfrprof_space_mark_known(struct jfrprof_space *space)
@@ -92,11 +95,14 @@ void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *sp
 void jfrprof_space_put_at_exec(struct jfrprof_session *session, struct jfrprof_space *space);
 
 /*
- * Makes sure that the reader has the space's newest snapshot and its files; false if there is no
- * room. Context: interrupts off.
+ * Makes sure that the reader has the space's newest snapshot and its files. Fails with ENOSPC, or
+ * with E2BIG if that is too much for an interrupt: the worker then does it. Context: interrupts off.
  */
-bool jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
-				   enum jfrprof_fill fill);
+int jfrprof_space_report_few_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
+				      enum jfrprof_fill fill);
+/* The same for a snapshot of any size. Fails with ENOSPC. Context: may sleep. */
+int jfrprof_space_report_mappings(struct jfrprof_session *session, struct jfrprof_space *space,
+				  enum jfrprof_fill fill);
 
 /* Makes the libraries in the session's processes, and in no others, ask again. Context: a task. */
 void jfrprof_spaces_notify_libraries(struct jfrprof_session *session);
@@ -117,7 +123,8 @@ bool jfrprof_spaces_report_gaps(struct jfrprof_session *session);
 bool jfrprof_spaces_unpublish(struct jfrprof_session *session, struct list_head *unpublished);
 
 void jfrprof_spaces_free(struct jfrprof_session *session, struct list_head *unpublished);
-void jfrprof_spaces_init(struct jfrprof_session *session);
+/* @buckets has session->nr_buckets empty entries, and lasts as long as the session. */
+void jfrprof_spaces_init(struct jfrprof_session *session, struct hlist_head *buckets);
 void jfrprof_spaces_destroy(struct jfrprof_session *session);
 
 #endif

@@ -77,7 +77,7 @@ static bool publish(struct jfrprof_session *session, struct jfrprof_thread *thre
 		if (task->mm && !(task->flags & PF_KTHREAD))
 			bind_space(thread, jfrprof_space_get(session, task, spare, parent_space));
 		atomic_inc(&session->threads.nr_live);
-		hash_add_rcu(session->threads.by_task, &thread->hash, (unsigned long)task);
+		hlist_add_head_rcu(&thread->hash, jfrprof_thread_bucket(session, task));
 	}
 	raw_spin_unlock_irqrestore(&session->lock, flags);
 	task_unlock(task);
@@ -328,6 +328,8 @@ void jfrprof_threads_destroy(struct jfrprof_session *session)
 	struct hlist_node *next;
 	int bucket;
 
-	hash_for_each_safe(session->threads.by_task, bucket, next, thread, hash)
-		jfrprof_free(&session->memory, JFRPROF_MEMORY_THREADS, thread, sizeof(*thread));
+	for (bucket = 0; bucket < session->nr_buckets; bucket++)
+		hlist_for_each_entry_safe(thread, next, &session->threads_by_task[bucket], hash)
+			jfrprof_free(&session->memory, JFRPROF_MEMORY_THREADS, thread,
+				     sizeof(*thread));
 }

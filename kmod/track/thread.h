@@ -4,9 +4,9 @@
 #define JFRPROF_KMOD_TRACK_THREAD_H
 
 #include <linux/cred.h>
-#include <linux/hash.h>
 #include <linux/sched.h>
 
+#include "core/buckets.h"
 #include "core/ring.h"
 #include "core/state.h"
 #include "track/cpu_clock.h"
@@ -75,13 +75,19 @@ struct jfrprof_thread_origin {
 	struct jfrprof_space *parent_space; /* lends its snapshot; may be NULL */
 };
 
+static inline struct hlist_head *jfrprof_thread_bucket(struct jfrprof_session *session,
+						       const struct task_struct *task)
+{
+	return &session->threads_by_task[jfrprof_bucket(task, session->nr_buckets)];
+}
+
 /* Context: RCU, or interrupts off. */
 static inline struct jfrprof_thread *jfrprof_thread_find(struct jfrprof_session *session,
 							 const struct task_struct *task)
 {
 	struct jfrprof_thread *thread;
 
-	hash_for_each_possible_rcu(session->threads.by_task, thread, hash, (unsigned long)task)
+	hlist_for_each_entry_rcu(thread, jfrprof_thread_bucket(session, task), hash)
 		if (READ_ONCE(thread->task) == task)
 			return thread;
 	return NULL;
@@ -89,7 +95,7 @@ static inline struct jfrprof_thread *jfrprof_thread_find(struct jfrprof_session 
 
 /* Context: reclaim_mutex, which keeps every thread in the table. */
 #define jfrprof_for_each_thread(session, bucket, thread) \
-	hash_for_each_rcu((session)->threads.by_task, bucket, thread, hash)
+	jfrprof_for_each_in_table(session, (session)->threads_by_task, bucket, thread)
 
 static inline unsigned int jfrprof_nr_live_threads(const struct jfrprof_session *session)
 {
@@ -116,11 +122,10 @@ static inline bool jfrprof_thread_recorded(const struct jfrprof_thread *thread)
 /* Names are padded with NULs, and compared at every event: two words are cheaper than memcmp(). */
 static inline bool jfrprof_same_name(const char *a, const char *b)
 {
-	u64 x[2], y[2];
+	typedef u64 __aligned(1) word;
+	const word *x = (const word *)a, *y = (const word *)b;
 
-	static_assert(sizeof(x) == JFRPROF_COMM_SIZE && sizeof(x) <= TASK_COMM_LEN);
-	__builtin_memcpy(x, a, sizeof(x));
-	__builtin_memcpy(y, b, sizeof(y));
+	static_assert(2 * sizeof(word) == JFRPROF_COMM_SIZE && JFRPROF_COMM_SIZE <= TASK_COMM_LEN);
 	return x[0] == y[0] && x[1] == y[1];
 }
 

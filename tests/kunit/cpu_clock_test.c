@@ -21,6 +21,27 @@ static void each_period_has_exactly_one_sample(struct kunit *test)
 	}
 }
 
+static void a_start_that_was_estimated_too_high_costs_no_samples(struct kunit *test)
+{
+	struct jfrprof_clock clock = {};
+	u64 seed = SEED;
+
+	jfrprof_clock_follow(&clock, PERIOD, 1000 * PERIOD, false, &seed);
+	jfrprof_clock_follow(&clock, PERIOD, 0, true, &seed);
+	KUNIT_EXPECT_EQ(test, jfrprof_clock_advance(&clock, 50 * PERIOD - 1, &seed), 50);
+}
+
+static void a_running_clock_is_not_started_again(struct kunit *test)
+{
+	struct jfrprof_clock clock = {};
+	u64 seed = SEED;
+
+	jfrprof_clock_follow(&clock, PERIOD, 0, true, &seed);
+	jfrprof_clock_follow(&clock, PERIOD, 10 * PERIOD, false, &seed);
+	jfrprof_clock_follow(&clock, PERIOD, 20 * PERIOD, true, &seed);
+	KUNIT_EXPECT_EQ(test, jfrprof_clock_advance(&clock, 50 * PERIOD - 1, &seed), 50);
+}
+
 static void late_samples_add_up_to_the_cpu_time(struct kunit *test)
 {
 	u64 seed = SEED, now = 0, total = 0, step;
@@ -81,6 +102,8 @@ static void all_sessions_together_take_under_a_third_of_a_cpu(struct kunit *test
 
 static struct kunit_case clock_cases[] = {
 	KUNIT_CASE(each_period_has_exactly_one_sample),
+	KUNIT_CASE(a_start_that_was_estimated_too_high_costs_no_samples),
+	KUNIT_CASE(a_running_clock_is_not_started_again),
 	KUNIT_CASE(late_samples_add_up_to_the_cpu_time),
 	KUNIT_CASE(threads_shorter_than_a_period_get_their_share),
 	KUNIT_CASE(samples_fall_evenly_over_a_period),

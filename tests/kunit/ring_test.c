@@ -2,6 +2,7 @@
 #include <kunit/test.h>
 
 /* Built in again, since the module exports nothing. */
+#include "core/node_pages.c"
 #include "core/ring.c"
 
 #define RING_SIZE PAGE_SIZE
@@ -9,7 +10,7 @@
 static int make_ring(struct kunit *test)
 {
 	test->priv = kunit_kzalloc(test, sizeof(struct jfrprof_ring), GFP_KERNEL);
-	return test->priv ? jfrprof_ring_init(test->priv, RING_SIZE) : -ENOMEM;
+	return test->priv ? jfrprof_ring_init(test->priv, RING_SIZE, NUMA_NO_NODE) : -ENOMEM;
 }
 
 static void free_ring(struct kunit *test)
@@ -44,6 +45,20 @@ static unsigned int fill_up(struct jfrprof_ring *ring, enum jfrprof_fill fill)
 static const struct jfrprof_record *record_at(const struct jfrprof_ring *ring, u32 offset)
 {
 	return (const void *)(ring->data + offset);
+}
+
+static void a_ring_lies_on_the_node_that_was_asked_for(struct kunit *test)
+{
+	struct jfrprof_ring ring;
+	int node, at;
+
+	for_each_node_state(node, N_MEMORY)
+	{
+		KUNIT_ASSERT_EQ(test, jfrprof_ring_init(&ring, 16 * PAGE_SIZE, node), 0);
+		for (at = 0; at < ring.size; at += PAGE_SIZE)
+			KUNIT_EXPECT_EQ(test, page_to_nid(vmalloc_to_page(ring.data + at)), node);
+		jfrprof_ring_destroy(&ring);
+	}
 }
 
 static void a_record_is_invisible_until_committed(struct kunit *test)
@@ -130,6 +145,7 @@ static void the_reader_is_wanted_from_a_quarter_full(struct kunit *test)
 }
 
 static struct kunit_case ring_cases[] = {
+	KUNIT_CASE(a_ring_lies_on_the_node_that_was_asked_for),
 	KUNIT_CASE(a_record_is_invisible_until_committed),
 	KUNIT_CASE(a_full_ring_refuses_and_counts_the_new_record),
 	KUNIT_CASE(emitters_leave_room_for_samples_and_those_for_definitions),

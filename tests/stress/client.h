@@ -5,7 +5,7 @@
 
 #include "stress.h"
 
-#define CLIENT_MAX_CPUS 8
+#define CLIENT_MAX_CPUS 9 /* the last is the shared ring */
 
 struct client {
 	int fd;

@@ -33,8 +33,8 @@ void stress_hotplug(unsigned int rounds)
 	set_online(1, false);
 	client_start(&client, NSEC_PER_MSEC, JFRPROF_TARGET_ALL, 0);
 	client_drain(&client);
-	CHECK(client.status.out_nr_rings == nr_cpus - 1);
-	printf("hotplug: %u CPUs of %u possible\n", nr_cpus, client.create.out_nr_cpus);
+	CHECK(!client.rings[1]);
+	printf("hotplug: %u CPUs of %u possible\n", nr_cpus, client.create.out_nr_cpus - 1);
 	for (unsigned int round = 0; round < rounds; round++) {
 		unsigned int cpu = round ? 1 + random_below(nr_cpus - 1) : 1;
 		pid_t spinner;

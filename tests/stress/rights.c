@@ -80,7 +80,7 @@ static void check_powerless(void)
 		emit_as_a_stranger(descriptors[i]);
 	}
 	/* The rings were not inherited. */
-	CHECK_FAILS(msync(session.rings[0], PAGE, MS_ASYNC), ENOMEM);
+	CHECK_FAILS(msync(session.rings[session.create.out_nr_cpus - 1], PAGE, MS_ASYNC), ENOMEM);
 	CHECK(family_list(&family) == -EPERM && family_list(&roots_family) == -EPERM);
 	CHECK_FAILS(setsockopt(family.fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, &family.group,
 			       sizeof(int)),

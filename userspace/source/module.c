@@ -93,6 +93,7 @@ static int refresh(struct source *source)
 static int set_up(struct source *source, const char *session_name, struct error *error)
 {
 	struct jfrprof_create create = { .size = sizeof(create),
+					 .flags = JFRPROF_CREATE_STACK_CHANGES,
 					 .stack_copy_bytes = STACK_COPY_BYTES };
 	int err;
 

@@ -7,9 +7,11 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "source/session.h"
+#include "source/stack_changes.h"
 
 struct ring {
-	struct jfrprof_ring_page *page; /* NULL until the CPU has been online */
+	struct jfrprof_ring_page *page; /* NULL until the CPU has a ring */
+	uint64_t *stack_window;
 	const uint8_t *data;
 	uint64_t head;
 	uint64_t tail;
@@ -22,9 +24,10 @@ int rings_init(struct rings *rings, unsigned int nr_cpus, size_t ring_bytes)
 	*rings = (struct rings){
 		.by_cpu = mem_calloc(MEM_RECORDER, nr_cpus, sizeof(struct ring)),
 		.merge_heap = mem_calloc(MEM_RECORDER, nr_cpus, sizeof(struct ring *)),
+		.whole = mem_calloc(MEM_RECORDER, 1, WHOLE_RECORD_BYTES),
 		.ring_bytes = ring_bytes,
 	};
-	if (!rings->by_cpu || !rings->merge_heap)
+	if (!rings->by_cpu || !rings->merge_heap || !rings->whole)
 		return -ENOMEM;
 	rings->nr_cpus = nr_cpus;
 	return 0;
@@ -32,9 +35,12 @@ int rings_init(struct rings *rings, unsigned int nr_cpus, size_t ring_bytes)
 
 void rings_free(struct rings *rings)
 {
-	for (unsigned int cpu = 0; cpu < rings->nr_cpus; cpu++)
+	for (unsigned int cpu = 0; cpu < rings->nr_cpus; cpu++) {
 		if (rings->by_cpu[cpu].page)
 			session_unmap_ring(rings->by_cpu[cpu].page, rings->ring_bytes);
+		mem_free(MEM_RECORDER, rings->by_cpu[cpu].stack_window);
+	}
+	mem_free(MEM_RECORDER, rings->whole);
 	mem_free(MEM_RECORDER, rings->by_cpu);
 	mem_free(MEM_RECORDER, rings->merge_heap);
 	*rings = (struct rings){ 0 };
@@ -52,6 +58,12 @@ int rings_map_new(struct rings *rings, int session_fd)
 			return -errno;
 		if (!ring->page)
 			continue;
+		ring->stack_window = mem_calloc(MEM_RECORDER, 1, JFRPROF_STACK_WINDOW_BYTES);
+		if (!ring->stack_window) {
+			session_unmap_ring(ring->page, rings->ring_bytes);
+			ring->page = NULL;
+			return -ENOMEM;
+		}
 		ring->data = (const uint8_t *)ring->page + getpagesize();
 		ring->tail = ring->page->tail;
 		rings->nr_mapped++;
@@ -133,7 +145,12 @@ uint64_t rings_drain(struct rings *rings, uint64_t horizon_ns, record_reader *re
 	while (count) {
 		struct ring *ring = heap[0];
 
-		read(context, ring->next);
+		if (likely(!record_has_stack_changes(ring->next)))
+			read(context, ring->next);
+		else if (stack_changes_apply(ring->next, ring->stack_window, rings->whole))
+			read(context, rings->whole);
+		else
+			rings->nr_broken++;
 		ring->tail += ring->next->size;
 		if (!peek(rings, ring, horizon_ns))
 			heap[0] = heap[--count];

@@ -13,6 +13,7 @@ struct ring;
 struct rings {
 	struct ring *by_cpu;
 	struct ring **merge_heap;
+	struct jfrprof_record *whole; /* the last record whose stack was put together */
 	unsigned int nr_cpus;
 	unsigned int nr_mapped;
 	size_t ring_bytes;
@@ -28,7 +29,7 @@ int rings_map_new(struct rings *rings, int session_fd);
 
 /*
  * Passes every record up to the time @horizon_ns to @read, and gives its room back. Returns how
- * often a record's size made no sense, so that the rest of a ring had to be skipped.
+ * often a record made no sense, so that it, or the rest of its ring, had to be skipped.
  */
 uint64_t rings_drain(struct rings *rings, uint64_t horizon_ns, record_reader *read, void *context);
 

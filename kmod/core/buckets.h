@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The hash tables of threads and of address spaces, which are sized for the machine. */
+#ifndef JFRPROF_KMOD_CORE_BUCKETS_H
+#define JFRPROF_KMOD_CORE_BUCKETS_H
+
+#include <linux/hash.h>
+#include <linux/kernel.h>
+#include <linux/rculist.h>
+#include <linux/sizes.h>
+
+/*
+ * The kernel allows one thread for each 128 KiB of memory, so chains average four entries on a
+ * machine that is full of threads. Tables that never grow need no care at a switch.
+ */
+static inline u32 jfrprof_nr_buckets(u64 memory_bytes)
+{
+	return clamp_t(u64, memory_bytes / SZ_512K, 1 << 12, 1 << 18);
+}
+
+static inline u32 jfrprof_bucket(const void *key, u32 nr_buckets)
+{
+	return reciprocal_scale(__hash_32((unsigned long)key), nr_buckets);
+}
+
+/* Entries are freed only under reclaim_mutex, so its holder needs no RCU and may sleep. */
+#define jfrprof_for_each_in_table(session, table, bucket, entry)        \
+	for (bucket = 0; bucket < (session)->nr_buckets; bucket++)      \
+		hlist_for_each_entry_rcu(entry, &(table)[bucket], hash, \
+					 lockdep_is_held(&(session)->reclaim_mutex))
+
+#endif
