@@ -62,7 +62,7 @@ static void copy_symbols(struct symbol_table *joined, const struct symbol_table 
 			 int64_t shift, uint64_t bias)
 {
 	for (size_t i = 0; i < part->functions.count; i++) {
-		const struct function *function = &part->functions.items[i];
+		const struct function_symbol *function = &part->functions.items[i];
 		const char *name = part->names.items + function->name;
 
 		symbol_list_add(joined, function->address + bias, function->size, name,
