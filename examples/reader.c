@@ -57,7 +57,7 @@ static void drain(struct jfrprof_ring_page *page, size_t ring_bytes)
 	__atomic_store_n(&page->tail, tail, __ATOMIC_RELEASE);
 }
 
-/* Maps each ring when it first exists: a CPU may come online at any time. */
+/* Maps each ring when it first exists: a CPU gets one when a target first runs there. */
 static void drain_all(int fd, const struct jfrprof_create *session, void **rings)
 {
 	size_t length = getpagesize() + session->out_ring_bytes;
