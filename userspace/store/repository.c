@@ -4,20 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "base/message.h"
-#include "base/syncer.h"
-#include "store/history.h"
-#include "store/private_directory.h"
+#include "store/repository_files.h"
 
 /* A chunk is the unit of trimming, so it is a small part of what is kept. */
 #define CHUNKS_PER_AGE 10
@@ -28,118 +20,6 @@
 #define MIN_CHUNK_BYTES ((uint64_t)24 << 10)
 /* Flushes are half a second apart, give or take: do not miss one by a hair. */
 #define ROTATION_SLACK_NS (NSEC_PER_SEC / 4)
-
-struct repository {
-	struct repository_options options;
-	struct history history; /* its directory is locked */
-	struct syncer *syncer;
-	bool has_new_names, has_synced_parent;
-
-	/* The current file. */
-	uint64_t number;
-	int fd;
-	bool is_draft;	/* it is not a recording yet, and so has no chunk's name */
-	bool misplaced; /* it is not in the directory */
-
-	struct jfr_writer_stats at_trim, at_report;
-	/* What has been reported, and has not worked since. */
-	int write_error, create_error, remove_error;
-	bool has_filled_disk;
-};
-
-#define warn(repository, ...)                                                            \
-	do {                                                                             \
-		struct error warning;                                                    \
-                                                                                         \
-		refuse(&warning, __VA_ARGS__);                                           \
-		(repository)->options.warn((repository)->options.context, warning.text); \
-	} while (0)
-
-/* A directory that holds nothing else is taken to be meant for us, whatever mkdir made it. */
-static void make_private_if_dedicated(const struct repository *repository)
-{
-	struct stat status;
-
-	if (!repository->history.index.has_other_files &&
-	    !fstat(repository->history.directory, &status) && status.st_uid == geteuid() &&
-	    !(status.st_mode & S_ISVTX))
-		fchmod(repository->history.directory, 0700);
-}
-
-static int lock_and_index(struct repository *repository, struct error *cause)
-{
-	int err;
-
-	if (flock(repository->history.directory, LOCK_EX | LOCK_NB))
-		err = -errno;
-	else
-		err = chunk_index_read(&repository->history.index, repository->history.directory);
-	if (err) {
-		refuse(cause, "%s",
-		       err == -EWOULDBLOCK ? "another recorder is using it" : strerror(-err));
-		return err;
-	}
-	make_private_if_dedicated(repository);
-	return directory_check_private(repository->history.directory, cause);
-}
-
-static void close_directory(struct repository *repository)
-{
-	if (repository->history.directory >= 0)
-		close(repository->history.directory);
-	repository->history.directory = -1;
-	chunk_index_free(&repository->history.index);
-}
-
-static int open_directory(struct repository *repository, struct error *cause)
-{
-	const struct chunk_index *index = &repository->history.index;
-	int fd = directory_open(repository->options.path, true, cause), err;
-
-	if (fd < 0)
-		return fd;
-	repository->history.directory = fd;
-	err = lock_and_index(repository, cause);
-	if (err)
-		close_directory(repository);
-	else if (index->files.count)
-		repository->number =
-			MAX(repository->number, index->files.items[index->files.count - 1].number);
-	return err;
-}
-
-/* Takes the place of a draft that a killed recorder left. */
-static int create_draft(const struct repository *repository, uint64_t number)
-{
-	char name[CHUNK_NAME_SIZE];
-	int fd;
-
-	unlinkat(repository->history.directory, chunk_draft_name(number, name), 0);
-	fd = openat(repository->history.directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-		    0600);
-	if (fd < 0)
-		return -errno;
-	return fd;
-}
-
-static void remove_draft(const struct repository *repository, uint64_t number)
-{
-	char name[CHUNK_NAME_SIZE];
-
-	unlinkat(repository->history.directory, chunk_draft_name(number, name), 0);
-}
-
-static int name_draft(struct repository *repository, uint64_t number)
-{
-	char draft[CHUNK_NAME_SIZE], name[CHUNK_NAME_SIZE];
-	int directory = repository->history.directory;
-
-	repository->has_new_names = true;
-	return renameat(directory, chunk_draft_name(number, draft), directory,
-			chunk_file_name(number, name)) ?
-		       -errno :
-		       0;
-}
 
 /* Says once when @action begins to fail, and once when it works again. */
 static void report_directory_error(struct repository *repository, int *reported, int err,
@@ -157,14 +37,6 @@ static void report_directory_error(struct repository *repository, int *reported,
 static void report_creation(struct repository *repository, int err)
 {
 	report_directory_error(repository, &repository->create_error, err, "create a chunk");
-}
-
-static struct chunk_file current_file(const struct repository *repository)
-{
-	struct chunk_file file = { .number = repository->number };
-
-	chunk_file_describe(&file, repository->fd);
-	return file;
 }
 
 static uint64_t chunk_bytes_limit(const struct repository *repository)
@@ -189,7 +61,7 @@ static uint64_t current_file_limit(const struct repository *repository)
 
 static void trim_for_growth(struct repository *repository, struct jfr_writer *writer)
 {
-	struct chunk_file current = current_file(repository);
+	struct chunk_file current = repository_current_file(repository);
 	uint64_t earlier_bytes = repository->at_trim.bytes;
 	int err;
 
@@ -204,7 +76,7 @@ static void trim_for_growth(struct repository *repository, struct jfr_writer *wr
 /* History makes way only on a disk that it has filled itself: others would take all that it freed. */
 static bool make_room(struct repository *repository)
 {
-	struct chunk_file current = current_file(repository);
+	struct chunk_file current = repository_current_file(repository);
 
 	if (!repository->history.index.files.count ||
 	    !history_fills_disk(&repository->history, &current))
@@ -221,9 +93,10 @@ static void name_current_file(struct repository *repository)
 {
 	int err;
 
-	if (!repository->is_draft || repository->misplaced || !current_file(repository).used)
+	if (!repository->is_draft || repository->misplaced ||
+	    !repository_current_file(repository).used)
 		return;
-	err = name_draft(repository, repository->number);
+	err = repository_name_draft(repository, repository->number);
 	repository->is_draft = err;
 	report_creation(repository, err);
 }
@@ -248,60 +121,6 @@ static int flush_making_room(struct repository *repository, struct jfr_writer *w
 	return err;
 }
 
-/* Copies the current file, which is misplaced, into the directory. */
-static int put_back(struct repository *repository, const struct chunk_file *file)
-{
-	int copy = create_draft(repository, file->number), err = MIN(copy, 0);
-
-	for (off_t offset = 0; !err && (uint64_t)offset < file->used;) {
-		ssize_t sent = sendfile(copy, repository->fd, &offset, file->used - offset);
-
-		if (sent <= 0)
-			err = sent ? -errno : -EIO;
-	}
-	if (!err)
-		err = name_draft(repository, file->number);
-	if (err)
-		remove_draft(repository, file->number);
-	else
-		syncer_add(repository->syncer, copy);
-	if (copy >= 0)
-		close(copy);
-	return err;
-}
-
-/* Adds the current file, which the writer has left, to the history. Returns what it holds. */
-static struct chunk_file retire_current_file(struct repository *repository)
-{
-	struct chunk_file file = current_file(repository), *slot;
-	int err = 0;
-
-	if (repository->history.directory < 0 || !file.used)
-		return file;
-	if (repository->misplaced)
-		err = put_back(repository, &file);
-	if (err) {
-		warn(repository, "cannot put the current chunk back into %s: %s; it is lost",
-		     repository->options.path, strerror(-err));
-		return file;
-	}
-	slot = array_push(&repository->history.index.files, MEM_OUTPUT);
-	if (slot)
-		*slot = file;
-	return file;
-}
-
-/* With no directory, one chunk at a time is kept in memory until there is one again. */
-static int create_next_file(const struct repository *repository)
-{
-	int fd;
-
-	if (repository->history.directory >= 0)
-		return create_draft(repository, repository->number + 1);
-	fd = memfd_create("jfrprof-chunk", MFD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
 /* A file that cannot be cut is valid as it is. */
 static void cut_blank_end(struct chunk_index *index, const struct chunk_file *file, int fd)
 {
@@ -319,12 +138,12 @@ static int move_to_file(struct repository *repository, struct jfr_writer *writer
 	struct chunk_file old, current;
 
 	jfr_writer_rotate(writer, fd, now);
-	old = retire_current_file(repository);
+	old = repository_retire_current_file(repository);
 	repository->fd = fd;
 	repository->number++;
 	repository->is_draft = true;
 	repository->misplaced = repository->history.directory < 0;
-	current = current_file(repository);
+	current = repository_current_file(repository);
 	history_note_room(&repository->history, &current);
 	trim_for_growth(repository, writer);
 	err = flush_making_room(repository, writer, now);
@@ -345,44 +164,9 @@ static int rotate(struct repository *repository, struct jfr_writer *writer, uint
 		jfr_writer_rotate(writer, repository->fd, now);
 		return flush_making_room(repository, writer, now);
 	}
-	fd = create_next_file(repository);
+	fd = repository_create_next_file(repository);
 	report_creation(repository, MIN(fd, 0));
 	return fd < 0 ? err : move_to_file(repository, writer, fd, now);
-}
-
-static bool is_in_place(const struct repository *repository)
-{
-	char name[CHUNK_NAME_SIZE], path[PATH_MAX + CHUNK_NAME_SIZE];
-	struct stat named, open_file;
-
-	snprintf(path, sizeof(path), "%s/%s", repository->options.path,
-		 (repository->is_draft ? chunk_draft_name : chunk_file_name)(repository->number,
-									     name));
-	if (stat(path, &named))
-		return errno != ENOENT && errno != ENOTDIR;
-	return !fstat(repository->fd, &open_file) && named.st_dev == open_file.st_dev &&
-	       named.st_ino == open_file.st_ino;
-}
-
-static void restore_directory(struct repository *repository)
-{
-	const char *path = repository->options.path;
-	bool is_news = !repository->misplaced;
-	struct error cause;
-
-	repository->misplaced = true;
-	close_directory(repository);
-	if (!open_directory(repository, &cause)) {
-		repository->number++;
-		repository->has_synced_parent = false;
-		warn(repository,
-		     "the repository %s was removed, and its older chunks with it; it has been made again",
-		     path);
-	} else if (is_news) {
-		warn(repository,
-		     "the repository %s was removed and cannot be made again: %s; until it can, only the newest chunk is kept, in memory",
-		     path, cause.text);
-	}
 }
 
 static bool is_chunk_done(const struct repository *repository, const struct jfr_writer *writer,
@@ -436,32 +220,12 @@ static void report_writes(struct repository *repository, const struct jfr_writer
 	*before = stats;
 }
 
-/* Files before their names, and the repository before its own name. */
-static void sync_all(struct repository *repository)
-{
-	int directory = repository->history.directory, parent;
-
-	syncer_add(repository->syncer, repository->fd);
-	if (directory < 0 || !repository->has_new_names)
-		return;
-	syncer_add(repository->syncer, directory);
-	repository->has_new_names = false;
-	parent = repository->has_synced_parent ?
-			 -1 :
-			 openat(directory, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	repository->has_synced_parent = true;
-	if (parent < 0)
-		return;
-	syncer_add(repository->syncer, parent);
-	close(parent);
-}
-
 static void sync_if_due(struct repository *repository, bool last)
 {
 	const char *news = syncer_news(repository->syncer);
 
 	if (last || syncer_is_due(repository->syncer))
-		sync_all(repository);
+		repository_sync(repository);
 	if (news)
 		warn(repository, "cannot sync %s: %s; a power loss may cost more than five seconds",
 		     repository->options.path, news);
@@ -474,8 +238,8 @@ int repository_flush(struct repository *repository, struct jfr_writer *writer, u
 	int err;
 
 	if (repository->history.directory < 0 ||
-	    (!repository->misplaced && !is_in_place(repository)))
-		restore_directory(repository);
+	    (!repository->misplaced && !repository_is_in_place(repository)))
+		repository_restore_directory(repository);
 	err = flush_making_room(repository, writer, now);
 	if (repository->misplaced && repository->history.directory >= 0)
 		is_due = true;
@@ -529,12 +293,12 @@ static void derive_limits(struct repository *repository)
 
 static int open_first_file(struct repository *repository, struct error *cause)
 {
-	int err = open_directory(repository, cause);
+	int err = repository_open_directory(repository, cause);
 
 	if (err)
 		return err;
 	history_note_room(&repository->history, &(struct chunk_file){ 0 });
-	repository->fd = create_draft(repository, ++repository->number);
+	repository->fd = repository_create_draft(repository, ++repository->number);
 	repository->is_draft = true;
 	if (repository->fd >= 0)
 		return 0;
@@ -583,13 +347,13 @@ void repository_close(struct repository *repository)
 		return;
 	if (repository->fd >= 0) {
 		if (repository->is_draft)
-			remove_draft(repository, repository->number);
+			repository_remove_draft(repository, repository->number);
 		close(repository->fd);
 	}
 	news = syncer_destroy(repository->syncer);
 	if (news)
 		message("cannot sync %s: %s; a power loss may cost its end",
 			repository->options.path, news);
-	close_directory(repository);
+	repository_close_directory(repository);
 	mem_free(MEM_OUTPUT, repository);
 }
