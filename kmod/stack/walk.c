@@ -147,7 +147,6 @@ static enum jfrprof_stack_end walk_by_rules(struct jfrprof_walk *walk)
 	struct jfrprof_registers *registers = &walk->registers;
 	u64 *frame = walk->frames + walk->nr_frames, *frames_end = walk->frames + walk->max_frames;
 	const u64 serial = walk->snapshot->serial;
-	unsigned int skipped = 0;
 	enum jfrprof_stack_end end;
 
 	do {
@@ -174,7 +173,7 @@ static enum jfrprof_stack_end walk_by_rules(struct jfrprof_walk *walk)
 		if (likely(!walk->skip_below)) {
 			*frame++ = entry->frame;
 		} else if (registers->gpr[JFRPROF_REG_SP] >= walk->skip_below ||
-			   ++skipped > MAX_SKIPPED_FRAMES) {
+			   ++walk->nr_skipped > MAX_SKIPPED_FRAMES) {
 			walk->skip_below = 0;
 			*frame++ = entry->frame;
 		}
@@ -235,6 +234,7 @@ enum jfrprof_stack_end jfrprof_walk_user_stack(struct jfrprof_walk *walk)
 	enum jfrprof_stack_end end;
 
 	walk->nr_frames = 0;
+	walk->nr_skipped = 0;
 	walk->readable_page = 0;
 	walk->readable_words = 0;
 	walk->hidden.address = NO_PAGE;

@@ -24,6 +24,7 @@ struct jfrprof_walk {
 
 	/* The walk's own. */
 	bool locked;
+	unsigned int nr_skipped; /* frames below skip_below, which the target chooses */
 	u64 trusted;
 	const struct jfrprof_region *last_checked;
 	unsigned long readable_page; /* the last that passed jfrprof_user_page_readable() */
