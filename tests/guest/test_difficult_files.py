@@ -40,6 +40,27 @@ hung_mount = scenario(
     """
 )
 
+held_lock = scenario(
+    """
+    mkdir remote
+    cp $WORKLOADS/held_mmap_lock $WORKLOADS/cpu_shares .
+    $WORKLOADS/fickle_mount remote cpu_shares 0 shared $PWD/silent
+    ./held_mmap_lock remote/data silent &
+    holder=$!
+    maps_hang() { [ $(status_of timeout -s KILL 1 grep -q nothing /proc/$holder/maps) = 137 ]; }
+    wait_for maps_hang
+
+    jfrprof start --name held --repository repository --settings profile -p $holder,$$
+    ./cpu_shares 50000 >/dev/null
+    jfrprof dump held -o out.jfr
+    jfrprof stop held
+    echo still_held $(status_of maps_hang)
+    rm silent
+    wait $holder
+    wait_for umount remote 2>/dev/null
+    """
+)
+
 private_mount = scenario(
     """
     mkdir mine
@@ -137,6 +158,14 @@ def test_neither_an_ended_nor_a_killed_recorder_stays_behind_a_hung_mount(hung_m
     assert hung_mount.values()["sessions"] == 0
     # Waiting for the file would take 20.
     assert hung_mount.values()["seconds_to_end"] < 10
+
+
+def test_a_target_that_keeps_its_mmap_lock_blocks_no_drain_dump_or_stop(held_lock):
+    assert held_lock.values()["still_held"] == 0
+    recording = held_lock.recording()
+    assert sum(sample.thread_name == "held_mmap_lock" for sample in recording.samples) >= 10
+    working = [sample for sample in recording.samples if "work" in sample.functions]
+    assert len(working) >= 5 and all(sample.complete for sample in working)
 
 
 def test_a_program_on_another_users_private_mount_is_named(private_mount):
