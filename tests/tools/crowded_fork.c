@@ -79,9 +79,12 @@ int main(int argc, char **argv)
 {
 	int self = open(argv[0], O_RDONLY);
 
-	for (int i = 0; i < 3000; i++)
-		if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) == MAP_FAILED)
+	for (int i = 0; i < 3000; i++) {
+		const void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0);
+
+		if (code == MAP_FAILED)
 			err(1, "cannot map %s", argv[0]);
+	}
 	if (argc > 1) {
 		watch();
 	} else {

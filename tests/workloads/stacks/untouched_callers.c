@@ -125,8 +125,8 @@ static void start(struct role *role)
 		err(1, "cannot make a stack");
 	madvise(stack, size, MADV_HUGEPAGE);
 	pthread_attr_init(&attributes);
-	pthread_attr_setstack(&attributes, stack, size);
-	if (pthread_create(&thread, &attributes, run, role))
+	if (pthread_attr_setstack(&attributes, stack, size) ||
+	    pthread_create(&thread, &attributes, run, role))
 		errx(1, "cannot start a thread");
 	sem_wait(&in_place);
 }
