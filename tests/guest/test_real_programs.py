@@ -83,7 +83,7 @@ BRIEF = {
         """
         $RECORD redis-server --port 0 --unixsocket $PWD/socket --save '' &
         wait_for test -S socket
-        redis-benchmark -s socket -q -P 16 -n $((N * N * 1500)) -t set,get,lpush,zadd,lrange_100
+        redis-benchmark -s socket -q -P 16 -n $((N * 1500)) -t set,get,lpush,zadd,lrange_100
         redis-cli -s socket shutdown
         wait $!
         """,
@@ -103,10 +103,10 @@ LONG = {
         prepare=build_with_newest_go,
     ),
     "make": Program(
-        "`make -j4` of 40 `gcc` runs",
+        "`make -j4` of 12 `gcc` runs",
         """
         echo 'int f(int x) { return x * 3; }' >a.c
-        printf 'all: $(shell seq 40)\\n%%:: ; @gcc -O2 -c a.c -o part$@.o\\nMakefile: ;\\n' >Makefile
+        printf 'all: $(shell seq 12)\\n%%:: ; @gcc -O2 -c a.c -o part$@.o\\nMakefile: ;\\n' >Makefile
         $RECORD make -j4
         """,
     ),
@@ -116,7 +116,7 @@ LONG = {
     "git": Program(
         "`git add`", "git init -q .; seq 1500000 | split -l 5000 - part; $RECORD git add part*"
     ),
-    "sort": Program("`sort --parallel=2`", "$RECORD sort --parallel=2 -k2 -V text text text"),
+    "sort": Program("`sort --parallel=2`", "$RECORD sort --parallel=2 -k2 -V text"),
     "clang": Program(
         "`clang -O2`", f"$RECORD clang -O2 -c -D_GNU_SOURCE {SCRIPTS}/stacks/from_memfd.c"
     ),
@@ -177,7 +177,7 @@ LONG = {
         END
         $RECORD /usr/sbin/nginx -p $PWD -e stderr -c nginx.conf &
         wait_for test -s pid
-        curl -sSf --compressed --unix-socket socket 'http://localhost/part/[1-600]'
+        curl -sSf --compressed --unix-socket socket 'http://localhost/part/[1-1500]'
         kill $(<pid)
         wait $!
         """,
@@ -186,7 +186,7 @@ LONG = {
 
 
 def record_each(programs, prepare=None):
-    lines = [f"N={5 if FULL else 1}", "seq -f 'line %g of text' $((N * N * 20000)) >text"]
+    lines = [f"N={5 if FULL else 1}", "seq -f 'line %g of text' $((20000 + (N - 1) * 45000)) >text"]
     for name, program in programs.items():
         lines.append(f"RECORD='jfrprof record --cpu {1 if FULL else 2}ms -o {name}.jfr --'")
         lines.append(f"module_stats >{name}.before")

@@ -28,6 +28,7 @@ struct parked {
 	struct jfr_stack *stack;
 	size_t bytes;
 	struct jfrprof_record *record; /* once it is ready, without its variable part */
+	struct shared_part *shared;    /* what is left out of the record until then, or NULL */
 };
 
 int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options)
@@ -38,6 +39,7 @@ int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_optio
 
 	*dispatcher = (struct dispatcher){
 		.processes = PROCESSES_INIT,
+		.parked_stacks = SHARED_STACKS_INIT,
 		.files.by_id = MAP_INIT(MEM_SYMBOLS),
 		.files.now_ns = &source->status.out_now_ns,
 		.files.may_download = options->spawner->may_download,
@@ -99,6 +101,7 @@ static void free_first_parked(struct dispatcher *dispatcher, struct space *space
 	known_thread_release(parked->thread);
 	mappings_release(parked->mappings);
 	jfr_release(parked->stack);
+	shared_part_free(&dispatcher->parked_stacks, parked->shared);
 	mem_free(MEM_PARKED, parked->record);
 	mem_free(MEM_PARKED, parked);
 }
@@ -112,11 +115,13 @@ static void unblock(struct dispatcher *dispatcher, struct space *space)
 static void mark_ready(struct dispatcher *dispatcher, struct parked *parked,
 		       struct jfr_stack *stack)
 {
-	size_t variable_part = parked->record->size - parked->record->body;
+	size_t variable_part = parked->bytes - sizeof(*parked) - parked->record->body;
 	struct jfrprof_record *cut = mem_realloc(MEM_PARKED, parked->record, parked->record->body);
 
 	parked->state = PARKED_READY;
 	parked->stack = jfr_hold(stack);
+	shared_part_free(&dispatcher->parked_stacks, parked->shared);
+	parked->shared = NULL;
 	if (!cut)
 		return;
 	parked->record = cut;
@@ -157,6 +162,10 @@ static void retry(struct dispatcher *dispatcher, struct space *space, struct par
 		return;
 	if (!query.must_answer && files_is_awaited(&dispatcher->files, parked->awaited_file_id))
 		return;
+	if (parked->shared) {
+		query.record = dispatcher->whole_record;
+		shared_part_put_back(parked->shared, parked->record, dispatcher->whole_record);
+	}
 	if (stacks_resolve(&dispatcher->stacks, &query))
 		mark_ready(dispatcher, parked, query.stack);
 	parked->awaited_file_id = query.awaited_file_id;
@@ -192,22 +201,44 @@ static void deliver_without_waiting(struct dispatcher *dispatcher, struct space 
 	jfr_release(stack);
 }
 
+static struct shared_part *share_stack(struct dispatcher *dispatcher,
+				       const struct jfrprof_record *record)
+{
+	if (record->size > dispatcher->whole_record_bytes) {
+		void *room = mem_realloc(MEM_RECORDER, dispatcher->whole_record, record->size);
+
+		if (!room)
+			return NULL;
+		dispatcher->whole_record = room;
+		dispatcher->whole_record_bytes = record->size;
+	}
+	return shared_part_take(&dispatcher->parked_stacks, record);
+}
+
 /* Parks a copy of @record in the state that @how describes, taking references to its parts. */
 static void park(struct dispatcher *dispatcher, struct space *space,
 		 const struct jfrprof_record *record, const struct parked *how)
 {
-	size_t size = how->state == PARKED_READY ? record->body : record->size;
+	bool is_ready = how->state == PARKED_READY;
+	struct shared_part *shared = is_ready ? NULL : share_stack(dispatcher, record);
+	size_t size = is_ready ? record->body : record->size - (shared ? shared->bytes : 0);
 	struct parked *parked = mem_alloc(MEM_PARKED, sizeof(*parked));
 	struct jfrprof_record *copy = mem_alloc(MEM_PARKED, size);
 
 	if (!parked || !copy) {
 		mem_free(MEM_PARKED, parked);
 		mem_free(MEM_PARKED, copy);
+		shared_part_free(&dispatcher->parked_stacks, shared);
 		deliver_without_waiting(dispatcher, space, record, how);
 		return;
 	}
 	*parked = *how;
-	parked->record = memcpy(copy, record, size);
+	parked->record = copy;
+	parked->shared = shared;
+	if (shared)
+		shared_part_leave_out(shared, record, copy);
+	else
+		memcpy(copy, record, size);
 	parked->bytes = sizeof(*parked) + size;
 	known_thread_hold(parked->thread);
 	mappings_hold(parked->mappings);
@@ -220,7 +251,7 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 	space->nr_awaiting_mappings += parked->state == PARKED_AWAITS_MAPPINGS;
 	dispatcher->nr_parked++;
 	dispatcher->parked_bytes += parked->bytes;
-	while (dispatcher->parked_bytes > memory_ceiling() / 8)
+	while (dispatcher->parked_bytes + dispatcher->parked_stacks.bytes > memory_ceiling() / 8)
 		force_first(dispatcher, TAILQ_FIRST(&dispatcher->blocked));
 }
 
@@ -433,6 +464,7 @@ bool dispatcher_free(struct dispatcher *dispatcher)
 			free_first_parked(dispatcher, space);
 		unblock(dispatcher, space);
 	}
+	mem_free(MEM_RECORDER, dispatcher->whole_record);
 	processes_free(&dispatcher->processes);
 	stacks_free(&dispatcher->stacks);
 	files_free(&dispatcher->files, !loader_stopped);

@@ -6,6 +6,7 @@
 #ifndef JFRPROF_RESOLVE_DISPATCH_H
 #define JFRPROF_RESOLVE_DISPATCH_H
 
+#include "resolve/shared_stacks.h"
 #include "resolve/stacks.h"
 
 struct handler {
@@ -19,7 +20,10 @@ struct dispatcher {
 	struct stacks stacks;
 	ARRAY(struct handler) handlers[JFRPROF_NR_RECORD_TYPES];
 	TAILQ_HEAD(space_list, space) blocked; /* those that have parked records; each is held */
-	size_t nr_parked, parked_bytes;
+	size_t nr_parked, parked_bytes;	       /* without the blocks in parked_stacks */
+	struct shared_stacks parked_stacks;
+	struct jfrprof_record *whole_record; /* room to put any parked one together again */
+	size_t whole_record_bytes;
 	bool source_holds_files; /* for pending stacks, and has not been told to let go */
 	uint64_t nr_malformed;
 	uint64_t nr_out_of_memory;
