@@ -58,15 +58,30 @@ int joined_table_compile(struct elf_file *file, const struct code_layout *layout
 	return table_builder_finish(&builder, table);
 }
 
+static struct function_symbol *copy_function(struct symbol_table *joined,
+					     const struct symbol_table *part,
+					     const struct function_symbol *function, uint64_t bias)
+{
+	const char *name = part->names.items + function->name;
+
+	return symbol_list_add(joined, function->address + bias, function->size, name,
+			       strlen(name));
+}
+
 static void copy_symbols(struct symbol_table *joined, const struct symbol_table *part,
 			 int64_t shift, uint64_t bias)
 {
-	for (size_t i = 0; i < part->functions.count; i++) {
-		const struct function_symbol *function = &part->functions.items[i];
-		const char *name = part->names.items + function->name;
+	for (size_t i = 0; i < part->functions.count; i++)
+		copy_function(joined, part, &part->functions.items[i], bias);
+	for (size_t i = 0; i < part->folded.count; i++) {
+		struct function_symbol *folded;
 
-		symbol_list_add(joined, function->address + bias, function->size, name,
-				strlen(name));
+		if (!copy_function(joined, part, &part->folded.items[i], bias))
+			break;
+		folded = array_push(&joined->folded, MEM_SYMBOLS);
+		joined->out_of_memory |= !folded;
+		if (folded)
+			*folded = joined->functions.items[--joined->functions.count];
 	}
 	for (size_t i = 0; i < part->code_segments.count; i++) {
 		Elf64_Phdr *segment = array_push(&joined->code_segments, MEM_SYMBOLS);
