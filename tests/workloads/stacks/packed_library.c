@@ -26,16 +26,18 @@ static entry_point *map_library(int fd, off_t start)
 		err(1, "cannot read the library's header");
 	for (size_t i = 0; i < header.e_phnum; i++) {
 		off_t at = start + header.e_phoff + i * sizeof(segment);
+		const char *mapped;
 		size_t lead;
 
 		if (pread(fd, &segment, sizeof(segment), at) != sizeof(segment))
 			err(1, "cannot read a segment's header");
+		if (segment.p_type != PT_LOAD)
+			continue;
 		lead = segment.p_vaddr % PAGE;
-		if (segment.p_type == PT_LOAD &&
-		    mmap(base + segment.p_vaddr - lead, segment.p_filesz + lead,
-			 PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0),
-			 MAP_PRIVATE | MAP_FIXED, fd,
-			 start + segment.p_offset - lead) == MAP_FAILED)
+		mapped = mmap(base + segment.p_vaddr - lead, segment.p_filesz + lead,
+			      PROT_READ | (segment.p_flags & PF_X ? PROT_EXEC : 0),
+			      MAP_PRIVATE | MAP_FIXED, fd, start + segment.p_offset - lead);
+		if (mapped != base + segment.p_vaddr - lead)
 			err(1, "cannot map a segment");
 	}
 	return (entry_point *)(base + header.e_entry);
