@@ -6,6 +6,8 @@
 #include "source/records.h"
 
 #define BLOCK_BYTES 1024
+/* With its slot in a map that may be mostly empty, and malloc's own. */
+#define BLOCK_COST (sizeof(struct shared_block) + 4 * sizeof(struct map_slot))
 
 struct shared_block {
 	size_t references;
@@ -27,7 +29,7 @@ static struct shared_block *hold_block(struct shared_stacks *stacks, uint64_t ad
 		block->references = 0;
 		block->address = address;
 		memcpy(block->bytes, bytes, BLOCK_BYTES);
-		stacks->bytes += sizeof(*block);
+		stacks->bytes += BLOCK_COST;
 	}
 	block->references++;
 	return block;
@@ -40,7 +42,7 @@ static void release_block(struct shared_stacks *stacks, struct shared_block *blo
 	if (map_get(&stacks->latest, block->address / BLOCK_BYTES) == block)
 		map_remove(&stacks->latest, block->address / BLOCK_BYTES);
 	mem_free(MEM_PARKED, block);
-	stacks->bytes -= sizeof(*block);
+	stacks->bytes -= BLOCK_COST;
 	if (!stacks->bytes)
 		map_free(&stacks->latest);
 }
@@ -65,14 +67,17 @@ struct shared_part *shared_part_take(struct shared_stacks *stacks,
 		if (!part->blocks[i])
 			break;
 		part->bytes += BLOCK_BYTES;
+		stacks->bytes += sizeof(void *);
 	}
 	return part;
 }
 
 void shared_part_free(struct shared_stacks *stacks, struct shared_part *part)
 {
-	for (size_t i = 0; part && i < part->bytes / BLOCK_BYTES; i++)
+	for (size_t i = 0; part && i < part->bytes / BLOCK_BYTES; i++) {
+		stacks->bytes -= sizeof(void *);
 		release_block(stacks, part->blocks[i]);
+	}
 	mem_free(MEM_PARKED, part);
 }
 

@@ -123,7 +123,10 @@ static void send_pending_alloc(uint64_t thread_id, enum jfrprof_stack_end end, s
 	struct jfrprof_pending pending = { .registers.ip = CODE + 8, .nr_bytes = nr_bytes };
 	struct jfrprof_stack stack = { .end = end };
 	struct buffer body = BUFFER_INIT(MEM_REPORT);
+	static uint64_t address;
 
+	/* Each at an address of its own, so that the copies have nothing in common. */
+	pending.address = address += 1 << 20;
 	buffer_append(&body, &stack, sizeof(stack));
 	buffer_append(&body, &pending, sizeof(pending));
 	memset(buffer_reserve(&body, nr_bytes), 0, nr_bytes);
