@@ -9,7 +9,8 @@
 
 struct client {
 	int fd;
-	dev_t claimable_device; /* if not 0, files elsewhere are not claimed */
+	dev_t claimable_device;	     /* if not 0, files elsewhere are not claimed */
+	bool follows_frame_pointers; /* its tables say so, and are not random */
 	struct jfrprof_create create;
 	struct jfrprof_ring_page *rings[CLIENT_MAX_CPUS];
 	uint64_t last_time[CLIENT_MAX_CPUS];

@@ -77,6 +77,7 @@ static long free_pages(void)
 	if (sscanf(getenv("DISK") ?: "", "%4095[^:]:%ld", path, &bytes) != 2)
 		return LONG_MAX;
 	directory = opendir(path);
+	/* cppcheck-suppress readdirCalled ; the stream is this call's own */
 	while ((entry = readdir(directory)))
 		if (!fstatat(dirfd(directory), entry->d_name, &status, 0) &&
 		    S_ISREG(status.st_mode))

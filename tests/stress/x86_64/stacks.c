@@ -24,12 +24,19 @@ static void *map_anonymous(int protection, int flags)
 	return map_or_fail(protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
 }
 
-/* The loop is in anonymous memory, so it is walked by frame pointer whatever the tables say. */
+static bool loop_is_generated;
+
+/* In a file it is walked by the client's table, and in anonymous memory by looking at the code. */
 static uint8_t *make_loop(void)
 {
 	static const uint8_t jump_to_self[] = { 0x90, 0xeb, 0xfe };
-	uint8_t *code = map_anonymous(PROT_READ | PROT_WRITE | PROT_EXEC, MAP_32BIT);
+	const int protection = PROT_READ | PROT_WRITE | PROT_EXEC;
+	int fd = memfd_create("loop", 0);
+	uint8_t *code;
 
+	CHECK(fd >= 0 && !ftruncate(fd, 2 * PAGE));
+	code = loop_is_generated ? map_anonymous(protection, MAP_32BIT) :
+				   map_or_fail(protection, MAP_PRIVATE | MAP_32BIT, fd, 0);
 	return (uint8_t *)memcpy(code, jump_to_self, sizeof(jump_to_self)) + 1;
 }
 
@@ -123,20 +130,33 @@ static const struct {
 	{ userfault_memory, JFRPROF_STACK_UNREADABLE }, { thirty_two_bit, JFRPROF_STACK_32_BIT },
 };
 
+static void sample_until(void (*run)(void), enum jfrprof_stack_end end)
+{
+	pid_t target = spawn(run);
+	struct client client;
+
+	client_start(&client, NSEC_PER_MSEC, JFRPROF_TARGET_PROCESS, target);
+	client.follows_frame_pointers = true;
+	client_await(&client, &client.stack_ends[end], 40);
+	/* A stopped thread's stack is copied from outside, which is another path. */
+	kill(target, SIGSTOP);
+	client_drain_for(&client, 30);
+	CHECK(!client_command(&client, JFRPROF_IOC_REPORT_BLOCKED, 0));
+	kill_and_reap(target);
+	client_finish(&client);
+}
+
 void stress_stacks(unsigned int rounds)
 {
 	for (unsigned int round = 0; round < rounds * ARRAY_SIZE(cases); round++) {
 		unsigned int which = round % ARRAY_SIZE(cases);
-		pid_t target = spawn(cases[which].target);
-		struct client client;
+		enum jfrprof_stack_end end = cases[which].end;
 
-		client_start(&client, NSEC_PER_MSEC, JFRPROF_TARGET_PROCESS, target);
-		client_await(&client, &client.stack_ends[cases[which].end], 40);
-		/* A stopped thread's stack is copied from outside, which is another path. */
-		kill(target, SIGSTOP);
-		client_drain_for(&client, 30);
-		CHECK(!client_command(&client, JFRPROF_IOC_REPORT_BLOCKED, 0));
-		kill_and_reap(target);
-		client_finish(&client);
+		loop_is_generated = false;
+		sample_until(cases[which].target, end);
+		/* Nothing bears a frame pointer out here, so the module leaves the walk to the reader. */
+		loop_is_generated = true;
+		sample_until(cases[which].target,
+			     end == JFRPROF_STACK_32_BIT ? end : JFRPROF_STACK_NEEDS_TABLE);
 	}
 }

@@ -18,11 +18,12 @@ static pthread_barrier_t start;
 
 static void *keep_running(void *gate)
 {
-	access(gate, F_OK);
-	spin(1);
-	pthread_barrier_wait(&start);
-	while (!access(gate, F_OK))
+	/* The first round faults the loop's pages in while that is still possible. */
+	for (int round = 0; !access(gate, F_OK); round++) {
 		spin(1000000);
+		if (!round)
+			pthread_barrier_wait(&start);
+	}
 	return NULL;
 }
 
@@ -43,7 +44,7 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		errx(2, "usage: held_mmap_lock FILE GATE");
 	page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, open(argv[1], O_RDONLY), 0);
-	if (page == MAP_FAILED || creat(argv[2], 0600) < 0)
+	if (page == MAP_FAILED || close(creat(argv[2], 0600)))
 		err(1, "cannot map %s", argv[1]);
 	pthread_barrier_init(&start, NULL, 3);
 	pthread_create(&runner, NULL, keep_running, argv[2]);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* scopes forms | five_slow | flood | endless_names: every form, a few slow among many, or floods. */
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <ctime>
@@ -146,7 +147,7 @@ SITE int endless_names()
 		JFRPROF_SCOPE(count == 50000 ? "slow" : name);
 
 		if (count == 50000)
-			usleep(1200000);
+			std::this_thread::sleep_for(std::chrono::milliseconds(1200));
 	}
 	return printf("scopes %ld\npid %d\n", count, getpid()) < 0;
 }

@@ -43,7 +43,9 @@ int plain_file_reopen(int handle)
 	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
 	/* O_NONBLOCK: another process's lease would otherwise hold up the open. */
 	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	if (fd < 0)
+		return -errno;
+	return fd;
 }
 
 int rooted_path_open(int root_fd, const char *path)
