@@ -44,8 +44,7 @@ def test_at_each_instruction_of_each_kind_of_frame_the_stack_is_right(toolchain)
     program = built(f"tests/workloads/frames-{toolchain}")
     counts = verdicts("unwind_steps", "--from-entry", 200000, program, 0, *KINDS)
     assert 5000 < counts["steps"] < 200000, "it must run to its end"
-    # Those of longjmp(), and without tables also those under the realigned frame.
-    assert counts["truncated"] <= (120 if toolchain == "no-tables" else 12)
+    assert counts["truncated"] <= 12, "only those of longjmp()"
 
 
 @pytest.mark.parametrize("command", [["frames_cpp"], ["word_count", 3, 1]], ids=["cpp", "rust"])
@@ -55,12 +54,12 @@ def test_at_each_instruction_of_other_languages_the_stack_is_right(command):
     assert counts["truncated"] < 0.01 * counts["steps"]
 
 
-def sampled_verdicts(*arguments):
+def sampled_verdicts(*arguments, at_least=600):
     """A busy machine takes few samples in a run, too few to judge a share by: so add runs up."""
     counts = Counter()
     for _ in range(50):
         counts.update(verdicts("unwind_samples", *arguments))
-        if counts.total() >= 600:
+        if counts.total() >= at_least:
             return counts
     pytest.fail(f"too few samples: {counts}")
 
@@ -103,12 +102,12 @@ def test_shellcheck_which_is_haskell_without_cfi_has_complete_stacks():
     assert counts["complete"] >= 49 * counts["truncated"]
 
 
-def test_mold_which_has_neither_cfi_nor_frame_pointers_has_no_wrong_stack(tmp_path):
-    """Some of its busiest functions realign their frames through r10, and are truncated."""
+def test_mold_which_has_neither_cfi_nor_frame_pointers_has_complete_stacks(tmp_path):
+    """Some of its busiest functions realign their frames through r13."""
     link = 'for i in $(seq 10); do mold --no-fork -r -o "$0" --whole-archive "$1"; done'
     archive = "/usr/lib/x86_64-linux-gnu/libc.a"
-    counts = sampled_verdicts(500, "sh", "-c", link, tmp_path / "all.o", archive)
-    assert counts["complete"] >= 2 * counts["truncated"]
+    counts = sampled_verdicts(500, "sh", "-c", link, tmp_path / "all.o", archive, at_least=1000)
+    assert counts["complete"] >= 99 * counts["truncated"]
 
 
 if os.environ.get("JFRPROF_ALL_PROGRAMS"):

@@ -22,6 +22,9 @@ static bool agrees(const struct jfrprof_unwind_rule *found, const struct jfrprof
 	if (!slot_agrees(found, found->bp_slot, truth->bp_slot, JFRPROF_REG_BP) ||
 	    !slot_agrees(found, found->bx_slot, truth->bx_slot, JFRPROF_REG_BX))
 		return false;
+	if (found->kind == JFRPROF_RULE_LOADED || truth->kind == JFRPROF_RULE_LOADED)
+		return found->kind == truth->kind && found->base == truth->base &&
+		       found->offset == truth->offset;
 	/* Either may move to bp an instruction before the other. */
 	if (is_by_bp(found) != is_by_bp(truth))
 		return found->offset == 16 && found->bp_slot == -8 && truth->bp_slot == -8;
@@ -34,6 +37,7 @@ static void compare_file(const char *path)
 	const Elf64_Shdr *text = image_section(image, ".text");
 	struct unwind_table *truths = image_table(image), *table;
 	size_t right = 0, wrong = 0, missing = 0;
+	struct instruction_cache *cache = instruction_cache_create(text->sh_size);
 	struct instruction instruction;
 
 	image_section(image, ".eh_frame")->sh_size = 0;
@@ -43,11 +47,15 @@ static void compare_file(const char *path)
 		const struct jfrprof_unwind_rule *truth = unwind_table_rule(truths, at);
 		const struct jfrprof_unwind_rule *found = unwind_table_rule(table, at);
 
-		if (!instruction_decode(image.data + at, image.size - at, &instruction))
+		if (!instruction_cache_find(cache, image.data + at, image.size - at,
+					    &instruction) &&
+		    !instruction_cache_add(cache, image.data + at, image.size - at, &instruction))
 			instruction =
 				(struct instruction){ .kind = INSTRUCTION_PADDING, .length = 1 };
 		if (instruction.kind != INSTRUCTION_PADDING &&
-		    (truth->kind == JFRPROF_RULE_SP || is_by_bp(truth))) {
+		    (truth->kind == JFRPROF_RULE_SP || is_by_bp(truth) ||
+		     (truth->flags & JFRPROF_RULE_SAVED_FROM_BP &&
+		      truth->kind == JFRPROF_RULE_LOADED))) {
 			if (found->kind == JFRPROF_RULE_NONE)
 				missing++;
 			else if (agrees(found, truth))
@@ -62,6 +70,7 @@ static void compare_file(const char *path)
 		      wrong, missing);
 	assert_true(right > 10 * missing);
 	assert_int_equal(wrong, 0);
+	instruction_cache_free(cache);
 	unwind_table_free(table);
 	unwind_table_free(truths);
 	free(image.data);
@@ -81,6 +90,30 @@ static void sqlite_is_read_rightly(void **state)
 static void the_jvm_is_read_rightly(void **state)
 {
 	compare_file("/usr/lib/jvm/java-17-openjdk-amd64/lib/server/libjvm.so");
+}
+
+/* Much of it is moved out of line, where one function's last call is followed by another's code. */
+static void python_is_read_rightly(void **state)
+{
+	compare_file("/usr/bin/python3.11");
+}
+
+/* The same with exception handlers, which end in calls that only their names show to be final. */
+static void the_cpp_library_is_read_rightly(void **state)
+{
+	compare_file(LIBRARY("libstdc++.so.6"));
+}
+
+/* Thousands of switches and failed assertions, whose frames are often of one height. */
+static void the_cpp_compiler_is_read_rightly(void **state)
+{
+	compare_file("/usr/lib/gcc/x86_64-linux-gnu/12/cc1plus");
+}
+
+/* Some of its functions keep sp in bp while they push arguments, with no frame pointer. */
+static void git_is_read_rightly(void **state)
+{
+	compare_file("/usr/bin/git");
 }
 
 /* From every byte, so that there are far odder instructions than a compiler writes. */
@@ -117,6 +150,10 @@ int main(void)
 		cmocka_unit_test(libc_is_read_rightly),
 		cmocka_unit_test(sqlite_is_read_rightly),
 		cmocka_unit_test(the_jvm_is_read_rightly),
+		cmocka_unit_test(python_is_read_rightly),
+		cmocka_unit_test(the_cpp_library_is_read_rightly),
+		cmocka_unit_test(the_cpp_compiler_is_read_rightly),
+		cmocka_unit_test(git_is_read_rightly),
 		cmocka_unit_test(the_cache_says_what_the_decoder_says),
 	};
 

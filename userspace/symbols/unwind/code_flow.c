@@ -135,7 +135,8 @@ static bool is_undescribed(const struct code_flow *flow, uint32_t offset)
 /* Whether @callee has yet to be seen to return. */
 static bool may_be_fatal(const struct code_flow *flow, uint32_t callee)
 {
-	return !is_target(flow, callee, TARGET_RETURNS) && is_undescribed(flow, callee);
+	return map_find(&flow->search->never_return, callee) ||
+	       (!is_target(flow, callee, TARGET_RETURNS) && is_undescribed(flow, callee));
 }
 
 /* Code that only reports a failure never uses its frame, so its shape bears nothing out. */
@@ -149,11 +150,14 @@ static bool is_dead_end(const struct code_flow *flow, uint32_t offset)
 		    !code_search_decode(flow->search, &place, &instruction))
 			break;
 		offset += instruction.length;
+		if (instruction.kind == INSTRUCTION_TRAP)
+			return true;
 		if (instruction.kind == INSTRUCTION_CALL)
 			return instruction.is_relative &&
 			       may_be_fatal(flow, offset + instruction.amount);
 		if (instruction.kind != INSTRUCTION_PLAIN &&
 		    instruction.kind != INSTRUCTION_ADDRESS &&
+		    instruction.kind != INSTRUCTION_COPY_SP &&
 		    instruction.kind != INSTRUCTION_SET_AX)
 			break;
 	}
@@ -190,9 +194,9 @@ static bool joins_marked_code(struct code_flow *flow, const struct code_path *pa
 {
 	const struct frame_shape *shape = code_marks_shape(flow->marks, place);
 
-	/* A loop agrees with itself whatever was assumed. */
+	/* A loop agrees with itself whatever was assumed, and a dead end can agree by chance. */
 	if (!flow->found.proved && !code_place_is_tentative(place))
-		flow->found.proved = flow->lead != LEAD_NONE ||
+		flow->found.proved = flow->lead == LEAD_SURE ||
 				     frame_shape_is_empty(&path->shape) ||
 				     !is_dead_end(flow, path->offset);
 	/* But a function that never returns has no other proof that a call of its own did. */
@@ -210,17 +214,23 @@ static bool enters_other_function(struct code_flow *flow, const struct code_path
 	return true;
 }
 
+static bool is_misaligned(const struct frame_shape *shape)
+{
+	return shape->height % ABI_CALL_ALIGNMENT && !(shape->flags & SHAPE_HAS_FRAME_POINTER);
+}
+
 static void follow_call(struct code_flow *flow, struct code_path next,
 			const struct instruction *instruction, uint32_t target)
 {
-	if (next.shape.height % ABI_CALL_ALIGNMENT && !(next.shape.flags & SHAPE_HAS_FRAME_POINTER))
+	if (is_misaligned(&next.shape))
 		flow->found.has_misaligned_call = true;
 	else
 		flow->found.has_aligned_call = true;
 	/* A compiler cannot know that a pointer other than a global one leads nowhere. */
 	next.lead = instruction->reg == INSTRUCTION_NO_REGISTER ? LEAD_AFTER_CALL : LEAD_SURE;
 	next.callee = target;
-	add_waiting(flow, next);
+	if (!map_find(&flow->search->never_return, target))
+		add_waiting(flow, next);
 	/* The callee goes on top, so that it is known by then whether it returns. */
 	if (target)
 		add_waiting(flow, function_at(target, LEAD_SURE));
@@ -261,7 +271,8 @@ static bool makes_or_leaves_frame(const struct instruction *instruction,
 				  const struct frame_shape *after)
 {
 	return instruction->kind == INSTRUCTION_LEAVE ||
-	       instruction->kind == INSTRUCTION_SP_FROM_BP ||
+	       (instruction->kind == INSTRUCTION_POP && instruction->reg == JFRPROF_REG_BP &&
+		(after->flags & SHAPE_LEFT_FRAME)) ||
 	       (instruction->kind == INSTRUCTION_BP_FROM_SP &&
 		(after->flags & SHAPE_HAS_FRAME_POINTER));
 }
@@ -388,6 +399,37 @@ static bool prove_by_sequel(struct code_flow *flow, const struct code_path *star
 	return false;
 }
 
+/*
+ * gcc does make misaligned calls, to functions that it knows. More often one shows that the middle
+ * of a function was taken for its start, and then the code after the call has a frame to take down.
+ */
+static bool is_belied_by_sequel(struct code_flow *flow, size_t first)
+{
+	const size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks->tentative.count;
+	const struct findings found = flow->found;
+	bool is_belied = false;
+
+	for (size_t i = first; i < nr_waiting && !is_belied; i++) {
+		struct code_path sequel = flow->waiting.items[i];
+
+		if (sequel.offset != sequel.function && is_misaligned(&sequel.shape))
+			is_belied = !follow_stretch(flow, &sequel);
+		code_marks_undo(flow->marks, nr_marks);
+	}
+	flow->waiting.count = nr_waiting;
+	flow->found = found;
+	return is_belied;
+}
+
+static bool is_borne_out(struct code_flow *flow, const struct code_path *start, size_t first)
+{
+	if (start->lead != LEAD_SURE && flow->found.has_misaligned_call &&
+	    is_belied_by_sequel(flow, first))
+		return false;
+	return flow->found.proved || needs_no_proof(flow, start) ||
+	       prove_by_sequel(flow, start, first);
+}
+
 static bool try_stretch(struct code_flow *flow, struct code_path start)
 {
 	size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks->tentative.count;
@@ -400,8 +442,7 @@ static bool try_stretch(struct code_flow *flow, struct code_path start)
 		if (start.lead == LEAD_AFTER_CALL &&
 		    flow->search->fatal_callees.count < MAX_FATAL_CALLEES)
 			map_insert(&flow->search->fatal_callees, start.callee);
-	} else if (flow->found.proved || needs_no_proof(flow, &start) ||
-		   prove_by_sequel(flow, &start, nr_waiting)) {
+	} else if (is_borne_out(flow, &start, nr_waiting)) {
 		return true;
 	}
 	code_marks_undo(flow->marks, nr_marks);

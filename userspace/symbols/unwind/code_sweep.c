@@ -61,6 +61,20 @@ static void note_switch(const struct frame_shape *shape, struct frame_shape *las
 	}
 }
 
+/* Whether the @length bytes at @offset, which have one shape, end by starting a frame. */
+static bool end_in_prologue(const struct sweep *sweep, uint32_t offset, size_t length)
+{
+	struct instruction last;
+	struct code_place place;
+	const struct frame_shape *shape = NULL;
+
+	while (!shape && length && code_marks_find(sweep->marks, offset + --length, &place))
+		shape = code_marks_shape(sweep->marks, &place);
+	return shape && frame_shape_is_empty(shape) &&
+	       code_search_decode(sweep->search, &place, &last) &&
+	       (last.kind == INSTRUCTION_PUSH || last.kind == INSTRUCTION_ADD_TO_SP);
+}
+
 static void sweep_gap(const struct sweep *sweep, struct code_range range, try_orphan_fn *try_orphan)
 {
 	struct orphan orphan = { 0 };
@@ -71,9 +85,14 @@ static void sweep_gap(const struct sweep *sweep, struct code_range range, try_or
 					    code_marks_find(sweep->marks, offset, &place);) {
 		orphan.offset = offset;
 		if (code_place_is_marked(&place)) {
+			size_t length = code_place_run_length(&place);
+
+			/* A switch has no cases in the next function. */
+			if (orphan.last_switch.height && end_in_prologue(sweep, offset, length))
+				orphan.last_switch.height = 0;
 			note_switch(code_marks_shape(sweep->marks, &place), &orphan.last_switch);
 			may_start = true;
-			offset += code_place_run_length(&place);
+			offset += length;
 		} else if (!code_search_decode(sweep->search, &place, &orphan.first)) {
 			/* Data. Whatever code follows it will be aligned. */
 			offset += ABI_DATA_ALIGNMENT - offset % ABI_DATA_ALIGNMENT;

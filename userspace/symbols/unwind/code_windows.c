@@ -2,7 +2,7 @@
 #include "symbols/unwind/code_windows.h"
 
 #include "base/macros.h"
-#include "symbols/elf/elf_symbols.h"
+#include "symbols/unwind/code_names.h"
 #include "symbols/unwind/code_sweep.h"
 #include "symbols/x86_64/stubs.h"
 
@@ -14,7 +14,6 @@
 #define STEPS_PER_BYTE 16
 #define MIN_STEPS (1u << 20)
 #define MAX_STEPS (1u << 28)
-#define MAX_NAME_BYTES 512
 /* Nearly every file has up to this much, and needs no symbols to have it followed. */
 #define START_UP_CODE_BYTES 4096
 
@@ -29,32 +28,6 @@ struct windows {
 	uint8_t *code;
 	size_t room;
 };
-
-/* The part of a function that gcc moves out of line has a symbol, but is jumped to. */
-static bool is_called(const struct elf_symbols *symbols, const Elf64_Sym *symbol)
-{
-	const char *name = elf_bytes_string(&symbols->strings, symbol->st_name);
-
-	return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
-	       !memmem(name, strnlen(name, MAX_NAME_BYTES), ".cold", 5);
-}
-
-static void add_named_targets(struct windows *windows)
-{
-	const struct elf_file *file = windows->file;
-	struct elf_symbols symbols = elf_symbols_read(
-		file, elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
-
-	for (size_t i = 0; i < symbols.count; i++) {
-		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
-		struct code_range range;
-
-		if (is_called(&symbols, &symbol) &&
-		    elf_code_range(file, symbol.st_value, 1, &range))
-			code_targets_add(&windows->search.targets, range.start, TARGET_NAMED);
-	}
-	elf_symbols_free(&symbols);
-}
 
 /* The next code that this round has to follow; empty at the round's end. */
 static struct code_range next_range(struct windows *windows)
@@ -206,7 +179,7 @@ static void follow_all(struct windows *windows, size_t bytes)
 	if (elf_code_range(windows->file, windows->file->header.e_entry, 1, &entry))
 		windows->search.process_entry = entry.start;
 	if (bytes > START_UP_CODE_BYTES)
-		add_named_targets(windows);
+		code_names_read(&windows->search, windows->file);
 	windows->search.steps_left = MIN(MIN_STEPS + STEPS_PER_BYTE * bytes, MAX_STEPS);
 	follow_round(windows);
 	if (bytes <= WINDOW_BYTES && !windows->search.deferred.count)
@@ -221,7 +194,11 @@ void code_windows_add_rules(struct table_builder *builder, const struct elf_file
 	struct windows windows = {
 		.file = file,
 		.builder = builder,
-		.search = { .builder = builder, .undescribed = gaps, .nr_undescribed = nr_gaps, .fatal_callees = MAP_INIT(MEM_UNWIND_TABLES), },
+		.search.builder = builder,
+		.search.undescribed = gaps,
+		.search.nr_undescribed = nr_gaps,
+		.search.fatal_callees = MAP_INIT(MEM_UNWIND_TABLES),
+		.search.never_return = MAP_INIT(MEM_UNWIND_TABLES),
 	};
 	struct code_range all = { gaps[0].start, gaps[nr_gaps - 1].end };
 	size_t bytes = 0;
@@ -238,6 +215,7 @@ void code_windows_add_rules(struct table_builder *builder, const struct elf_file
 		follow_all(&windows, bytes);
 	code_targets_free(&windows.search.targets);
 	map_free(&windows.search.fatal_callees);
+	map_free(&windows.search.never_return);
 	instruction_cache_free(windows.search.instructions);
 	array_free(&windows.search.deferred, MEM_UNWIND_TABLES);
 	array_free(&windows.gaps, MEM_UNWIND_TABLES);

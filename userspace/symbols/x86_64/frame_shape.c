@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "symbols/x86_64/haskell.h"
+#include "symbols/x86_64/realigned_frame.h"
 
 #define MAX_HEIGHT (1 << 30)
 #define UNKNOWN_HEIGHT (-1)
@@ -78,12 +79,15 @@ static enum shape_change push(struct frame_shape *shape, uint8_t reg)
 	return change;
 }
 
-/* A case that is tried with another function's switch can have the right height by chance. */
+/* Code that is tried with another function's shape can have the right height by chance. */
 static bool restores_from_wrong_slot(const struct frame_shape *shape, uint8_t reg)
 {
 	if (reg == INSTRUCTION_NO_REGISTER || !(JFRPROF_REG_KNOWN(reg) & CALLEE_SAVED_BITS) ||
 	    (shape->flags & SHAPE_HAS_FRAME_POINTER) || !top_slot(shape))
 		return false;
+	if ((reg == JFRPROF_REG_BP && !shape->bp_slot) ||
+	    (reg == JFRPROF_REG_BX && !shape->bx_slot))
+		return true;
 	return (shape->bp_slot == top_slot(shape) && reg != JFRPROF_REG_BP) ||
 	       (shape->bx_slot == top_slot(shape) && reg != JFRPROF_REG_BX);
 }
@@ -95,6 +99,7 @@ static enum shape_change pop(struct frame_shape *shape, uint8_t reg)
 	if (reg == JFRPROF_REG_BP && (shape->flags & SHAPE_HAS_FRAME_POINTER) &&
 	    shape->height <= 16) {
 		shape->flags ^= SHAPE_HAS_FRAME_POINTER;
+		shape->flags &= ~SHAPE_FRAME_IS_GUESSED;
 		shape->flags |= SHAPE_LEFT_FRAME;
 		shape->height = 16;
 	}
@@ -161,18 +166,22 @@ static bool suits_outermost(const struct instruction *instruction)
 	return instruction->kind != INSTRUCTION_RETURN;
 }
 
-enum shape_change frame_shape_apply(struct frame_shape *shape,
-				    const struct instruction *instruction)
+/*
+ * A frame pointer shows itself when sp is loaded from bp, and bp is then popped. If calls follow
+ * instead, bp only held sp while arguments were pushed.
+ */
+static bool belies_guess(const struct frame_shape *shape, const struct instruction *instruction)
+{
+	if (shape->height != UNKNOWN_HEIGHT)
+		return instruction->kind == INSTRUCTION_CALL;
+	return instruction->kind == INSTRUCTION_POP && instruction->reg == JFRPROF_REG_BP;
+}
+
+static enum shape_change apply_to_frame(struct frame_shape *shape,
+					const struct instruction *instruction)
 {
 	enum shape_change change;
 
-	/* Most instructions. */
-	if (instruction->kind == INSTRUCTION_PLAIN &&
-	    !(instruction->written & ~shape->lost & BX_BIT) && !(instruction->written & BP_BIT) &&
-	    !(shape->flags & ~SHAPE_HAS_FRAME_POINTER))
-		return SHAPE_KNOWN;
-	if (shape->flags & SHAPE_HASKELL)
-		return haskell_apply(shape, instruction);
 	follow_clone(shape, instruction);
 	if (shape->flags & SHAPE_OUTERMOST) {
 		*shape = (struct frame_shape){ .flags = SHAPE_OUTERMOST };
@@ -187,14 +196,11 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 	/* A second prologue is the next function's, fallen into from a call that never returns. */
 	if (instruction->kind == INSTRUCTION_BP_FROM_SP && (shape->flags & SHAPE_HAS_FRAME_POINTER))
 		return SHAPE_IMPOSSIBLE;
-	/* gcc's realigned frames end so. Their caller's sp is not just above the return address. */
+	/* A realigned frame ends so, and this one was taken for a plain frame. */
 	if (instruction->kind == INSTRUCTION_SET_SP && (shape->flags & SHAPE_LEFT_FRAME) &&
 	    !(shape->flags & SHAPE_HAS_FRAME_POINTER))
 		return SHAPE_IMPOSSIBLE;
-	if (instruction->kind == INSTRUCTION_LEAVE || instruction->kind == INSTRUCTION_SP_FROM_BP)
-		shape->flags &= ~SHAPE_FRAME_IS_GUESSED;
-	if ((shape->flags & SHAPE_FRAME_IS_GUESSED) && instruction->kind == INSTRUCTION_POP &&
-	    instruction->reg == JFRPROF_REG_BP)
+	if ((shape->flags & SHAPE_FRAME_IS_GUESSED) && belies_guess(shape, instruction))
 		return SHAPE_IMPOSSIBLE;
 	shape->lost |= instruction->written & (BX_BIT | BP_BIT);
 	change = move_sp(shape, instruction);
@@ -212,6 +218,24 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 	return change;
 }
 
+enum shape_change frame_shape_apply(struct frame_shape *shape,
+				    const struct instruction *instruction)
+{
+	enum shape_change change;
+
+	/* Most instructions. */
+	if (instruction->kind == INSTRUCTION_PLAIN &&
+	    !(instruction->written & ~shape->lost & BX_BIT) && !(instruction->written & BP_BIT) &&
+	    !(shape->flags & ~SHAPE_HAS_FRAME_POINTER))
+		return SHAPE_KNOWN;
+	if (shape->flags & SHAPE_HASKELL)
+		return haskell_apply(shape, instruction);
+	if (realigned_frame_enter_or_leave(shape, instruction))
+		return SHAPE_KNOWN;
+	change = apply_to_frame(shape, instruction);
+	return change == SHAPE_KNOWN ? realigned_frame_track_cfa(shape, instruction) : change;
+}
+
 static bool slots_agree(int16_t a, int16_t b)
 {
 	return !a || !b || a == b;
@@ -219,7 +243,10 @@ static bool slots_agree(int16_t a, int16_t b)
 
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b)
 {
-	if ((a->flags ^ b->flags) & SHAPE_OUTERMOST)
+	if ((a->flags ^ b->flags) & (SHAPE_OUTERMOST | SHAPE_REALIGNED))
+		return false;
+	if ((a->flags & SHAPE_REALIGNED) &&
+	    (a->cfa_register != b->cfa_register || a->cfa_slot != b->cfa_slot))
 		return false;
 	return (a->flags & b->flags & SHAPE_HAS_FRAME_POINTER) ||
 	       (a->height == b->height && a->height != UNKNOWN_HEIGHT &&
@@ -228,6 +255,12 @@ bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b
 
 bool frame_shape_fits(const struct frame_shape *shape, const struct jfrprof_unwind_rule *rule)
 {
+	if (shape->flags & SHAPE_REALIGNED) {
+		struct jfrprof_unwind_rule own = frame_shape_rule(shape);
+
+		return rule->kind == own.kind && rule->base == own.base &&
+		       rule->offset == own.offset;
+	}
 	if (rule->kind == JFRPROF_RULE_END)
 		return shape->flags & SHAPE_AFTER_CLONE;
 	if (rule->kind == JFRPROF_RULE_REGISTER && rule->base == JFRPROF_REG_BP)
@@ -250,6 +283,8 @@ struct jfrprof_unwind_rule frame_shape_rule(const struct frame_shape *shape)
 
 	if (shape->flags & SHAPE_OUTERMOST)
 		return (struct jfrprof_unwind_rule){ .kind = JFRPROF_RULE_END };
+	if (shape->flags & SHAPE_REALIGNED)
+		return realigned_frame_rule(shape, rule.lost);
 	rule.lost &= ~((rule.bp_slot ? BP_BIT : 0) | (rule.bx_slot ? BX_BIT : 0));
 	if (shape->flags & SHAPE_AFTER_CLONE)
 		rule.flags = JFRPROF_RULE_ENDS_IN_NEW_THREAD;

@@ -13,8 +13,10 @@
 #define SHAPE_RETURN_IN_REGISTER 0x10 /* popped into `return_register`, as vfork() does */
 #define SHAPE_LEFT_FRAME 0x20	      /* had a frame pointer, and has taken the frame down */
 #define SHAPE_AT_SWITCH 0x40	      /* only in the mark of an indirect jump from within a frame */
-#define SHAPE_FRAME_IS_GUESSED 0x80 /* until sp is loaded from bp, as only a frame pointer allows */
+#define SHAPE_FRAME_IS_GUESSED 0x80   /* until the frame is taken down through bp */
 #define SHAPE_HASKELL 0x100
+#define SHAPE_CFA_IN_REGISTER 0x200 /* in `cfa_register` */
+#define SHAPE_REALIGNED 0x400 /* the height and slots count from the aligned sp, not from the CFA */
 
 /* Has no padding, so that it can be interned. */
 struct frame_shape {
@@ -23,6 +25,8 @@ struct frame_shape {
 	uint16_t flags;
 	uint8_t lost; /* as in a rule, for bp and bx */
 	uint8_t return_register;
+	uint16_t cfa_register;
+	int16_t cfa_slot; /* where a realigned frame has saved the CFA, from bp; 0 if it has not */
 };
 
 #define FRAME_SHAPE_AT_ENTRY ((struct frame_shape){ .height = 8 })
@@ -43,7 +47,7 @@ enum shape_change frame_shape_apply(struct frame_shape *shape,
 /* Whether the return address is all that is on the stack. */
 static inline bool frame_shape_is_empty(const struct frame_shape *shape)
 {
-	return shape->height == FRAME_SHAPE_AT_ENTRY.height;
+	return shape->height == FRAME_SHAPE_AT_ENTRY.height && !(shape->flags & SHAPE_REALIGNED);
 }
 
 /* Whether two paths to one instruction agree on where the CFA is. */

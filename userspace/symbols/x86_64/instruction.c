@@ -48,6 +48,9 @@ static enum instruction_kind classify_copy(const ZydisDecodedOperand *to, ZydisR
 		return INSTRUCTION_SP_FROM_BP;
 	if (is_register(to, ZYDIS_REGISTER_RBP) && from == ZYDIS_REGISTER_RSP)
 		return INSTRUCTION_BP_FROM_SP;
+	if ((is_register(to, ZYDIS_REGISTER_R10) || is_register(to, ZYDIS_REGISTER_R13)) &&
+	    from == ZYDIS_REGISTER_RSP)
+		return INSTRUCTION_COPY_SP;
 	return INSTRUCTION_PLAIN;
 }
 
@@ -144,6 +147,14 @@ static struct instruction_layout layout_of(const ZydisDecodedInstruction *decode
 	return layout;
 }
 
+static uint8_t source_of_sp(const ZydisDecodedInstruction *decoded,
+			    const ZydisDecodedOperand *operands)
+{
+	if (decoded->mnemonic != ZYDIS_MNEMONIC_LEA || operands[1].mem.index != ZYDIS_REGISTER_NONE)
+		return JFRPROF_REG_SP;
+	return dwarf_number(operands[1].mem.base);
+}
+
 bool instruction_dissect(const uint8_t *code, size_t size, struct instruction *instruction,
 			 struct instruction_layout *layout)
 {
@@ -169,6 +180,8 @@ bool instruction_dissect(const uint8_t *code, size_t size, struct instruction *i
 	instruction->is_relative |= instruction->kind == INSTRUCTION_ADDRESS;
 	if (instruction->kind == INSTRUCTION_PLAIN && (instruction->written >> JFRPROF_REG_SP & 1))
 		instruction->kind = INSTRUCTION_SET_SP;
+	if (instruction->kind == INSTRUCTION_SET_SP)
+		instruction->reg = source_of_sp(&decoded, operands);
 	if (instruction->kind != INSTRUCTION_PLAIN)
 		instruction->amount = instruction_amount(code, *layout);
 	return true;

@@ -17,8 +17,9 @@ enum instruction_kind {
 	INSTRUCTION_POP,	/* reg */
 	INSTRUCTION_ADD_TO_SP,	/* sp += amount */
 	INSTRUCTION_SP_FROM_BP, /* sp = bp + amount */
-	INSTRUCTION_SET_SP,	/* in any other way */
+	INSTRUCTION_SET_SP,	/* in any other way; sp = reg + amount, if reg is not sp */
 	INSTRUCTION_BP_FROM_SP, /* bp = sp + amount */
+	INSTRUCTION_COPY_SP,	/* reg = sp + amount, for the two that gcc keeps a CFA in */
 	INSTRUCTION_CLEAR_BP,
 	INSTRUCTION_LEAVE,
 	INSTRUCTION_SET_AX, /* to amount */

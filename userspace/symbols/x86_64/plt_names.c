@@ -44,8 +44,8 @@ static const struct map_slot *slot_of_stub(const struct elf_bytes *stubs, size_t
 	return NULL;
 }
 
-void plt_add_names(struct symbol_table *table, const struct elf_file *file,
-		   const struct elf_symbols *dynamic)
+void plt_for_each_stub(const struct elf_file *file, const struct elf_symbols *dynamic,
+		       plt_stub_fn *visit, void *context)
 {
 	const Elf64_Shdr *section = elf_section_named(file, ".plt.sec");
 	struct map symbol_of_slot = MAP_INIT(MEM_SYMBOLS);
@@ -57,16 +57,28 @@ void plt_add_names(struct symbol_table *table, const struct elf_file *file,
 	read_slots(file, &symbol_of_slot);
 	for (size_t stub = 0; stub + STUB_SIZE <= stubs.size; stub += STUB_SIZE) {
 		const struct map_slot *slot = slot_of_stub(&stubs, stub, &symbol_of_slot);
-		char name[SYMBOL_NAME_SIZE];
 		const char *target;
 
 		if (!slot || slot->value >= dynamic->count)
 			continue;
 		target = elf_bytes_string(&dynamic->strings,
 					  elf_symbols_get(dynamic, slot->value).st_name);
-		snprintf(name, sizeof(name), "%.1000s" SYMBOL_PLT_SUFFIX, target);
-		symbol_list_add(table, stubs.address + stub, STUB_SIZE, name, strlen(name));
+		visit(context, stubs.address + stub, target);
 	}
 	map_free(&symbol_of_slot);
 	elf_bytes_free(&stubs);
+}
+
+static void add_name(void *table, uint64_t address, const char *target)
+{
+	char name[SYMBOL_NAME_SIZE];
+
+	snprintf(name, sizeof(name), "%.1000s" SYMBOL_PLT_SUFFIX, target);
+	symbol_list_add(table, address, STUB_SIZE, name, strlen(name));
+}
+
+void plt_add_names(struct symbol_table *table, const struct elf_file *file,
+		   const struct elf_symbols *dynamic)
+{
+	plt_for_each_stub(file, dynamic, add_name, table);
 }
