@@ -194,7 +194,9 @@ static enum shape_change apply_to_frame(struct frame_shape *shape,
 	      instruction->kind != INSTRUCTION_SYSCALL)))
 		return SHAPE_IMPOSSIBLE;
 	/* A second prologue is the next function's, fallen into from a call that never returns. */
-	if (instruction->kind == INSTRUCTION_BP_FROM_SP && (shape->flags & SHAPE_HAS_FRAME_POINTER))
+	if ((shape->flags & SHAPE_HAS_FRAME_POINTER) &&
+	    (instruction->kind == INSTRUCTION_BP_FROM_SP ||
+	     (instruction->kind == INSTRUCTION_PUSH && instruction->reg == JFRPROF_REG_BP)))
 		return SHAPE_IMPOSSIBLE;
 	/* A realigned frame ends so, and this one was taken for a plain frame. */
 	if (instruction->kind == INSTRUCTION_SET_SP && (shape->flags & SHAPE_LEFT_FRAME) &&
