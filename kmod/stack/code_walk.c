@@ -86,6 +86,8 @@ static enum jfrprof_stack_end leave_generated_code(struct jfrprof_code_walk *cod
 	if (code_walk->code.effort_left > 0 &&
 	    jfrprof_step_generated(&code_walk->code, &walk->registers))
 		return JFRPROF_STACK_CONTINUES;
+	if (jfrprof_is_coroutine_base(&code_walk->code, &walk->registers))
+		return JFRPROF_STACK_COMPLETE;
 	/* The reader searches for the caller, and starts with this frame. */
 	if (!walk->skip_below)
 		walk->nr_frames--;

@@ -37,3 +37,9 @@ def test_the_trampolines_of_python_have_complete_stacks():
     script = TOP / "tests/workloads/recurse_through_c.py"
     counts = sampled_verdicts(500, python, "-X", "perf", script, 0.5)
     assert counts["complete"] >= 99 * counts["truncated"]
+
+
+@pytest.mark.parametrize("kind", ["own_stack", "calls_c"])
+def test_a_generated_coroutine_has_complete_stacks(kind):
+    counts = sampled_verdicts(200, built("tests/workloads/coroutines"), 300, kind)
+    assert counts["complete"] >= 99 * counts["truncated"]

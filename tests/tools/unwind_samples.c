@@ -41,6 +41,10 @@ static bool is_plausible(const struct traced_process *process, const struct trac
 		if (callee->kind == JFRPROF_RULE_SIGNAL || kind == JFRPROF_RULE_SIGNAL ||
 		    (callee->flags & JFRPROF_RULE_INTERRUPTS) || kind == JFRPROF_RULE_END)
 			continue;
+		/* In generated code no rule marks that base. */
+		if (i == stack->nr_frames - 1 && stack->end == JFRPROF_STACK_COMPLETE &&
+		    (stack->frames[i] & JFRPROF_FRAME_ANONYMOUS))
+			continue;
 		if (!follows_call(process->pid, traced_address(process, stack->frames[i]) + 1))
 			return false;
 	}

@@ -141,6 +141,27 @@ static inline int jfrprof_frame_is_linked(struct jfrprof_code_reader *code, __u6
 }
 
 /*
+ * A coroutine may call C on its thread's stack, and leave bp on its own. bp is then far from sp, so
+ * it counts only if it is a link in a chain of generated frames, and the code goes on to use it.
+ */
+static inline int jfrprof_step_to_other_stack(struct jfrprof_code_reader *code,
+					      struct jfrprof_registers *regs)
+{
+	struct jfrprof_path path;
+	__u64 bp, next, ip;
+
+	if (jfrprof_unwind_register(regs, JFRPROF_REG_BP, &bp, code->read_stack, code->context) ||
+	    bp % 8 || code->read_stack(code->context, bp, &next) || next % 8 ||
+	    (next && !jfrprof_frame_is_linked(code, bp)) ||
+	    code->read_stack(code->context, bp + 8, &ip) ||
+	    code->kind_at(code->context, ip - 1) != JFRPROF_CODE_GENERATED ||
+	    jfrprof_follow(code, regs, 1, JFRPROF_FOLLOW_FAR, &path) != JFRPROF_FOUND_FRAME_POINTER)
+		return 0;
+	jfrprof_return_to(regs, ip, bp + 8, bp);
+	return 1;
+}
+
+/*
  * For JFRPROF_RULE_GENERATED. Code that keeps frame pointers mostly needs no decoding. But bp can
  * also be a plain pointer into the frame, next to a stale address, which seldom has a link as well.
  */
@@ -163,10 +184,26 @@ static inline int jfrprof_step_generated(struct jfrprof_code_reader *code,
 		if (!has_frame || !jfrprof_has_set_bp(code, regs, &path, bp))
 			return jfrprof_return_by_path(code, regs, &path);
 	} else if (finding != JFRPROF_FOUND_FRAME_POINTER && doubt == JFRPROF_STRONG_DOUBT) {
-		return 0;
+		return !has_frame && jfrprof_step_to_other_stack(code, regs);
 	}
 	jfrprof_return_to(regs, ip, bp + 8, bp);
 	return 1;
+}
+
+/*
+ * For generated code that has no caller to be found. Whoever makes a coroutine's stack lays a return
+ * address on it that no call has pushed, and ends the chain of frames with a bp of 0. Neither is
+ * enough alone: interpreters push return addresses, and code without frames puts anything in bp.
+ */
+static inline int jfrprof_is_coroutine_base(struct jfrprof_code_reader *code,
+					    const struct jfrprof_registers *regs)
+{
+	__u64 bp, target;
+
+	return !(regs->flags & JFRPROF_REGS_EXACT_IP) &&
+	       !jfrprof_unwind_register(regs, JFRPROF_REG_BP, &bp, code->read_stack,
+					code->context) &&
+	       !bp && jfrprof_call_before(code, regs->ip, &target) == JFRPROF_CALL_NONE;
 }
 
 /*

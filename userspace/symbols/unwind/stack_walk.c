@@ -22,7 +22,7 @@ static enum jfrprof_stack_end step(struct stepper *stepper, const struct jfrprof
 	bool is_bad = end ? end == JFRPROF_STACK_BAD_ADDRESS : !stepper_frame_of(stepper, regs);
 
 	if (rule->kind == JFRPROF_RULE_GENERATED)
-		return end ? caller_search(stepper, regs) : end;
+		return end == JFRPROF_STACK_NO_RULE ? caller_search(stepper, regs) : end;
 	if (!is_bad || !(before.flags & JFRPROF_REGS_EXACT_IP) ||
 	    rule->kind == JFRPROF_RULE_SIGNAL ||
 	    !jfrprof_step_despite_rule(&stepper->code, &before))

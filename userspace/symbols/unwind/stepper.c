@@ -92,5 +92,7 @@ enum jfrprof_stack_end stepper_step(struct stepper *stepper, const struct jfrpro
 {
 	if (rule->kind == JFRPROF_RULE_GENERATED && jfrprof_step_generated(&stepper->code, regs))
 		return JFRPROF_STACK_CONTINUES;
+	if (rule->kind == JFRPROF_RULE_GENERATED && jfrprof_is_coroutine_base(&stepper->code, regs))
+		return JFRPROF_STACK_COMPLETE;
 	return jfrprof_unwind_step(rule, regs, stepper->memory.read_word, stepper->memory.context);
 }
