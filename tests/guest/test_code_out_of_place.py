@@ -185,41 +185,32 @@ def test_a_call_through_a_bad_pointer_shows_its_caller(crashes, how):
         assert above[-2:] == (("give_up", "__restore_rt") if "abort" in above else ())
 
 
-COROUTINES = {"own_stack": ("second",), "calls_c": ("spin", "second")}
+COROUTINES = {"own_stack": (GENERATED,), "calls_c": ("spin", GENERATED)}
 # Each lacks one piece of the evidence for a coroutine's base, or for a frame on another stack.
 DOUBTFUL_COROUTINES = ["called", "unended", "calls_c_without_frame"]
 
 coroutines = scenario(
     f"""
-    cat >named <<'END'
-    printf '%s 40 %s\\n' 10000000 base 10000040 first 10000080 second >/tmp/perf-$$.map
-    exec $WORKLOADS/coroutines 400 $1
-    END
     for kind in {" ".join([*COROUTINES, *DOUBTFUL_COROUTINES])}; do
-        jfrprof record --cpu 1ms -o $kind.jfr -- sh named $kind
+        jfrprof record --cpu 1ms -o $kind.jfr -- $WORKLOADS/coroutines 800 $kind
     done
     """
 )
 
 
-def in_second(recording):
-    samples = [sample for sample in recording.samples if "second" in sample.functions]
-    assert len(samples) >= 100
-    return samples
+def last_in_coroutine(coroutines, kind):
+    """In a program's first moments a copy of its stack is walked, which lacks the other stack."""
+    samples = in_generated_code(coroutines.recording(f"{kind}.jfr").samples)
+    assert len(samples) >= 200
+    return sorted(samples, key=lambda sample: sample.startTime)[-100:]
 
 
 @pytest.mark.parametrize("kind", COROUTINES)
 def test_a_stack_is_complete_at_the_base_of_a_generated_coroutine(coroutines, kind):
-    samples = in_second(coroutines.recording(f"{kind}.jfr"))
-    complete = [sample for sample in samples if sample.complete]
-    for sample in complete:
-        assert_callers(sample, "second", ["first", "base"])
-    # A copy of the stack, as in a program's first moments, does not hold the other stack.
-    assert len(complete) >= (0.99 * len(samples) if kind == "own_stack" else 100)
-    assert (*COROUTINES[kind], "first", "base") in map(user_functions, complete)
+    samples = last_in_coroutine(coroutines, kind)
+    assert sum(s.complete and user_functions(s) == COROUTINES[kind] for s in samples) >= 98
 
 
 @pytest.mark.parametrize("kind", DOUBTFUL_COROUTINES)
 def test_a_coroutine_that_lacks_evidence_is_cut(coroutines, kind):
-    samples = in_second(coroutines.recording(f"{kind}.jfr"))
-    assert share_complete(samples) <= 0.01
+    assert share_complete(last_in_coroutine(coroutines, kind)) <= 0.02

@@ -11,8 +11,6 @@
 #include <sys/mman.h>
 #include <time.h>
 
-/* Fixed, so that a test can name the functions: each has 64 bytes. */
-#define CODE_ADDRESS ((void *)0x10000000)
 #define CODE_BYTES 192
 #define ROUNDS 1000000
 
@@ -63,8 +61,8 @@ static void run(const struct kind *kind, long milliseconds)
 {
 	static long stack[1024];
 	clock_t until = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
-	void *page = mmap(CODE_ADDRESS, CODE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	void *page = mmap(NULL, CODE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (page == MAP_FAILED)
 		err(1, "mmap");
