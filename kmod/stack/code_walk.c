@@ -96,6 +96,15 @@ static enum jfrprof_stack_end leave_generated_code(struct jfrprof_code_walk *cod
 		       JFRPROF_STACK_NEEDS_TABLE;
 }
 
+static bool leave_built_in(struct jfrprof_code_walk *code_walk)
+{
+	struct jfrprof_walk *walk = code_walk->walk;
+
+	return walk->snapshot->has_generated_code && walk->nr_frames < walk->max_frames &&
+	       code_walk->code.effort_left > 0 &&
+	       jfrprof_step_built_in(&code_walk->code, &walk->registers);
+}
+
 static bool retry_leaf(struct jfrprof_code_walk *code_walk)
 {
 	struct jfrprof_walk *walk = code_walk->walk;
@@ -123,9 +132,9 @@ enum jfrprof_stack_end jfrprof_code_walk_step(struct jfrprof_code_walk *code_wal
 	code_walk->code.effort_left -= EFFORT_PER_FRAME;
 	if (end == JFRPROF_STACK_NO_RULE) {
 		entry = cached_rule(walk, &walk->registers);
-		return entry && entry->rule.kind == JFRPROF_RULE_GENERATED ?
-			       leave_generated_code(code_walk) :
-			       end;
+		if (entry && entry->rule.kind == JFRPROF_RULE_GENERATED)
+			return leave_generated_code(code_walk);
+		return entry && leave_built_in(code_walk) ? JFRPROF_STACK_CONTINUES : end;
 	}
 	if (end != JFRPROF_STACK_BAD_ADDRESS || walk->nr_frames == walk->max_frames ||
 	    code_walk->code.effort_left <= 0)

@@ -214,9 +214,33 @@ static inline int jfrprof_step_despite_rule(struct jfrprof_code_reader *code,
 					    struct jfrprof_registers *regs)
 {
 	struct jfrprof_path path = { 0 };
+	__u64 bp = 0, ip = 0;
+	const int has_frame = jfrprof_find_frame(code, regs, &bp, &ip);
+	const enum jfrprof_finding finding =
+		jfrprof_follow(code, regs, has_frame, JFRPROF_FOLLOW_FAR, &path);
 
-	return jfrprof_follow(code, regs, 0, JFRPROF_FOLLOW_FAR, &path) == JFRPROF_FOUND_RETURN &&
-	       jfrprof_return_by_path(code, regs, &path);
+	if (finding != JFRPROF_FOUND_FRAME_POINTER)
+		return finding == JFRPROF_FOUND_RETURN && jfrprof_return_by_path(code, regs, &path);
+	jfrprof_return_to(regs, ip, bp + 8, bp);
+	return 1;
+}
+
+/*
+ * For code without a rule in a process that generates some: a JIT's built-in routines follow its
+ * conventions, not a compiler's. Either bp is beyond doubt and leads to generated code, or the
+ * instructions must show the caller.
+ */
+static inline int jfrprof_step_built_in(struct jfrprof_code_reader *code,
+					struct jfrprof_registers *regs)
+{
+	__u64 bp = 0, ip = 0;
+
+	if (!jfrprof_find_frame(code, regs, &bp, &ip) || !jfrprof_frame_is_linked(code, bp) ||
+	    code->kind_at(code->context, ip - 1) != JFRPROF_CODE_GENERATED ||
+	    jfrprof_doubt_about(code, regs, bp, ip))
+		return jfrprof_step_despite_rule(code, regs);
+	jfrprof_return_to(regs, ip, bp + 8, bp);
+	return 1;
 }
 
 /*

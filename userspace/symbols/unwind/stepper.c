@@ -87,6 +87,14 @@ const struct jfrprof_unwind_rule *stepper_rule(struct stepper *stepper, uint64_t
 	return NULL;
 }
 
+static bool has_generated_code(const struct stack_walk *walk)
+{
+	for (size_t i = 0; i < walk->nr_mappings; i++)
+		if (walk->mappings[i].file_id == JFRPROF_FILE_ANONYMOUS)
+			return true;
+	return false;
+}
+
 enum jfrprof_stack_end stepper_step(struct stepper *stepper, const struct jfrprof_unwind_rule *rule,
 				    struct jfrprof_registers *regs)
 {
@@ -94,5 +102,8 @@ enum jfrprof_stack_end stepper_step(struct stepper *stepper, const struct jfrpro
 		return JFRPROF_STACK_CONTINUES;
 	if (rule->kind == JFRPROF_RULE_GENERATED && jfrprof_is_coroutine_base(&stepper->code, regs))
 		return JFRPROF_STACK_COMPLETE;
+	if (rule->kind == JFRPROF_RULE_NONE && has_generated_code(stepper->walk) &&
+	    jfrprof_step_built_in(&stepper->code, regs))
+		return JFRPROF_STACK_CONTINUES;
 	return jfrprof_unwind_step(rule, regs, stepper->memory.read_word, stepper->memory.context);
 }
