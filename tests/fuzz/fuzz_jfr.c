@@ -29,7 +29,7 @@ static void write_everything(const struct profile *profile, const struct profile
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct input input = { "fuzz", memfd_create("recording", 0), size };
+	struct input input = { "fuzz", memfd_create("recording", 0), size, false };
 	struct filter filter = { 0 };
 	struct load_options options = { .filter = &filter, .keep_timeline = true };
 	struct error error;

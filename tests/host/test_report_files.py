@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import os
 import pty
 import re
@@ -10,6 +11,7 @@ import signal
 import subprocess
 
 import pytest
+from filled import dump, fill
 from framework import built, jfrprof
 from scripted import EPOCH, SECOND, Script, collapsed, parse_collapsed, report, shop
 
@@ -61,9 +63,70 @@ def test_several_files_equal_their_concatenation(recording, tmp_path):
     assert collapsed(recording, other) == collapsed(tmp_path / "both.jfr") == expected
 
 
-def test_repeated_chunks_count_again_with_a_warning(chunks, read_bytes):
-    samples, warnings = read_bytes(*chunks, chunks[2])
-    assert samples == 525 and "1 chunk are counted twice" in warnings[0]
+def test_a_chunk_that_comes_twice_counts_once(chunks, read_bytes):
+    assert read_bytes(*chunks, chunks[2], chunks[0]) == (500, [])
+
+
+@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+def test_overlapping_dumps_count_each_event_once(tmp_path, order):
+    """One dump catches a chunk half-way, and another begins in the middle of one."""
+    repository = tmp_path / "repository"
+    command = f"{built('bin/jfrprof')} dump {repository} -o {tmp_path / 'early.jfr'} 2>/dev/null"
+    fill(repository, seconds=30, actions=[f"17:{command}"])
+    dumps = [tmp_path / "early.jfr", dump(repository, "--last=17s"), dump(repository, "--last=3s")]
+    assert sum(collapsed(each).total() for each in dumps) > 30 * 11
+    together = [dumps[i] for i in order]
+    assert collapsed(*together) == collapsed(dump(repository))
+    assert re.search(r"Overlap +\d+ events came more than once", report(*together))
+
+
+def test_recordings_of_the_same_time_and_size_both_count(tmp_path):
+    for name in "one", "two":
+        script = Script()
+        script.samples(3, 0 if name == "one" else 1000, name)
+        script.write(tmp_path / name)
+    assert collapsed(tmp_path / "one", tmp_path / "two") == {"one": 3, "two": 3}
+
+
+def test_a_gzipped_file_or_pipe_is_read(recording, read_bytes):
+    packed = gzip.compress(recording.read_bytes())
+    assert read_bytes(packed) == (500, [])
+    piped = report("-", "--format=collapsed", input=packed, text=False)
+    assert parse_collapsed(piped.decode()).total() == 500
+
+
+def test_a_gzipped_file_that_is_cut_gives_its_whole_chunks(chunks, read_bytes):
+    samples, warnings = read_bytes(gzip.compress(chunks[0] + chunks[1], 0)[:-200])
+    assert samples == 320 and len(warnings) == 1
+
+
+def test_a_gzipped_file_that_is_damaged_or_endless_is_refused(recording, tmp_path):
+    packed = gzip.compress(recording.read_bytes())
+    (tmp_path / "damaged").write_bytes(packed[:-8] + bytes(8))
+    assert "incorrect data check" in refusal(tmp_path / "damaged")
+    (tmp_path / "endless").write_bytes(packed + gzip.compress(bytes(2**20)) * 100)
+    assert "unpacks to over 100 times its size" in refusal(tmp_path / "endless")
+
+
+def test_more_files_than_descriptors_are_read(chunks, tmp_path):
+    start = int.from_bytes(chunks[2][32:40], "big")
+    for i in range(600):
+        moved = chunks[2][:32] + (start + i * 10 * SECOND).to_bytes(8, "big") + chunks[2][40:]
+        (tmp_path / f"{i}.jfr").write_bytes(gzip.compress(moved, 1) if i % 2 else moved)
+
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+
+    assert collapsed(*tmp_path.iterdir(), preexec_fn=few_descriptors).total() == 600 * 25
+
+
+def test_a_file_cut_by_one_byte_keeps_its_whole_flushes(tmp_path, read_bytes):
+    script = Script()
+    for second in range(5):
+        script.samples(10, second * SECOND, "main")
+        script.line("flush", (second + 1) * SECOND)
+    samples, _ = read_bytes(script.write(tmp_path / "whole.jfr").read_bytes()[:-1])
+    assert samples == 50
 
 
 def test_pipe_is_read(recording):
@@ -116,7 +179,7 @@ def test_file_without_a_whole_chunk_fails(chunks, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "contents", [b"", b"FL", b"hello\n" * 99999, gzip.compress(b"FLR\0")], ids=len
+    "contents", [b"", b"FL", b"hello\n" * 99999, gzip.compress(b"hello")], ids=len
 )
 def test_other_file_gets_one_line(recording, tmp_path, contents):
     (tmp_path / "other").write_bytes(contents)

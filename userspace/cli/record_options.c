@@ -31,6 +31,7 @@ enum {
 	OPTION_NO_CHILDREN,
 	OPTION_NO_KERNEL,
 	OPTION_DEBUGINFOD,
+	OPTION_LABEL,
 };
 
 static const struct option shared_options[] = {
@@ -50,6 +51,7 @@ static const struct option shared_options[] = {
 	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
 	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
+	{ "label", required_argument, NULL, OPTION_LABEL },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "all", no_argument, NULL, 'a' },
 	{ "help", no_argument, NULL, 'h' },
@@ -76,6 +78,7 @@ static const char shared_usage[] =
 	"                               one setting, such as jdk.CPUTimeSample#enabled=true\n"
 	"      --no-kernel              leave kernel frames out of the stacks\n"
 	"      --debuginfod             download debug files from $DEBUGINFOD_URLS\n"
+	"      --label KEY=VALUE        kept in the recording, for 'jfrprof push'; may be repeated\n"
 	"\nLimits:\n"
 	"      --duration 30s       end the recording after this time\n"
 	"      --max-overhead 1%    sample less often while recording costs more than this\n"
@@ -178,6 +181,30 @@ static int set_max_memory(struct parser *parser, const char *text)
 	return blame(parser, "--max-memory", err);
 }
 
+/* The last value of a key wins. */
+static int add_label(struct parser *parser, const char *text)
+{
+	struct recorder_options *options = parser->options;
+	struct label_option label = { 0 };
+	int value_start = 0;
+	size_t i = 0;
+
+	sscanf(text, " %64[-A-Za-z0-9_.] = %n", label.key, &value_start);
+	if (!value_start || !text[value_start] || strlen(text + value_start) > LABEL_MAX_VALUE)
+		return refuse(
+			&parser->error,
+			"--label: '%.80s' is not KEY=VALUE, with up to 64 letters, digits and . _ - in KEY, and 1 to %d bytes in VALUE",
+			text, LABEL_MAX_VALUE);
+	label.value = text + value_start;
+	while (i < options->nr_labels && strcmp(options->labels[i].key, label.key) != 0)
+		i++;
+	if (i == ARRAY_SIZE(options->labels))
+		return refuse(&parser->error, "--label: a recording takes %zu labels at most", i);
+	options->labels[i] = label;
+	options->nr_labels = MAX(options->nr_labels, i + 1);
+	return 0;
+}
+
 static int defer_setting(struct parser *parser, int option, const char *value)
 {
 	struct setting_flag *flag = array_push(&parser->setting_flags, MEM_SETTINGS);
@@ -221,6 +248,8 @@ static int take_option(struct parser *parser, int option, const char *value)
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;
 		return 0;
+	case OPTION_LABEL:
+		return add_label(parser, value);
 	case OPTION_CGROUP:
 		options->target.cgroup = value;
 		return set_target_kind(parser, TARGET_CGROUP);

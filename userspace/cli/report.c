@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -81,9 +80,6 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 	profile->keeps_threads = options->format->needs_threads;
 	err = profile_load(profile, inputs, count, &how, error);
 	hide_progress(progress);
-	if (!err && profile->facts.repeated_chunks)
-		message("warning: the input overlaps itself, so the events of %s are counted twice",
-			as_counted(profile->facts.repeated_chunks, "chunk").text);
 	return err;
 }
 
@@ -97,12 +93,14 @@ static int load_files(struct profile *profile, const struct path_list *files,
 
 	while (!err && opened < files->paths.count) {
 		err = input_open(&inputs[opened], files->paths.items[opened], error);
-		opened += !err;
+		if (!err && opened++ >= INPUT_MAX_OPEN)
+			input_park(&inputs[opened - 1]);
 	}
 	if (!err)
 		err = load_inputs(profile, inputs, opened, options, &progress, error);
-	while (opened)
-		close(inputs[--opened].fd);
+	while (opened--)
+		if (inputs[opened].fd >= 0)
+			close(inputs[opened].fd);
 	mem_free(MEM_REPORT, inputs);
 	return err;
 }
@@ -264,17 +262,6 @@ static int make_report_file(const struct report_options *options, struct error *
 	return err ? refuse_output(options, err, error) : 0;
 }
 
-/* A repository has a file for each chunk, and all inputs are open at once. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 int report_main(int argc, char **argv)
 {
 	struct report_options options;
@@ -282,11 +269,9 @@ int report_main(int argc, char **argv)
 	int status = report_options_parse(argc, argv, &options);
 
 	if (status == OPTIONS_PARSED) {
-		int err;
+		int err = options.output ? make_report_file(&options, &error) :
+					   make_report(&options, STDOUT_FILENO, &error);
 
-		allow_many_files();
-		err = options.output ? make_report_file(&options, &error) :
-				       make_report(&options, STDOUT_FILENO, &error);
 		if (err)
 			message("%s", error.text);
 		status = err ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -33,6 +33,9 @@ static void chunk_begun(void *state, struct jfr_writer *writer, uint64_t now)
 		  .destination = output->destination, .disk = true, .max_age = output->max_age_ns,
 		  .flush_interval = TICK_NS, .max_size = output->max_size,
 		  .start = provenance->start_ns, .duration = options->duration_ns);
+	for (size_t i = 0; i < options->nr_labels; i++)
+		jfr_write(writer, label, .time = now, .key = options->labels[i].key,
+			  .value = options->labels[i].value);
 }
 
 static void destroy(void *state)

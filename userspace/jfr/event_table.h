@@ -299,6 +299,11 @@ EVENT(UNMEASURED_HEAP, unmeasured_heap, "jfrprof.UnmeasuredHeap", "Unmeasured He
       PROCESS_NAME
       FIELD(STRING, reason, "reason", "Reason", ""))
 
+EVENT(LABEL, label, "jfrprof.Label", "Label", "One --label of the recording. Written in every chunk.",
+      ALWAYS,
+      FIELD(STRING, key, "key", "Key", "")
+      FIELD(STRING, value, "value", "Value", ""))
+
 #undef ALWAYS
 #undef IN_PROFILE
 #undef WITH_STACK

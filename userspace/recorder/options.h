@@ -28,12 +28,21 @@ struct target_options {
 	bool waits_for_cgroup; /* while it is missing or empty, rather than fail or end */
 };
 
+#define LABEL_MAX_VALUE 256
+
+struct label_option {
+	char key[65];
+	const char *value;
+};
+
 /* Everything that it points to must outlive the recorder. */
 struct recorder_options {
 	const char *name; /* in listings and in the file; may be NULL */
 	char **arguments; /* of our own command line, for the file; NULL-terminated, or NULL */
 	struct jfr_settings settings;
 	struct target_options target;
+	struct label_option labels[16];
+	size_t nr_labels;
 	uint64_t duration_ns; /* 0: until the targets are gone */
 	double max_overhead;  /* a fraction of the targets' CPU time; 0 for no limit */
 	uint64_t max_memory;  /* of the recorder and its readers; 0 for the default */

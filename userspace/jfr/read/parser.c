@@ -31,6 +31,7 @@ void jfr_parser_free(struct jfr_parser *parser)
 	buffer_free(&parser->window);
 	buffer_free(&parser->pool_bytes);
 	array_free(&parser->entries, MEM_REPORT);
+	array_free(&parser->omitted, MEM_REPORT);
 	mem_free(MEM_REPORT, parser);
 }
 

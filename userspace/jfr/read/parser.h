@@ -87,6 +87,19 @@ struct jfr_subscription {
 int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
 		    size_t count, void *context);
 
+/*
+ * Gives @is_repeat a hash of each event of the chunk, in which its constants count by their keys.
+ * Later walks pass over those for which it returns 1. Returns 0, or the -errno of either.
+ */
+int jfr_parser_omit(struct jfr_parser *parser, int (*is_repeat)(void *context, uint64_t hash),
+		    void *context);
+
+/* Tells @note of each type that has events in the chunk, and to which no walk has subscribed. */
+void jfr_parser_list_unread(const struct jfr_parser *parser,
+			    void (*note)(void *context, const char *type_name, uint64_t events,
+					 bool has_stack),
+			    void *context);
+
 /* @callback hears of each read from the file, for showing progress. */
 void jfr_parser_on_read(struct jfr_parser *parser, void (*callback)(void *context, uint64_t bytes),
 			void *context);

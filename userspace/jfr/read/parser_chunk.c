@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Checks one chunk, indexes its constant pools and walks its events. */
 #include <errno.h>
+#include <string.h>
 
 #include "base/macros.h"
 #include "jfr/read/parser_internal.h"
@@ -272,7 +273,7 @@ void jfr_parser_unload(struct jfr_parser *parser)
 {
 	jfr_schema_free(&parser->schema);
 	buffer_clear(&parser->pool_bytes);
-	parser->entries.count = 0;
+	parser->entries.count = parser->omitted.count = 0;
 	parser->saw_slack = false;
 }
 
@@ -309,6 +310,7 @@ static uint64_t subscribe(struct jfr_schema *schema, const struct jfr_subscripti
 
 		if (type) {
 			type->subscription = &subscriptions[i];
+			type->was_subscribed = true;
 			events += type->event_count;
 		}
 	}
@@ -338,7 +340,7 @@ int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *su
 	int err = 0;
 
 	parser->lookup_budget = LOOKUP_BYTES_FREE + parser->chunk.size * LOOKUP_BYTES_PER_BYTE;
-	while (!err && left && event.end < chunk_end(parser)) {
+	for (size_t order = 0; !err && left && event.end < chunk_end(parser); order++) {
 		const struct jfr_declared_type *type;
 
 		err = locate_event(parser, event.end, &event);
@@ -346,9 +348,51 @@ int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *su
 			continue;
 		type = map_get(&parser->schema.types_by_id, event.type_id);
 		if (type && type->subscription) {
-			err = deliver(parser, type, &event, context);
+			if (order >= parser->omitted.count || !parser->omitted.items[order])
+				err = deliver(parser, type, &event, context);
 			left--;
 		}
 	}
 	return err;
+}
+
+int jfr_parser_omit(struct jfr_parser *parser, int (*is_repeat)(void *context, uint64_t hash),
+		    void *context)
+{
+	struct extent event = { .end = parser->chunk.offset + JFR_CHUNK_HEADER_SIZE };
+	int result = 0;
+
+	for (parser->omitted.count = 0; result >= 0 && event.end < chunk_end(parser);) {
+		bool *omitted = array_push(&parser->omitted, MEM_REPORT);
+		struct jfr_cursor body;
+
+		result = omitted ? locate_event(parser, event.end, &event) : -ENOMEM;
+		if (result || event.type_id <= JFR_CHECKPOINT_EVENT ||
+		    !map_find(&parser->schema.types_by_id, event.type_id))
+			continue;
+		result =
+			fetch_body(parser, &event, &event_bytes, &body) ?:
+									  is_repeat(context,
+										    hash_bytes(body.at, body.end - body.at) +
+											    hash_u64(event.type_id ^
+												     hash_u64(parser->chunk.tick_origin_ns)));
+		*omitted = result > 0;
+	}
+	return MIN(result, 0);
+}
+
+void jfr_parser_list_unread(const struct jfr_parser *parser,
+			    void (*note)(void *context, const char *type_name, uint64_t events,
+					 bool has_stack),
+			    void *context)
+{
+	for (size_t i = 0; i < parser->schema.types.count; i++) {
+		const struct jfr_declared_type *type = &parser->schema.types.items[i];
+		bool has_stack = false;
+
+		for (uint32_t field = 0; field < type->field_count; field++)
+			has_stack |= !strcmp(type->fields[field].name, "stackTrace");
+		if (type->event_count && !type->was_subscribed)
+			note(context, type->name, type->event_count, has_stack);
+	}
 }

@@ -42,6 +42,7 @@ struct jfr_declared_type {
 	struct map pool; /* key -> index in jfr_parser.entries */
 	uint64_t event_count;
 	const struct jfr_subscription *subscription;
+	bool was_subscribed;
 };
 
 struct jfr_schema {
@@ -75,6 +76,7 @@ struct jfr_parser {
 	struct jfr_schema schema;
 	struct buffer pool_bytes;
 	ARRAY(struct jfr_pool_entry) entries;
+	ARRAY(bool) omitted; /* by the events' order; empty if none is */
 	/* Bytes that lookups may still step over. Many events can name one huge pool entry. */
 	int64_t lookup_budget;
 };

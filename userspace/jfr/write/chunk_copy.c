@@ -94,7 +94,7 @@ static bool describes_chunk(enum jfr_event event)
 	return event == JFR_MODULE || event == JFR_RECORDING_INFO ||
 	       event == JFR_ACTIVE_RECORDING || event == JFR_ACTIVE_SETTING ||
 	       event == JFR_OS_INFORMATION || event == JFR_CPU_INFORMATION ||
-	       event == JFR_PHYSICAL_MEMORY || event == JFR_UNMEASURED_HEAP;
+	       event == JFR_PHYSICAL_MEMORY || event == JFR_UNMEASURED_HEAP || event == JFR_LABEL;
 }
 
 static void append_retimed(struct buffer *out, uint64_t type, uint64_t ticks, const uint8_t *rest,

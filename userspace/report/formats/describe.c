@@ -37,6 +37,11 @@ void describe_recording(const struct profile *profile, struct buffer *lines)
 	if (facts->host)
 		buffer_printf(lines, "Host\t%s, kernel %s\n", catalog_string(catalog, facts->host),
 			      catalog_string(catalog, facts->kernel));
+	for (size_t i = 0; i < facts->label_count; i++)
+		buffer_printf(lines, "%s%s=%s%s", i ? ", " : "Labels\t",
+			      catalog_string(catalog, facts->labels[i].key),
+			      catalog_string(catalog, facts->labels[i].value),
+			      i + 1 == facts->label_count ? "\n" : "");
 	if (facts->from_ns != facts->start_ns || facts->to_ns != facts->end_ns)
 		buffer_printf(lines, "Range\tfrom %s to %s after the start\n",
 			      as_duration(facts->from_ns - facts->start_ns).text,
@@ -125,9 +130,31 @@ static void describe_damage(const struct facts *facts, struct buffer *lines)
 	if (facts->damaged_bytes)
 		buffer_printf(lines, "Damage\t%s of the input could not be read\n",
 			      as_bytes(facts->damaged_bytes).text);
-	if (facts->repeated_chunks)
-		buffer_printf(lines, "Overlap\t%s came more than once, and counted each time\n",
-			      as_counted(facts->repeated_chunks, "chunk").text);
+	if (facts->repeated_events)
+		buffer_printf(lines, "Overlap\t%s came more than once, and counted once\n",
+			      as_counted(facts->repeated_events, "event").text);
+}
+
+/* A JVM writes a hundred types without stacks, so only the summary has room for those. */
+static void describe_unread(const struct profile *profile, bool with_stacks, struct buffer *lines)
+{
+	const struct facts *facts = &profile->facts;
+	int shown = 0;
+
+	for (size_t i = 0; i < facts->unread_count; i++) {
+		const struct unread_type *type = &facts->unread[i];
+
+		if (type->has_stack != with_stacks)
+			continue;
+		buffer_printf(lines, "%s%s",
+			      shown++	  ? ", " :
+			      with_stacks ? "Not read\t" :
+					    "Not read\twithout stacks: ",
+			      catalog_string(profile->catalog, type->name));
+		if (with_stacks)
+			buffer_printf(lines, " (%s)", as_counted(type->events, "event").text);
+	}
+	buffer_printf(lines, "%s", shown ? "\n" : "");
 }
 
 static bool lacks_some_heaps(const struct facts *facts, enum view view)
@@ -184,6 +211,9 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
 	buffer_printf(lines, "\n");
 	describe_damage(facts, lines);
+	describe_unread(profile, true, lines);
+	if (view == VIEW_SUMMARY)
+		describe_unread(profile, false, lines);
 	if (facts->period_unknown && (view == VIEW_CPU || view == VIEW_SUMMARY))
 		buffer_printf(lines,
 			      "Period\tnot recorded: CPU times assume 10 ms, but shares hold\n");

@@ -3,69 +3,96 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
+
+#include "base/macros.h"
 
 #define SIGNATURE "FLR"
-#define GZIP_SIGNATURE "\x1f\x8b"
+/* Recordings shrink to about a fifth. */
+#define MAX_UNPACKED_RATIO 100
+#define UNPACKED_BYTES_FREE ((uint64_t)64 << 20)
+
+static bool has_signature(int fd)
+{
+	char start[sizeof(SIGNATURE)];
+
+	return pread(fd, start, sizeof(start), 0) == sizeof(start) &&
+	       !memcmp(start, SIGNATURE, sizeof(start));
+}
 
 int input_check_signature(const struct input *input, struct error *error)
 {
-	char start[sizeof(SIGNATURE)] = { 0 };
-	ssize_t size = pread(input->fd, start, sizeof(start), 0);
-
-	if (size < 0)
-		return refuse(error, "cannot read %s: %s", input->name, strerror(errno));
-	if (size == sizeof(start) && !memcmp(start, SIGNATURE, sizeof(start)))
+	if (has_signature(input->fd))
 		return 0;
-	if (!memcmp(start, GZIP_SIGNATURE, strlen(GZIP_SIGNATURE)))
-		return refuse(
-			error,
-			"%s is not a JFR recording: it is compressed; try zcat FILE | jfrprof report -",
-			input->name);
 	return refuse(error, "%s is not a JFR recording%s", input->name,
-		      size ? "" : ": it is empty");
+		      input->size ? "" : ": it is empty");
 }
 
-/* Stops early at what is no recording, which may be as endless as /dev/zero. */
-static int copy_stream(FILE *from, FILE *to)
+static int refuse_copy(const struct input *input, struct error *error)
+{
+	return refuse(error,
+		      "cannot copy %s to a temporary file: %s; save it unpacked, and name the file",
+		      input->name, strerror(errno));
+}
+
+/*
+ * Stops early at what is no recording, which may be as endless as /dev/zero. A gzipped file that is
+ * cut short gives what it has, like any other.
+ */
+static int copy_stream(struct input *input, gzFile from, FILE *to, struct error *error)
 {
 	char block[BUFSIZ];
-	size_t size = fread(block, 1, sizeof(block), from);
+	int size = gzread(from, block, sizeof(block)), cause;
 	bool is_recording =
-		size >= sizeof(SIGNATURE) && !memcmp(block, SIGNATURE, sizeof(SIGNATURE));
+		size >= (int)sizeof(SIGNATURE) && !memcmp(block, SIGNATURE, sizeof(SIGNATURE));
+	uint64_t most = UNPACKED_BYTES_FREE + input->size * MAX_UNPACKED_RATIO;
+	bool is_limited = input->size > 0; /* a pipe has no size */
 
-	while (size && fwrite(block, 1, size, to) == size && is_recording)
-		size = fread(block, 1, sizeof(block), from);
-	return ferror(from) || ferror(to) || fflush(to) ? -errno : 0;
+	for (input->size = 0; size > 0;
+	     size = is_recording ? gzread(from, block, sizeof(block)) : 0) {
+		if (fwrite(block, size, 1, to) != 1)
+			return refuse_copy(input, error);
+		input->size += size;
+		if (is_limited && input->size > most)
+			return refuse(error,
+				      "%s unpacks to over %d times its size, as no recording does",
+				      input->name, MAX_UNPACKED_RATIO);
+	}
+	if (size < 0)
+		return refuse(error, "cannot read %s:%s", input->name,
+			      strchr(gzerror(from, &cause), ' ') ?: " out of memory");
+	return fflush(to) ? refuse_copy(input, error) : 0;
 }
 
-/* Replaces @input->fd by a seekable copy of all that it delivers. */
+/* Replaces @input->fd by a seekable, unpacked copy of all that it delivers. */
 static int spool(struct input *input, struct error *error)
 {
-	FILE *from = fdopen(input->fd, "r");
+	gzFile from = gzdopen(input->fd, "r");
 	FILE *to = from ? tmpfile() : NULL;
-	int err = to ? copy_stream(from, to) : -errno;
+	int err = to ? copy_stream(input, from, to, error) : refuse_copy(input, error);
 
 	if (from)
-		fclose(from);
+		gzclose(from);
 	else
 		close(input->fd);
-	if (!err) {
-		input->size = ftello(to);
-		input->fd = dup(fileno(to));
-		err = input->fd < 0 ? -errno : 0;
-	}
+	input->fd = err ? -1 : dup(fileno(to));
+	if (!err && input->fd < 0)
+		err = refuse_copy(input, error);
 	if (to)
 		fclose(to);
-	if (err)
-		return refuse(error,
-			      "cannot copy %s to a temporary file: %s; save it and name the file",
-			      input->name, strerror(-err));
-	return 0;
+	return err;
+}
+
+static bool is_gzipped(int fd)
+{
+	uint8_t start[2];
+
+	return pread(fd, start, sizeof(start), 0) == sizeof(start) && start[0] == 0x1f &&
+	       start[1] == 0x8b;
 }
 
 int input_open(struct input *input, const char *path, struct error *error)
@@ -83,7 +110,8 @@ int input_open(struct input *input, const char *path, struct error *error)
 				"");
 	fstat(input->fd, &status);
 	input->size = status.st_size;
-	if (S_ISREG(status.st_mode))
+	input->can_reopen = S_ISREG(status.st_mode) && !is_stdin;
+	if (S_ISREG(status.st_mode) && !is_gzipped(input->fd))
 		return 0;
 	if (!S_ISDIR(status.st_mode))
 		return spool(input, error);
@@ -92,4 +120,30 @@ int input_open(struct input *input, const char *path, struct error *error)
 		error,
 		"%s is a directory; if it is a repository, run 'jfrprof dump %s/ -o FILE' first",
 		path, path);
+}
+
+void input_park(struct input *input)
+{
+	if (!input->can_reopen)
+		return;
+	close(input->fd);
+	input->fd = -1;
+}
+
+int input_borrow(const struct input *input, struct input *copy, struct error *error)
+{
+	int err = 0;
+
+	*copy = *input;
+	if (input->fd < 0)
+		err = input_open(copy, input->name, error);
+	/* What has been added since it was first opened is left out, as it is for any input. */
+	copy->size = MIN(copy->size, input->size);
+	return err;
+}
+
+void input_give_back(const struct input *input, const struct input *copy)
+{
+	if (input->fd < 0)
+		close(copy->fd);
 }

@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "jfr/chunk.h"
 #include "report/load/loader.h"
+#include "report/load/overlap.h"
 
 /* A chunk is read once to check it, and then by up to three walks. */
 #define READS_PER_CHUNK 4
@@ -16,6 +17,7 @@ struct input_pass {
 	struct profile_loader loader;
 	const struct load_options *options;
 	struct error *error;
+	struct overlaps overlaps;
 	struct map chunk_starts;  /* -> how many such chunks have been loaded */
 	int64_t longest_input_ns; /* the recorded time of one input */
 	uint64_t total_bytes;
@@ -65,7 +67,8 @@ static void cover(struct input_pass *load, struct coverage *coverage,
 	if (!repeats)
 		coverage->recorded_ns =
 			MIN(coverage->recorded_ns + chunk->duration_ns, INT64_MAX / 2);
-	if (chunk->duration_ns && !map_insert(&load->chunk_starts, chunk->start_ns))
+	if (overlaps_add(&load->overlaps, chunk) ||
+	    (chunk->duration_ns && !map_insert(&load->chunk_starts, chunk->start_ns)))
 		load->loader.catalog->failed = true;
 	coverage->latest = *chunk;
 }
@@ -85,7 +88,6 @@ static int skim_input(struct input_pass *load, const struct input *input)
 		if (!chunk.damage)
 			cover(load, &coverage, &chunk);
 	facts->end_ns = MAX(facts->end_ns, coverage.end_ns);
-	facts->recorded_ns = MIN(facts->recorded_ns + coverage.recorded_ns, INT64_MAX / 2);
 	load->longest_input_ns = MAX(load->longest_input_ns, coverage.recorded_ns);
 	jfr_parser_free(parser);
 	load->total_bytes += input->size;
@@ -103,7 +105,7 @@ static int resolve_range(struct input_pass *load)
 
 	facts->start_ns = MIN(facts->start_ns, facts->end_ns);
 	/* Inputs may have been recorded side by side. */
-	facts->recorded_ns = MIN(facts->recorded_ns, facts->end_ns - facts->start_ns);
+	facts->recorded_ns = MIN(overlaps_settle(&load->overlaps), facts->end_ns - facts->start_ns);
 	if (facts->clock_went_back)
 		facts->recorded_ns = MAX(facts->recorded_ns, load->longest_input_ns);
 	loader->to_ns = INT64_MAX;
@@ -120,25 +122,46 @@ static int resolve_range(struct input_pass *load)
 	return 0;
 }
 
+static void note_unread(void *context, const char *type_name, uint64_t events, bool has_stack)
+{
+	struct profile_loader *loader = context;
+	struct facts *facts = facts_of(loader);
+	uint32_t name = catalog_add_string(loader->catalog, type_name);
+	size_t i = 0;
+
+	while (i < facts->unread_count && facts->unread[i].name != name)
+		i++;
+	if (i == FACTS_MAX_UNREAD_TYPES)
+		return;
+	facts->unread[i] =
+		(struct unread_type){ name, has_stack, facts->unread[i].events + events };
+	facts->unread_count = MAX(facts->unread_count, i + 1);
+}
+
 static int load_chunk(struct input_pass *load, const struct jfr_parsed_chunk *chunk)
 {
 	struct map_slot *seen = map_insert(&load->chunk_starts, chunk->start_ns);
 	struct profile_loader *loader = &load->loader;
 	struct facts *facts = &loader->profile->facts;
+	bool repeats;
 	int err;
 
 	if (!seen)
 		return -ENOMEM;
-	loader->chunk_repeats = chunk->duration_ns && seen->value++;
-	facts->repeated_chunks += loader->chunk_repeats;
+	repeats = chunk->duration_ns && seen->value++;
 	facts->chunks++;
-	if (chunk->offset && !loader->chunk_repeats && steps_back(&loader->chunk, chunk))
+	if (chunk->offset && !repeats && steps_back(&loader->chunk, chunk))
 		loader->clock_set_back_at = facts->chunks;
 	err = load_context(loader, chunk);
+	if (!err)
+		err = overlaps_omit_repeats(&load->overlaps, loader->parser, chunk,
+					    &facts->repeated_events);
 	if (!err)
 		err = load_facts(loader);
 	if (!err)
 		err = load_samples(loader);
+	if (!jfr_parser_declares(loader->parser, "jfrprof.RecordingInfo"))
+		jfr_parser_list_unread(loader->parser, note_unread, loader);
 	return loader->catalog->failed ? -ENOMEM : err;
 }
 
@@ -185,18 +208,36 @@ static int load_input(struct input_pass *load, const struct input *input)
 	return refuse_input(load, input, result);
 }
 
+static int pass_over(struct input_pass *load, const struct input *inputs, size_t count,
+		     int (*read)(struct input_pass *load, const struct input *input))
+{
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++) {
+		struct input input;
+
+		err = input_borrow(&inputs[i], &input, load->error);
+		if (err)
+			break;
+		err = read(load, &input);
+		input_give_back(&inputs[i], &input);
+	}
+	return err;
+}
+
 static int load_inputs(struct input_pass *load, const struct input *inputs, size_t count)
 {
 	struct facts *facts = &load->loader.profile->facts;
-	int err = 0;
+	int err;
 
 	facts->start_ns = INT64_MAX;
-	for (size_t i = 0; i < count && !err; i++)
-		err = skim_input(load, &inputs[i]);
+	overlaps_init(&load->overlaps);
+	err = pass_over(load, inputs, count, skim_input);
 	if (!err)
 		err = resolve_range(load);
-	for (size_t i = 0; i < count && !err; i++)
-		err = load_input(load, &inputs[i]);
+	if (!err)
+		err = pass_over(load, inputs, count, load_input);
+	overlaps_free(&load->overlaps);
 	if (!err && !facts->chunks)
 		return refuse(load->error, "nothing to report: %s has no whole chunk",
 			      count == 1 ? inputs->name : "the input");

@@ -31,6 +31,7 @@ static void begin_recording(struct profile_loader *loader, uint64_t key)
 {
 	load_finish_recording(loader);
 	facts_of(loader)->recordings++;
+	facts_of(loader)->label_count = 0;
 	loader->recording = (struct recording){ .key = key };
 }
 
@@ -60,6 +61,7 @@ static int notice_restart(void *context, const struct jfr_item *event)
 	if (recording->start_ns &&
 	    (session != recording->session || (starts_here && start_ns != recording->start_ns)))
 		begin_recording(loader, 0);
+	facts_of(loader)->name = load_string(loader, event, "name");
 	if (!recording->start_ns) {
 		recording->session = session;
 		recording->key = recording->start_ns = start_ns;
@@ -91,6 +93,22 @@ static int load_recording_info(void *loader, const struct jfr_item *event)
 	facts->target = load_string(loader, event, "target");
 	facts->host = load_string(loader, event, "host");
 	facts->kernel = load_string(loader, event, "kernel");
+	return 0;
+}
+
+static int load_label(void *loader, const struct jfr_item *event)
+{
+	struct recording_label label = { load_string(loader, event, "key"),
+					 load_string(loader, event, "value") };
+	struct facts *facts = facts_of(loader);
+	size_t i = 0;
+
+	while (i < facts->label_count && facts->labels[i].key != label.key)
+		i++;
+	if (i == FACTS_MAX_LABELS)
+		return 0;
+	facts->labels[i] = label;
+	facts->label_count = MAX(facts->label_count, i + 1);
 	return 0;
 }
 
@@ -176,6 +194,7 @@ int load_context(struct profile_loader *loader, const struct jfr_parsed_chunk *c
 	static const struct jfr_subscription subscriptions[] = {
 		{ "jfrprof.Module", load_module },
 		{ "jfrprof.RecordingInfo", load_recording_info },
+		{ "jfrprof.Label", load_label },
 		{ "jdk.JVMInformation", load_jvm_info },
 		{ "jdk.ActiveSetting", load_setting },
 		{ "jdk.CPUTimeSample", load_sampling_period },

@@ -63,10 +63,7 @@ static struct batch *batch_of(struct profile_loader *loader, const struct jfr_it
 	batch = time_ns == history->last.time_ns ? &history->last : &history->first;
 	if (!batch->chunk || time_ns < batch->time_ns)
 		return begin_batch(batch, time_ns, chunk);
-	/* Two dumps of one recording can both hold a batch. */
-	if (time_ns != batch->time_ns || (loader->chunk_repeats && chunk != batch->chunk))
-		return NULL;
-	return batch;
+	return time_ns == batch->time_ns ? batch : NULL;
 }
 
 static int add_entry(struct profile_loader *loader, const struct jfr_item *event, struct cell cell,

@@ -39,7 +39,6 @@ struct profile_loader {
 	/* The number of the latest chunk that follows such a step, or 0. From then on, order counts. */
 	uint64_t clock_set_back_at;
 	struct jfr_parsed_chunk chunk;
-	bool chunk_repeats; /* an earlier one began at the same moment */
 	/* Format 1 gave no stack to an event whose walk failed at once, and the chunk has cut walks. */
 	bool stackless_is_cut;
 	struct recording recording;

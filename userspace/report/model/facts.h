@@ -11,6 +11,8 @@
 
 #define FACTS_MAX_TALLIES 32
 #define FACTS_MAX_GAUGES 64
+#define FACTS_MAX_LABELS 16
+#define FACTS_MAX_UNREAD_TYPES 512
 #define FACTS_MAX_INCIDENTS 8
 
 /* Counts by string id. Names that find no room share the last entry, whose name is 0. */
@@ -43,9 +45,23 @@ struct facts {
 	int64_t from_ns, to_ns;	  /* the part of that which is reported */
 	int64_t recorded_ns;	  /* without the time between recordings, or the steps of a clock */
 	bool clock_went_back;
-	uint64_t recordings, chunks, damaged_bytes, repeated_chunks;
+	uint64_t recordings, chunks, damaged_bytes;
+	uint64_t repeated_events; /* that more than one input held, and that count once */
 	uint32_t target, host, kernel, recorder;
 	bool from_jvm;
+	uint32_t name;
+	struct recording_label {
+		uint32_t key, value;
+	} labels[FACTS_MAX_LABELS];
+	size_t label_count;
+
+	/* Event types in others' recordings that no view shows. */
+	struct unread_type {
+		uint32_t name;
+		bool has_stack;
+		uint64_t events;
+	} unread[FACTS_MAX_UNREAD_TYPES];
+	size_t unread_count;
 
 	bool is_growing;       /* a recorder is still writing one of the files */
 	uint64_t broken_off;   /* recordings that end with no word from their recorder */

@@ -30,6 +30,7 @@ const struct view_info view_table[VIEW_COUNT] = {
 		.pprof_weight = "inuse_space",
 		.label = "class",
 		.in_bytes = true,
+		.is_snapshot = true,
 		.if_off = "No leak report. Record with --leaks.",
 		.if_quiet = "No leaks: no sampled block was reported live. To find smaller ones, record with --leaks --alloc 16k.",
 	},
