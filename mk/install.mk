@@ -55,6 +55,7 @@ install: userspace data $(TOOL_TO_INSTALL)
 	$(call put,644,uapi/*.h,$(prefix)/include/jfrprof/uapi)
 	$(call put_edited,userspace/lib/api/jfrprof.pc.in,$(LIBDIR)/pkgconfig/jfrprof.pc)
 	$(call put_edited,packaging/jfrprof@.service,$(UNITDIR)/jfrprof@.service)
+	$(call put_edited,packaging/jfrprof-push@.service,$(UNITDIR)/jfrprof-push@.service)
 	$(call put,644,packaging/settings/*.jfc,$(prefix)/share/jfrprof)
 	$(call put,644,packaging/60-jfrprof.rules,$(UDEVDIR))
 	cd $(BUILD) && find share -type f | while read -r file; do \

@@ -27,7 +27,7 @@ _jfrprof_offer_values() {
 		_jfrprof_offer_paths -f -X '!*.jfc' -o plusdirs
 		;;
 	--cgroup | --repository | --dump-dir) _jfrprof_offer_paths -d ;;
-	-o | --output | --diff) _jfrprof_offer_paths -f ;;
+	-o | --output | --diff | --credentials | --cacert) _jfrprof_offer_paths -f ;;
 	*) return 1 ;;
 	esac
 }
@@ -53,7 +53,7 @@ _jfrprof() {
 		_jfrprof_offer -W "$("$tool" "$command" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')"
 	elif [ "$command" = report ]; then
 		_jfrprof_offer_paths -f -X '!*.jfr' -o plusdirs
-	elif [ "$command" = dump ]; then
+	elif [[ $command = dump || $command = push ]]; then
 		_jfrprof_offer_paths -d
 	fi
 }

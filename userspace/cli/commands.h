@@ -13,6 +13,7 @@ int stop_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int monitor_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
+int push_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 
 #endif

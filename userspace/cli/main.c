@@ -20,6 +20,7 @@ static const struct command {
 	{ "start", start_main, "Record in the background, keeping only the recent past" },
 	{ "dump", dump_main, "Write a background recording or its repository to a file" },
 	{ "stop", stop_main, "End a background recording" },
+	{ "push", push_main, "Send a background recording to Pyroscope as it goes" },
 	{ "status", status_main, "List the recordings that are running" },
 	{ "monitor", monitor_main, "Print starts, stops and losses as they happen" },
 	{ "doctor", doctor_main, "Check that this machine can record, and say how to fix it" },

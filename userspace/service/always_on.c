@@ -20,7 +20,6 @@
 #include "service/control.h"
 #include "store/private_directory.h"
 
-#define STATE_DIRECTORY "/var/lib/jfrprof"
 /* With flushes a whole second apart, a kill could cost a little more than a second. */
 #define FLUSH_INTERVAL_NS (NSEC_PER_SEC / 2)
 #define MAX_CLIENTS 32
@@ -160,28 +159,12 @@ static void warn(void *recorder, const char *text)
 	recorder_warn(recorder, "%s", text);
 }
 
-static int default_path(const char *name, char path[PATH_MAX])
-{
-	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-	int length;
-
-	if (!geteuid())
-		length = snprintf(path, PATH_MAX, STATE_DIRECTORY "/%s", name);
-	else if (state && *state == '/')
-		length = snprintf(path, PATH_MAX, "%s/jfrprof/%s", state, name);
-	else if (home && *home == '/')
-		length = snprintf(path, PATH_MAX, "%s/.local/state/jfrprof/%s", home, name);
-	else
-		return -ENOENT;
-	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
-}
-
 static int open_repository(struct always_on *service, struct repository_options options,
 			   struct error *error)
 {
 	const char *given = options.path, *name = service->name.name;
 	int err = given ? absolute_path(given, service->path, sizeof(service->path)) :
-			  default_path(name, service->path);
+			  control_default_repository(name, service->path);
 	struct repository_start start;
 
 	if (err)

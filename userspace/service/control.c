@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -18,6 +19,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@:+\\"
 #define FILE_NAME_SIZE (JFRPROF_SESSION_NAME_SIZE + 8)
 #define ANSWER_SECONDS 60
+#define STATE_DIRECTORY "/var/lib/jfrprof"
 
 union descriptor_message {
 	struct cmsghdr header;
@@ -209,12 +211,54 @@ static int converse(const struct control_name *claim, char request, struct contr
 	return err;
 }
 
-static void explain_absence(const struct control_name *claim, struct error *error)
+int control_default_repository(const char *name, char path[PATH_MAX])
+{
+	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+	int length;
+
+	if (!geteuid())
+		length = snprintf(path, PATH_MAX, STATE_DIRECTORY "/%s", name);
+	else if (state && *state == '/')
+		length = snprintf(path, PATH_MAX, "%s/jfrprof/%s", state, name);
+	else if (home && *home == '/')
+		length = snprintf(path, PATH_MAX, "%s/.local/state/jfrprof/%s", home, name);
+	else
+		return -ENOENT;
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
+static bool read_noted_repository(const struct control_name *claim, char path[PATH_MAX])
 {
 	int fd = open_file(claim, "lock", O_RDONLY);
-	char path[PATH_MAX] = "";
+	ssize_t size = fd < 0 ? 0 : read(fd, path, PATH_MAX - 1);
 
-	if (fd >= 0 && read(fd, path, sizeof(path) - 1) > 0)
+	if (fd >= 0)
+		close(fd);
+	path[size > 0 ? size : 0] = '\0';
+	return *path;
+}
+
+int control_find_repository(const char *name, char path[PATH_MAX], struct error *error)
+{
+	struct control_name claim = unclaimed(name);
+	int err = control_check_name(name, error);
+	struct error ignored;
+
+	if (!err &&
+	    (open_runtime_directory(&claim, false, &ignored) ||
+	     !read_noted_repository(&claim, path)) &&
+	    control_default_repository(name, path))
+		err = refuse(error, "cannot tell where the repository of '%s' is; give its path",
+			     name);
+	control_release(&claim);
+	return err;
+}
+
+static void explain_absence(const struct control_name *claim, struct error *error)
+{
+	char path[PATH_MAX];
+
+	if (read_noted_repository(claim, path))
 		refuse(error,
 		       "the recording '%s' is no longer running; get what it kept with 'jfrprof dump %s -o FILE'",
 		       claim->name, path);
@@ -222,8 +266,6 @@ static void explain_absence(const struct control_name *claim, struct error *erro
 		refuse(error,
 		       "this user has no recording named '%s'; 'sudo jfrprof status' lists all, and a repository is given with a '/', as in ./%s",
 		       claim->name, claim->name);
-	if (fd >= 0)
-		close(fd);
 }
 
 int control_ask(const char *name, enum control_request request, struct control_answer *answer,

@@ -10,6 +10,8 @@
 #ifndef JFRPROF_SERVICE_CONTROL_H
 #define JFRPROF_SERVICE_CONTROL_H
 
+#include <limits.h>
+
 #include "base/error.h"
 
 enum control_request {
@@ -47,6 +49,12 @@ struct control_answer {
 	int flush_error; /* if not 0, the newest events are not in the repository */
 	int repository;	 /* the caller's to close; -1 if the recorder has none now */
 };
+
+/* Where a recording of this name goes unless it is told. Returns 0 or -errno. */
+int control_default_repository(const char *name, char path[PATH_MAX]);
+
+/* Where the last recorder of this name put its repository, or else the default. */
+int control_find_repository(const char *name, char path[PATH_MAX], struct error *error);
 
 /* After CONTROL_STOP, returns only when the name and the repository are free again. */
 int control_ask(const char *name, enum control_request request, struct control_answer *answer,
