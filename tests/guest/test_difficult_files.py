@@ -206,5 +206,5 @@ def test_large_perf_maps_take_turns_under_the_ceiling(perf_maps):
 
 def test_a_perf_map_older_than_its_process_is_not_used(perf_maps):
     samples = samples_of(perf_maps.recording(), "successor")
-    assert sum(user_functions(s)[0].startswith("jit") for s in samples) >= 10
+    assert sum(user_functions(s)[0] == "[generated]" for s in samples) >= 10
     assert not any("own_code" in sample.functions for sample in samples)

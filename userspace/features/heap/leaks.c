@@ -136,6 +136,7 @@ static void write_total(const struct leaks *leaks, uint64_t now, bool report)
 
 static void write_old_objects(const struct leaks *leaks, uint64_t now)
 {
+	now = jfr_writer_date(recorder_writer(leaks->recorder), now);
 	for (struct span_node *node = leaks->table.old_objects.oldest; node; node = node->younger) {
 		const struct sample *sample = container_of(node, struct sample, block.span);
 		struct jfr_old_object object = { sample->address, allocation_class(sample->kind) };

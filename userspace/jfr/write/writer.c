@@ -157,7 +157,7 @@ static int write_separator(struct jfr_writer *writer)
 static uint64_t end_ticks(const struct jfr_writer *writer, uint64_t now)
 {
 	uint64_t so_far = writer->header.start_ticks + writer->header.duration;
-	uint64_t ticks = MIN(now, writer->encoder.latest) + writer->encoder.tick_offset;
+	uint64_t ticks = jfr_writer_date(writer, now) + writer->encoder.tick_offset;
 
 	return (int64_t)(ticks - so_far) > 0 ? ticks : so_far;
 }
@@ -241,6 +241,11 @@ int jfr_writer_finish(struct jfr_writer *writer, uint64_t now)
 void jfr_writer_end_at(struct jfr_writer *writer, uint64_t time)
 {
 	writer->encoder.latest = time;
+}
+
+uint64_t jfr_writer_date(const struct jfr_writer *writer, uint64_t now)
+{
+	return MIN(now, writer->encoder.latest);
 }
 
 void jfr_writer_limit_file(struct jfr_writer *writer, uint64_t bytes)

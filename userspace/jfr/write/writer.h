@@ -76,6 +76,8 @@ int jfr_writer_finish(struct jfr_writer *writer, uint64_t now);
 
 /* Recording stopped at @time. What is written while the recorder winds up is dated no later. */
 void jfr_writer_end_at(struct jfr_writer *writer, uint64_t time);
+/* The time that an event of @now gets, for working out ages that agree with it. */
+uint64_t jfr_writer_date(const struct jfr_writer *writer, uint64_t now);
 
 /* Flushes that would take the current file past @bytes fail with -EFBIG. 0 is no limit. */
 void jfr_writer_limit_file(struct jfr_writer *writer, uint64_t bytes);
