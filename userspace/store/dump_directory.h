@@ -15,7 +15,8 @@ struct dump_directory {
 
 /*
  * Dumps the repository into a new file, whose name goes to @name, and removes the recording's
- * oldest dumps until the rest fit. Any thread may call it. Returns 0, or -errno with @error set.
+ * oldest dumps until the rest fit. Those of a crash or an OOM kill go last, and only for another
+ * such dump. Any thread may call it. Returns 0, or -errno with @error set.
  */
 int dump_directory_add(const struct dump_directory *dumps, const struct dump_request *source,
 		       const char *trigger, char name[NAME_MAX + 1], struct error *error);
