@@ -12,6 +12,7 @@ import time
 import pytest
 from filled import FIRST_EPOCH, SECOND, dump, fill, filler, seconds_in, span
 from framework import TOP, jfr, jfrprof, read_recording
+from scripted import Script, collapsed, parse_collapsed, report
 
 
 def test_a_kill_at_any_moment_loses_nothing_that_was_flushed(tmp_path):
@@ -130,6 +131,69 @@ def test_last_cuts_to_the_event_and_keeps_the_settings(tmp_path):
     assert seconds_in(dump(tmp_path / "repo", "--last", "100d")) == span(0, 0, 10)
 
 
+@pytest.mark.parametrize(
+    "options, expected",
+    [
+        ("--from 3s --to 7s", span(0, 3, 7)),
+        ("--from 4s --to 6s", span(0, 4, 6)),
+        ("--to 1s", span(0, 0, 1)),
+        ("--from -1s", span(1, 3, 4)),
+        ("--from 9s --to -3s", span(0, 9, 10) + span(1, 0, 1)),
+        ("--from 2023-11-14T22:13:22Z --to 2023-11-14T22:13:25Z", span(0, 2, 5)),
+    ],
+)
+def test_from_and_to_cut_to_the_event_as_a_report_does(tmp_path, options, expected):
+    fill(tmp_path / "repo", seconds=10)
+    fill(tmp_path / "repo", run=1, seconds=4)
+    output = dump(tmp_path / "repo", *options.split())
+    assert seconds_in(output) == expected
+    assert collapsed(output) == collapsed(tmp_path / "repo", *options.split())
+    assert f"for {len(expected)}.00 s" in report(output) and "Unfinished" not in report(output)
+
+
+def test_a_range_keeps_the_waits_that_end_in_later_chunks(tmp_path):
+    script = Script()
+    script.samples(3, SECOND, "main;early")
+    for second in 2, 4, 6:
+        script.line("rotate", second * SECOND)
+        script.samples(3, (second + 1) * SECOND, "main;late")
+    script.on_thread("jfrprof.Stall", SECOND, "main;wait", duration=6 * SECOND, state="sleeping")
+    (tmp_path / "repo").mkdir()
+    script.write(tmp_path / "repo/chunk-000000000001.jfr")
+    output = dump(tmp_path / "repo", "--to", "2023-11-14T22:13:21.5Z")
+    (stall,) = read_recording(output).events("jfrprof.Stall")
+    assert (stall.functions, stall.duration) == (("wait", "main"), 6 * SECOND)
+    assert collapsed(output) == {"main;early": 3} and "for 1.50 s" in report(output)
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        ("--from 1m --to 2m", "nothing was recorded in that time; it reaches from 2023-11-1"),
+        ("--from 1h", "nothing was recorded in that time"),
+        ("--from 2s --to 1s", "--from must be earlier than --to"),
+    ],
+)
+def test_an_empty_range_is_refused(tmp_path, options, words):
+    fill(tmp_path / "repo", seconds=2)
+    fill(tmp_path / "repo", run=1, seconds=2)
+    result = jfrprof("dump", tmp_path / "repo", "-o", tmp_path / "out.jfr", *options.split())
+    assert result.returncode == 1 and words in result.stderr
+    assert not (tmp_path / "out.jfr").exists()
+
+
+def test_a_report_reads_a_repository_as_it_would_its_dump(tmp_path):
+    fill(tmp_path / "repo", seconds=6)
+    chunks = fill(tmp_path / "repo", run=1, seconds=4)
+    (tmp_path / "repo/notes.jfr").write_text("not a chunk")
+    whole = report(dump(tmp_path / "repo"))
+    assert report(tmp_path / "repo").splitlines()[1:] == whole.splitlines()[1:]
+    chunks[0].write_bytes(bytes(4096))
+    result = jfrprof("report", tmp_path / "repo", "--format", "collapsed")
+    assert f"{chunks[0]}: skipped 4.00 KiB" in result.stderr
+    assert parse_collapsed(result.stdout) == collapsed(dump(tmp_path / "repo"))
+
+
 def test_a_failed_dump_leaves_the_old_file_and_nothing_else(tmp_path):
     fill(tmp_path / "repo")
     (tmp_path / "empty").mkdir()
@@ -211,6 +275,8 @@ def test_the_first_format_is_still_read_and_continued(tmp_path):
         ("start -a --name x --dump-on krash", "no trigger 'krash'"),
         ("dump ./x", "with -o"),
         ("dump ./x -o y --last 5", "--last: '5' has no unit"),
+        ("dump ./x -o y --from noon", "--from: 'noon' is not a time"),
+        ("dump ./x -o y --last 5m --to 3s", "--last does not go with"),
         ("dump web -last 5m -o y", "unknown option '-last'"),
         ("stop web other", "name one recording"),
         ("stop", "name one recording"),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* "dump" and "stop", which differ in what they ask of the recorder. */
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,23 +15,28 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "recorder/file_output.h"
+#include "report/formats/units.h"
+#include "report/load/filter.h"
 #include "service/control.h"
 #include "store/dump.h"
 #include "store/private_directory.h"
 
 #define NOT_SEEKABLE "a recording cannot go to a pipe or a terminal"
-#define OPTIONS_HELP                                                              \
-	"\n  -o, --output FILE   the recording; it appears whole or not at all\n" \
-	"      --last TIME     only this much of the recorded time, such as 5m\n" \
+#define OPTIONS_HELP                                                                          \
+	"\n  -o, --output FILE   the recording; it appears whole or not at all\n"             \
+	"      --last TIME     only this much of the recorded time, such as 5m\n"             \
+	"      --from TIME     only from TIME on: 90s after the start, -5m before the end,\n" \
+	"                      14:03:20 or '2026-01-31 14:03:20'\n"                           \
+	"      --to TIME       only up to TIME\n"                                             \
 	"  -h, --help          show this help\n"
 
 static const char dump_usage[] =
-	"Usage: jfrprof dump N|DIR -o FILE [--last TIME]\n"
+	"Usage: jfrprof dump N|DIR -o FILE [--last TIME | --from TIME --to TIME]\n"
 	"Write what the running recording N holds to a file; it goes on recording.\n"
 	"An argument with a '/' is a repository, which needs no recorder and no module.\n" OPTIONS_HELP;
 
 static const char stop_usage[] =
-	"Usage: jfrprof stop N [-o FILE] [--last TIME]\n"
+	"Usage: jfrprof stop N [-o FILE] [--last TIME | --from TIME --to TIME]\n"
 	"End the recording N. Its repository stays, and a command that it started runs on.\n" OPTIONS_HELP;
 
 struct arguments {
@@ -39,6 +45,7 @@ struct arguments {
 	int nr_sources;
 	const char *output;
 	uint64_t last_ns;
+	struct moment from, to;
 };
 
 static int parse_last(const char *text, uint64_t *ns)
@@ -54,6 +61,21 @@ static int parse_last(const char *text, uint64_t *ns)
 	return EXIT_USAGE;
 }
 
+static int parse_moment(const char *option, const char *text, struct moment *moment)
+{
+	struct error error;
+
+	if (!moment_parse(text, moment, &error))
+		return OPTIONS_PARSED;
+	message("%s: %s", option, error.text);
+	return EXIT_USAGE;
+}
+
+static bool has_range(const struct arguments *arguments)
+{
+	return arguments->from.kind || arguments->to.kind;
+}
+
 static void add_source(struct arguments *arguments, const char *source)
 {
 	arguments->source = source;
@@ -65,6 +87,8 @@ static int parse_options(int argc, char **argv, const char *usage, struct argume
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "last", required_argument, NULL, 'l' },
+		{ "from", required_argument, NULL, 'F' },
+		{ "to", required_argument, NULL, 'T' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -77,6 +101,10 @@ static int parse_options(int argc, char **argv, const char *usage, struct argume
 			arguments->output = optarg;
 		} else if (option == 'l') {
 			status = parse_last(optarg, &arguments->last_ns);
+		} else if (option == 'F') {
+			status = parse_moment("--from", optarg, &arguments->from);
+		} else if (option == 'T') {
+			status = parse_moment("--to", optarg, &arguments->to);
 		} else if (option == 'h') {
 			fputs(usage, stdout);
 			status = EXIT_SUCCESS;
@@ -100,8 +128,11 @@ static int parse(int argc, char **argv, const char *usage, struct arguments *arg
 		return status;
 	if (arguments->nr_sources != 1)
 		message("name one recording; see 'jfrprof %s --help'", argv[0]);
-	else if (!arguments->output && (arguments->request == CONTROL_DUMP || arguments->last_ns))
+	else if (!arguments->output &&
+		 (arguments->request == CONTROL_DUMP || arguments->last_ns || has_range(arguments)))
 		message("name the file to write with -o");
+	else if (arguments->last_ns && has_range(arguments))
+		message("--last does not go with --from or --to; use a time before the end, as in --from -5m");
 	else if (arguments->output && !strcmp(arguments->output, "-"))
 		message("-o: a recording cannot go to standard output; name a file");
 	else
@@ -142,6 +173,28 @@ static int refuse_output(const char *path, const char *cause, struct error *erro
 	return refuse(error, "cannot write '%s': %s; name another file with -o", path, cause);
 }
 
+static int write_range(const struct arguments *arguments, struct dump_request *request, int fd,
+		       struct dump_result *result, struct error *error)
+{
+	uint64_t start_ns, end_ns;
+	int err = dump_find_span(request, &start_ns, &end_ns, error);
+
+	if (err)
+		return err;
+	if (arguments->from.kind)
+		request->from_epoch_ns = MAX(moment_resolve(arguments->from, start_ns, end_ns), 1);
+	if (arguments->to.kind)
+		request->to_epoch_ns = MAX(moment_resolve(arguments->to, start_ns, end_ns), 1);
+	if (request->to_epoch_ns && request->from_epoch_ns >= request->to_epoch_ns)
+		return refuse(error, "--from must be earlier than --to");
+	err = dump_write(request, fd, result, error);
+	if (err == -ENODATA)
+		refuse(error,
+		       "cannot dump %s: nothing was recorded in that time; it reaches from %s to %s",
+		       request->name, as_date(start_ns).text, as_date(end_ns).text);
+	return err;
+}
+
 static int fill(const struct arguments *arguments, const struct whole_file *file,
 		struct dump_result *result, struct error *error)
 {
@@ -153,7 +206,8 @@ static int fill(const struct arguments *arguments, const struct whole_file *file
 	request.repository = reach_repository(arguments, error);
 	if (request.repository < 0)
 		return request.repository;
-	err = dump_write(&request, file->fd, result, error);
+	err = has_range(arguments) ? write_range(arguments, &request, file->fd, result, error) :
+				     dump_write(&request, file->fd, result, error);
 	close(request.repository);
 	if (!err && !file->in_place)
 		give_to_sudo_user(file->fd);

@@ -12,6 +12,7 @@
 #include "base/message.h"
 #include "base/whole_file.h"
 #include "cli/commands.h"
+#include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "report/formats/report.h"
 #include "report/formats/units.h"
@@ -86,22 +87,14 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 static int load_files(struct profile *profile, const struct path_list *files,
 		      const struct report_options *options, struct error *error)
 {
-	struct input *inputs = mem_calloc(MEM_REPORT, files->paths.count, sizeof(*inputs));
 	struct progress progress = { .due_ns = clock_ns(CLOCK_MONOTONIC) + PROGRESS_DELAY_NS };
-	size_t opened = 0;
-	int err = inputs ? 0 : refuse(error, "cannot read the files: %s", strerror(ENOMEM));
+	struct inputs inputs = { 0 };
+	int err = inputs_open(&inputs, files->paths.items, files->paths.count, error);
 
-	while (!err && opened < files->paths.count) {
-		err = input_open(&inputs[opened], files->paths.items[opened], error);
-		if (!err && opened++ >= INPUT_MAX_OPEN)
-			input_park(&inputs[opened - 1]);
-	}
 	if (!err)
-		err = load_inputs(profile, inputs, opened, options, &progress, error);
-	while (opened--)
-		if (inputs[opened].fd >= 0)
-			close(inputs[opened].fd);
-	mem_free(MEM_REPORT, inputs);
+		err = load_inputs(profile, inputs.files.items, inputs.files.count, options,
+				  &progress, error);
+	inputs_close(&inputs);
 	return err;
 }
 

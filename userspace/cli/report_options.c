@@ -16,9 +16,9 @@
 #define LIST_SIZE 256
 
 static const char usage[] =
-	"Usage: jfrprof report FILE... [OPTION]...\n"
-	"Report on recordings made by jfrprof or by a JDK. Several files count as one, and - is\n"
-	"standard input. Needs neither the module, root nor Java.\n"
+	"Usage: jfrprof report FILE|DIR... [OPTION]...\n"
+	"Report on recordings made by jfrprof or by a JDK. Several files count as one, DIR is a\n"
+	"repository, and - is standard input. Needs neither the module, root nor Java.\n"
 	"\n"
 	"  --view VIEW        summary (the default), cpu, alloc, leaks, latency, stalls or memory\n"
 	"  --format FORMAT    text (the default), collapsed, html or pprof\n"

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "jfr/write/chunk_copy.h"
 #include "store/chunk_index.h"
 
@@ -40,7 +41,8 @@ static int copy_open_file(int fd, struct jfr_copy *copy, struct dump_result *res
 	int err = jfr_copy_chunks(copy, fd, &intact);
 
 	copy->after_gap |= !intact;
-	result->breaks_off = !err && !is_growing && (!intact || intact < size);
+	result->breaks_off =
+		!err && !is_growing && !copy->ended_outside && (!intact || intact < size);
 	if (!result->breaks_off)
 		return err;
 	result->damaged_files += size && !copy->ended_open;
@@ -72,15 +74,47 @@ static int copy_files(const struct dump_request *request, const struct chunk_ind
 	     !err && i < index->files.count; i++) {
 		copy->after_gap |= i && files[i].number != files[i - 1].number + 1;
 		err = copy_file(request, &files[i], copy, result);
-		copy->from_epoch_ns = 0;
+		copy->from_epoch_ns = request->from_epoch_ns;
 	}
+	return err;
+}
+
+static int refuse_empty(const struct dump_request *request, const struct chunk_index *index,
+			struct error *error)
+{
+	return refuse(
+		error, "cannot dump %s: %s", request->name,
+		index->files.count ?
+			"none of its chunks is intact" :
+			"it holds no chunks; give the directory that 'jfrprof start' used as its --repository");
+}
+
+int dump_find_span(const struct dump_request *request, uint64_t *start_epoch_ns,
+		   uint64_t *end_epoch_ns, struct error *error)
+{
+	struct chunk_index index = { 0 };
+	int err = chunk_index_read(&index, request->repository);
+
+	*start_epoch_ns = UINT64_MAX;
+	for (size_t i = 0; i < index.files.count; i++)
+		if (index.files.items[i].end_epoch_ns)
+			*start_epoch_ns = MIN(*start_epoch_ns, index.files.items[i].start_epoch_ns);
+	if (err)
+		refuse(error, "cannot dump %s: %s", request->name, strerror(-err));
+	else if (chunk_index_newest(&index))
+		*end_epoch_ns = chunk_index_newest(&index)->end_epoch_ns;
+	else
+		err = refuse_empty(request, &index, error);
+	chunk_index_free(&index);
 	return err;
 }
 
 int dump_write(const struct dump_request *request, int fd, struct dump_result *result,
 	       struct error *error)
 {
-	struct jfr_copy copy = { .fd = fd };
+	struct jfr_copy copy = { .fd = fd,
+				 .from_epoch_ns = request->from_epoch_ns,
+				 .to_epoch_ns = request->to_epoch_ns };
 	struct chunk_index index = { 0 };
 	int err;
 
@@ -88,15 +122,15 @@ int dump_write(const struct dump_request *request, int fd, struct dump_result *r
 	err = chunk_index_read(&index, request->repository);
 	if (!err)
 		err = copy_files(request, &index, &copy, result);
-	if (err) {
+	/* Flushes that turned out to be of no use may lie beyond the end. */
+	if (!err && lseek(fd, 0, SEEK_END) > copy.size && ftruncate(fd, copy.size))
+		err = -errno;
+	if (err)
 		refuse(error, "cannot dump %s: %s", request->name, strerror(-err));
-	} else if (!copy.size) {
-		err = refuse(
-			error, "cannot dump %s: %s", request->name,
-			index.files.count ?
-				"none of its chunks is intact" :
-				"it holds no chunks; give the directory that 'jfrprof start' used as its --repository");
-	}
+	else if (!copy.duration_ns && (request->from_epoch_ns || request->to_epoch_ns))
+		err = -ENODATA;
+	else if (!copy.size)
+		err = refuse_empty(request, &index, error);
 	chunk_index_free(&index);
 	result->bytes = copy.size;
 	result->span_ns = copy.duration_ns;

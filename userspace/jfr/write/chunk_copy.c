@@ -25,7 +25,10 @@ struct copier {
 	struct copy_input source;
 	struct buffer segment;
 	struct jfr_chunk_header header; /* of the output's last chunk */
-	uint64_t from_ticks;		/* 0 if the whole chunk is wanted */
+	/* On the clock of the chunk that is being read. Each counts only if it cuts. */
+	uint64_t from_ticks, to_ticks;
+	bool cuts_start, cuts_end;
+	bool segment_has_events; /* other than those that describe the chunk */
 };
 
 struct event_head {
@@ -89,6 +92,11 @@ static bool find_segment(struct copy_input *source, size_t *checkpoint, size_t *
 	return jfr_segment_check(source->window.data, *checkpoint, *size, ticks);
 }
 
+static bool is_before(uint64_t ticks, uint64_t other)
+{
+	return (int64_t)(ticks - other) < 0;
+}
+
 static bool describes_chunk(enum jfr_event event)
 {
 	return event == JFR_MODULE || event == JFR_RECORDING_INFO ||
@@ -121,14 +129,17 @@ static void append_if_wanted(struct copier *copier, const uint8_t *bytes,
 		return;
 	}
 	if (describes_chunk(event)) {
-		append_retimed(&copier->segment, head->type, copier->from_ticks, fields.at,
+		append_retimed(&copier->segment, head->type, copier->header.start_ticks, fields.at,
 			       fields.end - fields.at);
 		return;
 	}
 	if (!strcmp(jfr_event_table[event].fields[1].name, "duration"))
 		duration = jfr_cursor_number(&fields);
-	if ((int64_t)(time + duration - copier->from_ticks) >= 0)
-		buffer_append(&copier->segment, bytes, head->size);
+	if ((copier->cuts_start && is_before(time + duration, copier->from_ticks)) ||
+	    (copier->cuts_end && !is_before(time, copier->to_ticks)))
+		return;
+	buffer_append(&copier->segment, bytes, head->size);
+	copier->segment_has_events = true;
 }
 
 static void append_events(struct copier *copier, size_t size)
@@ -136,7 +147,8 @@ static void append_events(struct copier *copier, size_t size)
 	const uint8_t *bytes = copier->source.window.data;
 	struct event_head head;
 
-	if (!copier->from_ticks) {
+	copier->segment_has_events = false;
+	if (!copier->cuts_start && !copier->cuts_end) {
 		buffer_append(&copier->segment, bytes, size);
 		return;
 	}
@@ -171,7 +183,9 @@ static int write_segment(struct copier *copier, struct jfr_chunk_header *header,
 
 	if (segment->failed)
 		return -ENOMEM;
-	if ((int64_t)(ticks - header->start_ticks) < 0)
+	if (copier->cuts_end && is_before(copier->to_ticks, ticks))
+		ticks = copier->to_ticks;
+	if (is_before(ticks, header->start_ticks))
 		ticks = header->start_ticks;
 	jfr_segment_seal(header, segment->data, checkpoint, segment->size, ticks);
 	return jfr_write_fully(copier->copy->fd, segment->data, segment->size, offset);
@@ -225,37 +239,63 @@ static bool at_header(struct copy_input *source, struct jfr_chunk_header *header
 	       jfr_chunk_header_decode(header, source->window.data);
 }
 
+/* A chunk from after the wanted time can hold waits that began within it. It gets no length. */
 static void begin_chunk(struct copier *copier, const struct jfr_chunk_header *original)
 {
-	uint64_t start = MAX(original->start_epoch_ns, copier->copy->from_epoch_ns);
-	uint64_t left_out = start - original->start_epoch_ns;
+	const struct jfr_copy *copy = copier->copy;
+	uint64_t origin_ns = original->start_epoch_ns - original->start_ticks;
+	uint64_t start_ns = MIN(MAX(original->start_epoch_ns, copy->from_epoch_ns),
+				copy->to_epoch_ns ?: UINT64_MAX);
 
 	copier->header = (struct jfr_chunk_header){
 		.size = JFR_CHUNK_HEADER_SIZE,
-		.start_epoch_ns = start,
-		.start_ticks = original->start_ticks + left_out,
+		.start_epoch_ns = start_ns,
+		.start_ticks = start_ns - origin_ns,
 	};
-	copier->from_ticks = left_out ? copier->header.start_ticks : 0;
+	copier->from_ticks = copy->from_epoch_ns - origin_ns;
+	copier->to_ticks = copy->to_epoch_ns - origin_ns;
+	copier->cuts_start = copy->from_epoch_ns > original->start_epoch_ns;
+	copier->cuts_end = copy->to_epoch_ns;
 }
 
-static int copy_chunk(struct copier *copier, off_t *intact_bytes)
+static bool is_outside(const struct copier *copier, uint64_t start_ticks, uint64_t end_ticks)
+{
+	return (copier->cuts_start && !is_before(copier->from_ticks, end_ticks)) ||
+	       (copier->cuts_end && !is_before(start_ticks, copier->to_ticks));
+}
+
+/*
+ * Ends the output's chunk with the last flush that is of any use. The flushes before that one
+ * stay even if they are not, since its events may use their constants.
+ */
+static int copy_chunk(struct copier *copier, uint64_t start_ticks, off_t *intact_bytes)
 {
 	struct copy_input *source = &copier->source;
-	struct jfr_chunk_header next;
+	struct jfr_copy *copy = copier->copy, before = *copy;
+	struct jfr_chunk_header next, useful = { 0 };
 	size_t checkpoint, size;
 	uint64_t ticks;
 
 	while (!at_header(source, &next) && find_segment(source, &checkpoint, &size, &ticks)) {
-		int err = copier->copy->after_gap ? bridge_gap(copier) : 0;
+		int err = copy->after_gap ? bridge_gap(copier) : 0;
 
 		if (!err)
 			err = copy_segment(copier, checkpoint, size, ticks);
 		if (err)
 			return err;
+		if (copier->segment_has_events || !is_outside(copier, start_ticks, ticks))
+			useful = copier->header;
+		copy->ended_outside = is_outside(copier, ticks, ticks);
+		start_ticks = ticks;
 		consume(source, size);
 		*intact_bytes = source->offset;
 	}
-	return end_chunk(copier->copy, &copier->header);
+	if (useful.size == copier->header.size || !copier->header.checkpoint)
+		return end_chunk(copy, &copier->header);
+	if (!useful.checkpoint)
+		*copy = before;
+	copy->after_gap = copy->ended_outside = true;
+	return end_chunk(copy, &useful);
 }
 
 int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
@@ -269,10 +309,11 @@ int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
 	int err = 0;
 
 	*intact_bytes = 0;
+	copy->ended_outside = false;
 	while (!err && at_header(&copier.source, &original)) {
 		consume(&copier.source, JFR_CHUNK_HEADER_SIZE);
 		begin_chunk(&copier, &original);
-		err = copy_chunk(&copier, intact_bytes);
+		err = copy_chunk(&copier, original.start_ticks, intact_bytes);
 	}
 	copy->ended_open = at_open_end(&copier.source);
 	if (!err && copier.source.window.failed)

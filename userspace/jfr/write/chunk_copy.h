@@ -9,13 +9,16 @@ struct jfr_copy {
 	int fd; /* the output, empty at first */
 	/* Events that ended before this are left out; those that describe a chunk are kept. */
 	uint64_t from_epoch_ns;
+	/* Likewise for events that begin at this or later. 0 for no limit. */
+	uint64_t to_epoch_ns;
 	/* Set it after leaving out a file, so that the JDK does not carry keys across the gap. */
 	bool after_gap;
 
 	off_t size;
 	uint64_t duration_ns;	      /* of what has been copied */
 	struct jfr_chunk_header last; /* of the output; zeroed at first */
-	bool ended_open; /* the latest file's intact part ended in padding, not in damage */
+	bool ended_open;    /* the latest file's intact part ended in padding, not in damage */
+	bool ended_outside; /* its last chunk ended outside the wanted time */
 };
 
 /*

@@ -116,10 +116,7 @@ int input_open(struct input *input, const char *path, struct error *error)
 	if (!S_ISDIR(status.st_mode))
 		return spool(input, error);
 	close(input->fd);
-	return refuse(
-		error,
-		"%s is a directory; if it is a repository, run 'jfrprof dump %s/ -o FILE' first",
-		path, path);
+	return refuse(error, "cannot read %s: %s", input->name, strerror(EISDIR));
 }
 
 void input_park(struct input *input)
@@ -137,6 +134,8 @@ int input_borrow(const struct input *input, struct input *copy, struct error *er
 	*copy = *input;
 	if (input->fd < 0)
 		err = input_open(copy, input->name, error);
+	copy->is_chunk_file = input->is_chunk_file;
+	copy->continues = input->continues;
 	/* What has been added since it was first opened is left out, as it is for any input. */
 	copy->size = MIN(copy->size, input->size);
 	return err;

@@ -16,6 +16,8 @@ struct input {
 	int fd; /* seekable; -1 while it is parked */
 	uint64_t size;
 	bool can_reopen;
+	bool is_chunk_file; /* of a repository: whatever it holds is a recording, or damage */
+	bool continues;	    /* it follows the input before it, as if the two were one file */
 };
 
 /*

@@ -13,11 +13,18 @@
 /* A chunk is read once to check it, and then by up to three walks. */
 #define READS_PER_CHUNK 4
 
+/* The time that one file or repository covers. Zeroed, it is empty. */
+struct coverage {
+	struct jfr_parsed_chunk latest;
+	int64_t end_ns, recorded_ns;
+};
+
 struct input_pass {
 	struct profile_loader loader;
 	const struct load_options *options;
 	struct error *error;
 	struct overlaps overlaps;
+	struct coverage coverage;
 	struct map chunk_starts;  /* -> how many such chunks have been loaded */
 	int64_t longest_input_ns; /* the recorded time of one input */
 	uint64_t total_bytes;
@@ -36,12 +43,6 @@ static int refuse_input(struct input_pass *load, const struct input *input, int 
 		refuse(load->error, "cannot read %s: %s", input->name, strerror(-err));
 	return err;
 }
-
-/* The time that one input covers. Zeroed, it is empty. */
-struct coverage {
-	struct jfr_parsed_chunk latest;
-	int64_t end_ns, recorded_ns;
-};
 
 /* Whether the clock was set back between two chunks that follow each other in one file. */
 static bool steps_back(const struct jfr_parsed_chunk *previous,
@@ -73,27 +74,36 @@ static void cover(struct input_pass *load, struct coverage *coverage,
 	coverage->latest = *chunk;
 }
 
+static void end_coverage(struct input_pass *load)
+{
+	struct facts *facts = &load->loader.profile->facts;
+
+	facts->end_ns = MAX(facts->end_ns, load->coverage.end_ns);
+	load->longest_input_ns = MAX(load->longest_input_ns, load->coverage.recorded_ns);
+	load->coverage = (struct coverage){ 0 };
+}
+
 /* Finds the time that the inputs span, from their chunk headers alone. */
 static int skim_input(struct input_pass *load, const struct input *input)
 {
 	struct jfr_parser *parser = jfr_parser_new(input->fd, input->size);
-	struct facts *facts = &load->loader.profile->facts;
 	struct jfr_parsed_chunk chunk;
-	struct coverage coverage = { 0 };
 	int result;
 
 	if (!parser)
 		return refuse_input(load, input, -ENOMEM);
+	if (!input->continues)
+		end_coverage(load);
 	while ((result = jfr_parser_skim_chunk(parser, &chunk)) > 0)
 		if (!chunk.damage)
-			cover(load, &coverage, &chunk);
-	facts->end_ns = MAX(facts->end_ns, coverage.end_ns);
-	load->longest_input_ns = MAX(load->longest_input_ns, coverage.recorded_ns);
+			cover(load, &load->coverage, &chunk);
 	jfr_parser_free(parser);
 	load->total_bytes += input->size;
 	if (result)
 		return refuse_input(load, input, result);
-	return coverage.latest.size ? 0 : input_check_signature(input, load->error);
+	if (load->coverage.latest.size || input->is_chunk_file)
+		return 0;
+	return input_check_signature(input, load->error);
 }
 
 /* Without --from or --to nothing is cut off, not even a stall that began before the file. */
@@ -138,7 +148,8 @@ static void note_unread(void *context, const char *type_name, uint64_t events, b
 	facts->unread_count = MAX(facts->unread_count, i + 1);
 }
 
-static int load_chunk(struct input_pass *load, const struct jfr_parsed_chunk *chunk)
+static int load_chunk(struct input_pass *load, const struct input *input,
+		      const struct jfr_parsed_chunk *chunk)
 {
 	struct map_slot *seen = map_insert(&load->chunk_starts, chunk->start_ns);
 	struct profile_loader *loader = &load->loader;
@@ -150,7 +161,7 @@ static int load_chunk(struct input_pass *load, const struct jfr_parsed_chunk *ch
 		return -ENOMEM;
 	repeats = chunk->duration_ns && seen->value++;
 	facts->chunks++;
-	if (chunk->offset && !repeats && steps_back(&loader->chunk, chunk))
+	if ((chunk->offset || input->continues) && !repeats && steps_back(&loader->chunk, chunk))
 		loader->clock_set_back_at = facts->chunks;
 	err = load_context(loader, chunk);
 	if (!err)
@@ -198,7 +209,7 @@ static int load_input(struct input_pass *load, const struct input *input)
 			options->on_flaw(options->context, input, &chunk);
 		if (chunk.damage)
 			load->loader.profile->facts.damaged_bytes += chunk.size;
-		else if ((result = load_chunk(load, &chunk)))
+		else if ((result = load_chunk(load, input, &chunk)))
 			break;
 		load->bytes_done =
 			MAX(load->bytes_done, load->bytes_before_input + chunk.offset + chunk.size);
@@ -233,6 +244,7 @@ static int load_inputs(struct input_pass *load, const struct input *inputs, size
 	facts->start_ns = INT64_MAX;
 	overlaps_init(&load->overlaps);
 	err = pass_over(load, inputs, count, skim_input);
+	end_coverage(load);
 	if (!err)
 		err = resolve_range(load);
 	if (!err)
