@@ -13,7 +13,7 @@ _jfrprof_offer_paths() {
 # Succeeds if the word before the cursor is an option with values to offer.
 _jfrprof_offer_values() {
 	case $1 in
-	--view) _jfrprof_offer -W 'summary cpu alloc leaks latency stalls memory' ;;
+	--view) _jfrprof_offer -W 'summary cpu alloc leaks latency stalls memory incidents' ;;
 	--format) _jfrprof_offer -W 'text collapsed html pprof' ;;
 	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
 	--alloc) _jfrprof_offer -W '512k 300/s off' ;;

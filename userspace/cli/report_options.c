@@ -20,7 +20,8 @@ static const char usage[] =
 	"Report on recordings made by jfrprof or by a JDK. Several files count as one, DIR is a\n"
 	"repository, and - is standard input. Needs neither the module, root nor Java.\n"
 	"\n"
-	"  --view VIEW        summary (the default), cpu, alloc, leaks, latency, stalls or memory\n"
+	"  --view VIEW        summary (the default), cpu, alloc, leaks, latency, stalls, memory or\n"
+	"                     incidents\n"
 	"  --format FORMAT    text (the default), collapsed, html or pprof\n"
 	"  -o, --output FILE  write to FILE; its extension picks the format: .txt, .collapsed or\n"
 	"                     .folded, .html, .pprof or .pb.gz\n"
@@ -60,7 +61,7 @@ static int take_view(const char *text, enum view *view, struct error *error)
 			return 0;
 	return refuse(
 		error,
-		"'%s' is not a view; use summary, cpu, alloc, leaks, latency, stalls or memory",
+		"'%s' is not a view; use summary, cpu, alloc, leaks, latency, stalls, memory or incidents",
 		text);
 }
 
@@ -174,9 +175,12 @@ static int complete(struct report_options *options, struct error *error)
 	if (!options->format)
 		return refuse(error, "no format has the extension of %s; use %s, or give --format",
 			      options->output, list_formats(true, list));
-	if (options->view == VIEW_MEMORY && !options->format->shows_memory)
+	if (options->view == VIEW_MEMORY && !options->format->shows_all_views)
 		return refuse(error,
 			      "--view memory has no stacks to write as %s; use --format text",
+			      options->format->name);
+	if (options->view == VIEW_INCIDENTS && !options->format->shows_all_views)
+		return refuse(error, "--view incidents cannot be written as %s; use --format text",
 			      options->format->name);
 	if (options->view == VIEW_SUMMARY && options->format->is_bare)
 		options->view = VIEW_CPU;

@@ -3,10 +3,10 @@
 #ifndef JFRPROF_SOURCE_RECORDS_H
 #define JFRPROF_SOURCE_RECORDS_H
 
-#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/crash_signals.h"
 #include "uapi/jfrprof_ring.h"
 
 /* What a type of record is about. The id of either follows the header. */
@@ -60,13 +60,6 @@ static inline bool raw_stack_end_is_unknown(const struct jfrprof_stack *stack)
 static inline const struct jfrprof_pending *raw_stack_pending(const struct jfrprof_stack *stack)
 {
 	return (const void *)((const char *)stack + raw_stack_size(stack));
-}
-
-/* Whether a process that this signal ends has crashed, rather than been told to end. */
-static inline bool signal_is_crash(int signal)
-{
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-	       signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
 }
 
 #endif

@@ -259,6 +259,8 @@ const char *describe_emptiness(const struct report *report, enum view view)
 {
 	const struct facts *facts = &report->profile->facts;
 
+	if (view == VIEW_INCIDENTS)
+		return report->profile->incidents.list.count ? NULL : view_table[view].if_off;
 	if (has_data(report->profile, view) ||
 	    (report->baseline && has_data(report->baseline, view)))
 		return report->baseline ? describe_missing_side(report, view) : NULL;

@@ -6,7 +6,7 @@ const struct report_format report_formats[] = {
 		.name = "text",
 		.extensions = { ".txt" },
 		.write = report_write_text,
-		.shows_memory = true,
+		.shows_all_views = true,
 	},
 	{
 		.name = "collapsed",

@@ -16,7 +16,7 @@ struct report_format {
 	bool needs_threads;
 	bool needs_timeline;
 
-	bool shows_memory; /* the one view that has no stacks */
+	bool shows_all_views; /* also those that are not made of stacks */
 	/* It is one view's stacks for another program, so remarks go to stderr. */
 	bool is_bare;
 	bool is_binary;

@@ -113,16 +113,19 @@ static void write_cells(const struct profile *profile, enum view view, FILE *out
 
 static void describe_incidents(const struct profile *profile, struct buffer *lines)
 {
-	const struct facts *facts = &profile->facts;
+	struct incident_choice choice = incidents_choose(&profile->incidents, INCIDENTS_IN_BRIEF);
+	const struct incident *incident;
 
-	if (facts->incident_count > FACTS_MAX_INCIDENTS)
-		buffer_printf(lines, "Incidents\t%d of %s are shown\n", FACTS_MAX_INCIDENTS,
-			      as_count(facts->incident_count).text);
-	for (size_t i = 0; i < MIN(facts->incident_count, FACTS_MAX_INCIDENTS); i++)
+	if (incidents_total(&profile->incidents) > INCIDENTS_IN_BRIEF)
+		buffer_printf(lines, "Incidents\t%d of %s are shown\n", INCIDENTS_IN_BRIEF,
+			      as_count(incidents_total(&profile->incidents)).text);
+	while ((incident = incident_choice_next(&choice))) {
 		buffer_printf(
-			lines, "At %s\t%s\n",
-			as_duration(MAX(facts->incidents[i].time_ns - facts->start_ns, 0)).text,
-			catalog_string(profile->catalog, facts->incidents[i].text));
+			lines, "At %s\t",
+			as_duration(MAX(incident->time_ns - profile->facts.start_ns, 0)).text);
+		describe_incident(profile->catalog, incident, lines);
+		buffer_printf(lines, "\n");
+	}
 }
 
 static int write_profile(const struct profile *profile, uint32_t title,

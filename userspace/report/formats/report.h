@@ -31,6 +31,10 @@ int report_write_html(const struct report *report, FILE *out);
 void describe_recording(const struct profile *profile, struct buffer *lines);
 void describe_quality(const struct profile *profile, enum view view, struct buffer *lines);
 
+/* Appends what happened, in part of a line. */
+void describe_incident(const struct catalog *catalog, const struct incident *incident,
+		       struct buffer *lines);
+
 /* A sentence on why @view has nothing to show and what would fill it; NULL if it has. */
 const char *describe_emptiness(const struct report *report, enum view view);
 

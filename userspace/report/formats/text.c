@@ -15,37 +15,11 @@ static int print_head(const struct report *report, const struct profile *profile
 	return table_print(out, "ll", &lines);
 }
 
-static int print_incidents(const struct report *report, FILE *out)
-{
-	const struct catalog *catalog = report->profile->catalog;
-	const struct facts *facts = &report->profile->facts;
-	size_t kept = MIN(facts->incident_count, FACTS_MAX_INCIDENTS);
-	struct buffer lines = BUFFER_INIT(MEM_REPORT);
-
-	if (!kept)
-		return 0;
-	fprintf(out, "\nIncidents");
-	if (kept < facts->incident_count)
-		fprintf(out, ": %zu of %s are shown", kept, as_count(facts->incident_count).text);
-	fputc('\n', out);
-	for (size_t i = 0; i < kept; i++) {
-		const struct incident *incident = &facts->incidents[i];
-
-		buffer_printf(&lines, "at %s\t%s\n",
-			      as_duration(MAX(incident->time_ns - facts->start_ns, 0)).text,
-			      catalog_string(catalog, incident->text));
-		if (incident->stack) {
-			buffer_printf(&lines, "\t  ");
-			text_add_frames(report, catalog_stack(catalog, incident->stack), "\t  ",
-					&lines);
-		}
-	}
-	return table_print(out, "ll", &lines);
-}
-
 static int print_section(const struct report *report, enum view view, FILE *out)
 {
 	fputc('\n', out);
+	if (view == VIEW_INCIDENTS)
+		return text_print_incidents(report, out);
 	if (view == VIEW_MEMORY)
 		return text_print_memory(report, out);
 	return (report->baseline ? text_print_diff : text_print_view)(report, view, out);
@@ -54,9 +28,11 @@ static int print_section(const struct report *report, enum view view, FILE *out)
 static int print_summary(const struct report *report, FILE *out)
 {
 	struct buffer missing = BUFFER_INIT(MEM_REPORT);
-	int err = print_incidents(report, out);
+	int err = 0;
 
-	for (enum view view = 0; view < VIEW_SUMMARY && !err; view++) {
+	if (!describe_emptiness(report, VIEW_INCIDENTS))
+		err = print_section(report, VIEW_INCIDENTS, out);
+	for (enum view view = 0; view < VIEW_INCIDENTS && !err; view++) {
 		const char *emptiness = describe_emptiness(report, view);
 
 		if (!emptiness)

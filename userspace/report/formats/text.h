@@ -34,5 +34,6 @@ int text_print_rows(const struct report *report, FILE *out, const char *alignmen
 int text_print_view(const struct report *report, enum view view, FILE *out);
 int text_print_diff(const struct report *report, enum view view, FILE *out);
 int text_print_memory(const struct report *report, FILE *out);
+int text_print_incidents(const struct report *report, FILE *out);
 
 #endif

@@ -66,6 +66,11 @@ struct phrase as_date(int64_t ns)
 	return phrase;
 }
 
+struct phrase as_moment(int64_t ns)
+{
+	return PHRASE("%.19s.%03d", as_date(ns).text, (int)(ns % NSEC_PER_SEC / NSEC_PER_MSEC));
+}
+
 struct phrase as_percent(uint64_t part, uint64_t whole)
 {
 	double percent = whole ? 100.0 * part / whole : 0;

@@ -51,24 +51,30 @@ void filter_free(struct filter *filter)
 	array_free(&filter->threads, MEM_REPORT);
 }
 
+bool filter_passes_pid(const struct filter *filter, uint32_t pid)
+{
+	for (size_t i = 0; i < filter->pids.count; i++)
+		if (filter->pids.items[i] == pid)
+			return true;
+	return !filter->pids.count;
+}
+
 bool filter_passes_thread(const struct filter *filter, const struct catalog *catalog,
 			  uint32_t thread)
 {
 	const struct catalog_thread *entry = catalog_thread(catalog, thread);
 	const char *name = catalog_string(catalog, entry->name);
-	bool by_pid = !filter->pids.count, by_name = !filter->threads.count;
+	bool by_name = !filter->threads.count;
 	char tid[16];
 
 	snprintf(tid, sizeof(tid), "%u", entry->tid);
-	for (size_t i = 0; i < filter->pids.count; i++)
-		by_pid |= filter->pids.items[i] == entry->pid;
 	for (size_t i = 0; i < filter->threads.count; i++) {
 		const char *pattern = filter->threads.items[i];
 
 		by_name |= !strcmp(pattern, name) || !strcmp(pattern, tid) ||
 			   !fnmatch(pattern, name, 0);
 	}
-	return by_pid && by_name;
+	return by_name && filter_passes_pid(filter, entry->pid);
 }
 
 /* Reads "HH:MM[:SS[.fraction]]" into @fields and @fraction_ns. Returns what follows, or NULL. */

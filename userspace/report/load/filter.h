@@ -32,6 +32,7 @@ int moment_parse(const char *text, struct moment *moment, struct error *error);
 
 void filter_free(struct filter *filter);
 
+bool filter_passes_pid(const struct filter *filter, uint32_t pid);
 bool filter_passes_thread(const struct filter *filter, const struct catalog *catalog,
 			  uint32_t thread);
 

@@ -268,6 +268,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 			.thread_verdicts = MAP_INIT(MEM_REPORT),
 			.open_stalls = MAP_INIT(MEM_REPORT),
 			.leak_histories = MAP_INIT(MEM_REPORT),
+			.deadlocks = MAP_INIT(MEM_REPORT),
 		},
 		.options = options,
 		.error = error,
@@ -282,6 +283,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 		return refuse_input(&load, inputs, -ENOMEM);
 	err = load_inputs(&load, inputs, count);
 	load_finish_recording(loader);
+	load_finish_incidents(loader);
 	stalls_err = load_finish_stalls(loader);
 	leaks_err = load_finish_leaks(loader);
 	map_free(&loader->thread_verdicts);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads a chunk's losses, incidents and memory readings. */
+/* Reads a chunk's losses and memory readings, and hands its incidents on. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,11 +9,6 @@
 #include "report/load/loader.h"
 
 #define LONG_TEXT 1024
-
-static bool in_range(const struct profile_loader *loader, int64_t time_ns)
-{
-	return time_ns >= loader->from_ns && time_ns < loader->to_ns;
-}
 
 static void tally(struct profile_loader *loader, struct tallies *tallies, const char *text,
 		  int64_t count)
@@ -99,94 +94,13 @@ static int load_data_loss(void *loader, const struct jfr_item *event)
 	return 0;
 }
 
-/* The place that a full list gives up: a death yields only to a later one. -1 if there is none. */
-static int expendable_incident(const struct facts *facts, bool for_death)
-{
-	for (int i = 0; i < FACTS_MAX_INCIDENTS; i++)
-		if (!facts->incidents[i].is_death)
-			return i;
-	return for_death ? 0 : -1;
-}
-
-static int add_incident(struct profile_loader *loader, const struct jfr_item *event,
-			const char *text, uint32_t stack, bool is_death)
-{
-	struct facts *facts = facts_of(loader);
-	int64_t time_ns = jfr_item_time(event, "startTime");
-	size_t kept = MIN(facts->incident_count, FACTS_MAX_INCIDENTS);
-
-	if (!in_range(loader, time_ns))
-		return 0;
-	facts->incident_count++;
-	if (kept == FACTS_MAX_INCIDENTS) {
-		int gone = expendable_incident(facts, is_death);
-
-		if (gone < 0)
-			return 0;
-		memmove(facts->incidents + gone, facts->incidents + gone + 1,
-			(--kept - gone) * sizeof(*facts->incidents));
-	}
-	facts->incidents[kept] =
-		(struct incident){ time_ns, catalog_add_string(loader->catalog, text), stack,
-				   is_death };
-	return 0;
-}
-
-static int load_fatal_signal(void *context, const struct jfr_item *event)
-{
-	struct profile_loader *loader = context;
-	const struct catalog_thread *thread =
-		catalog_thread(loader->catalog, load_thread(loader, event, "eventThread"));
-	char signal[SHORT_TEXT], text[LONG_TEXT];
-
-	snprintf(text, sizeof(text), "%s in thread %s (%u) of process %u",
-		 jfr_item_string(event, "name", signal, sizeof(signal)),
-		 catalog_string(loader->catalog, thread->name), thread->tid, thread->pid);
-	if (load_count(event) > 1)
-		snprintf(text + strlen(text), sizeof(text) - strlen(text),
-			 ", and %" PRIu64 " more like it", load_count(event) - 1);
-	return add_incident(loader, event, text, load_stack(loader, event), true);
-}
-
-static int load_process_exit(void *loader, const struct jfr_item *event)
-{
-	char name[SHORT_TEXT], text[LONG_TEXT];
-
-	if (!jfr_item_integer(event, "oomKilled"))
-		return 0;
-	snprintf(text, sizeof(text), "%s (%" PRId64 ") was killed for lack of memory",
-		 jfr_item_string(event, "name", name, sizeof(name)),
-		 jfr_item_integer(event, "pid"));
-	return add_incident(loader, event, text, 0, true);
-}
-
-static int add_quoted_incident(struct profile_loader *loader, const struct jfr_item *event,
-			       const char *heading, const char *field)
-{
-	char text[LONG_TEXT];
-	char *end = stpcpy(text, heading);
-
-	jfr_item_string(event, field, end, text + sizeof(text) - end);
-	return add_incident(loader, event, text, 0, false);
-}
-
-static int load_warning(void *loader, const struct jfr_item *event)
-{
-	return add_quoted_incident(loader, event, "warning: ", "message");
-}
-
-static int load_dump_reason(void *loader, const struct jfr_item *event)
-{
-	return add_quoted_incident(loader, event, "dump: ", "reason");
-}
-
 static int read_gauge(struct profile_loader *loader, struct gauge *gauge,
 		      const struct jfr_item *event, const char *field)
 {
 	int64_t time_ns = jfr_item_time(event, "startTime");
 	uint64_t bytes = jfr_item_integer(event, field), peak = jfr_item_integer(event, "peak");
 
-	if (!in_range(loader, time_ns)) {
+	if (!load_in_range(loader, time_ns)) {
 		facts_of(loader)->filtered_out[VIEW_MEMORY]++;
 		return 0;
 	}
@@ -242,6 +156,9 @@ int load_facts(struct profile_loader *loader)
 		{ "jfrprof.Backlog", load_backlog },
 		{ "jdk.DataLoss", load_data_loss },
 		{ "jfrprof.FatalSignal", load_fatal_signal },
+		{ "jfrprof.HandledFault", load_handled_fault },
+		{ "jfrprof.ThreadStack", load_thread_stack },
+		{ "jfrprof.Deadlock", load_deadlock },
 		{ "jfrprof.ProcessExit", load_process_exit },
 		{ "jfrprof.Warning", load_warning },
 		{ "jdk.DumpReason", load_dump_reason },

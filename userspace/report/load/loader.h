@@ -47,11 +47,18 @@ struct profile_loader {
 	struct map thread_verdicts;    /* thread -> whether it passes the filter */
 	struct map open_stalls;	       /* thread -> struct wait *, owned */
 	struct map leak_histories;     /* a recording's key -> struct leak_history *, owned */
+	struct map deadlocks;	       /* a hash of a cycle -> how often it has come */
+	int64_t dump_reason_ns;	       /* of the latest */
 };
 
 static inline struct facts *facts_of(struct profile_loader *loader)
 {
 	return &loader->profile->facts;
+}
+
+static inline bool load_in_range(const struct profile_loader *loader, int64_t time_ns)
+{
+	return time_ns >= loader->from_ns && time_ns < loader->to_ns;
 }
 
 /* How many events @event stands for, itself included. The bound keeps sums from overflowing. */
@@ -89,6 +96,16 @@ int load_finish_stalls(struct profile_loader *loader);
 /* load_wanted.c: whether the filter passes an event of @view. Counts those that it does not. */
 bool load_wanted(struct profile_loader *loader, enum view view, uint32_t thread, int64_t start_ns,
 		 int64_t end_ns);
+
+/* load_incidents.c: handlers of the events that they are named after. */
+int load_fatal_signal(void *loader, const struct jfr_item *event);
+int load_handled_fault(void *loader, const struct jfr_item *event);
+int load_process_exit(void *loader, const struct jfr_item *event);
+int load_thread_stack(void *loader, const struct jfr_item *event);
+int load_deadlock(void *loader, const struct jfr_item *event);
+int load_dump_reason(void *loader, const struct jfr_item *event);
+int load_warning(void *loader, const struct jfr_item *event);
+void load_finish_incidents(struct profile_loader *loader);
 
 /* load_leaks.c: handlers of jfrprof.LiveAllocation, jdk.OldObjectSample and jfrprof.LiveHeap. */
 int load_live_allocation(void *loader, const struct jfr_item *event);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What recordings say beside their stacks: their origin, their quality, incidents and memory. */
+/* What recordings say beside their stacks: their origin, their quality and memory. */
 #ifndef JFRPROF_REPORT_MODEL_FACTS_H
 #define JFRPROF_REPORT_MODEL_FACTS_H
 
@@ -13,7 +13,6 @@
 #define FACTS_MAX_GAUGES 64
 #define FACTS_MAX_LABELS 16
 #define FACTS_MAX_UNREAD_TYPES 512
-#define FACTS_MAX_INCIDENTS 8
 
 /* Counts by string id. Names that find no room share the last entry, whose name is 0. */
 struct tallies {
@@ -30,13 +29,6 @@ struct gauge {
 	uint64_t readings;
 	int64_t first_ns, last_ns;
 	uint64_t first, last, peak;
-};
-
-struct incident {
-	int64_t time_ns;
-	uint32_t text;
-	uint32_t stack; /* or 0 */
-	bool is_death;
 };
 
 /* Zeroed, it is empty. uint32_t members are string ids. */
@@ -85,9 +77,6 @@ struct facts {
 	bool leaks_unweighted;	    /* they are single old objects, not estimates */
 	bool growth_since_report;   /* and not over the second half of the run */
 	uint64_t growth_span_ns;
-
-	struct incident incidents[FACTS_MAX_INCIDENTS]; /* oldest first */
-	uint64_t incident_count;
 
 	struct gauge resident, live_heap, own_total;
 	struct gauge own[FACTS_MAX_GAUGES]; /* the profiler's memory by category */

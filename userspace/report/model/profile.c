@@ -32,6 +32,7 @@ void profile_free(struct profile *profile)
 		mem_free(MEM_REPORT, slot->pointer);
 	}
 	map_free(&profile->scope_times);
+	incidents_free(&profile->incidents);
 }
 
 /* Slots last 1, 2 or 5 times a power of ten, so that a selection's ends are round numbers. */

@@ -6,6 +6,7 @@
 #include "report/model/catalog.h"
 #include "report/model/distribution.h"
 #include "report/model/facts.h"
+#include "report/model/incidents.h"
 #include "report/model/view.h"
 
 /* Events that agree in all of this are added up. Hashed as bytes. */
@@ -51,6 +52,7 @@ struct profile {
 	struct map thread_weights[STACK_VIEW_COUNT]; /* thread -> weight */
 	struct map scope_times;			     /* name -> struct distribution *, owned */
 	struct facts facts;
+	struct incidents incidents;
 };
 
 void profile_init(struct profile *profile, struct catalog *catalog);

@@ -61,5 +61,10 @@ const struct view_info view_table[VIEW_COUNT] = {
 		.if_off = "No memory figures. Record with --set jdk.NativeMemoryUsage#enabled=true.",
 		.if_quiet = "No memory figures. jdk.NativeMemoryUsage is written once a second; record for longer, such as with --duration 5s.",
 	},
+	[VIEW_INCIDENTS] = {
+		.name = "incidents",
+		.title = "Incidents",
+		.if_off = "No incidents: no crash, OOM kill, failed exit, deadlock, dump or warning is in this part of the recording.",
+	},
 	[VIEW_SUMMARY] = { .name = "summary", .title = "Summary" },
 };
