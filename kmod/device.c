@@ -24,9 +24,10 @@
 #include "uapi/jfrprof_emit.h"
 #include "worker.h"
 
-#define CONFIG_FLAGS                                                                   \
-	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES | \
-	 JFRPROF_CONFIG_EXITS)
+#define CONFIG_FLAGS                                                                         \
+	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES |       \
+	 JFRPROF_CONFIG_EXITS | JFRPROF_CONFIG_WEIGHTED_WAITS | JFRPROF_CONFIG_SHORT_WAITS | \
+	 JFRPROF_CONFIG_WAKEUPS | JFRPROF_CONFIG_TITLES)
 
 /* Asked at every call, so that a descriptor gives no rights to whoever inherits it. */
 static bool may_record(void)

@@ -8,7 +8,7 @@
 
 #include "events/exit.h"
 #include "events/sampler.h"
-#include "events/stall.h"
+#include "events/waking.h"
 #include "probes.h"
 #include "target.h"
 

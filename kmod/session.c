@@ -131,6 +131,10 @@ static int check_config(const struct jfrprof_session *session, const struct jfrp
 		return -ESHUTDOWN;
 	if (config->reserved || config->stackless_types >> JFRPROF_NR_RECORD_TYPES)
 		return -EINVAL;
+	if (config->reserved_2 ||
+	    ((config->flags & (JFRPROF_CONFIG_SHORT_WAITS | JFRPROF_CONFIG_WAKEUPS)) &&
+	     !(config->flags & JFRPROF_CONFIG_WEIGHTED_WAITS)))
+		return -EINVAL;
 	if (period && period != session->config.cpu_period_ns &&
 	    (period < READ_ONCE(jfrprof_min_period_ns) || period > JFRPROF_MAX_PERIOD_NS))
 		return -ERANGE;
@@ -152,6 +156,8 @@ static void store_config(struct jfrprof_session *session, const struct jfrprof_c
 	WRITE_ONCE(config->alloc_interval_bytes, new->alloc_interval_bytes);
 	WRITE_ONCE(config->scope_threshold_ns, new->scope_threshold_ns);
 	WRITE_ONCE(config->stalls_per_second, new->stalls_per_second);
+	WRITE_ONCE(config->short_waits_per_second, new->short_waits_per_second);
+	WRITE_ONCE(config->kept_stall_ns, new->kept_stall_ns);
 	WRITE_ONCE(config->unthinned_scopes, new->unthinned_scopes);
 	WRITE_ONCE(config->unthinned_allocs, new->unthinned_allocs);
 	WRITE_ONCE(config->stackless_types, new->stackless_types);

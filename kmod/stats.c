@@ -125,6 +125,8 @@ static struct stat_file stat_files[] = {
 	COUNTER(scopes_lost, SCOPES_LOST),
 	COUNTER(stalls_lost, STALLS_LOST),
 	COUNTER(stalls_limited, STALLS_LIMITED),
+	COUNTER(short_waits_lost, SHORT_WAITS_LOST),
+	COUNTER(wakeups_lost, WAKEUPS_LOST),
 	COUNTER(exits_lost, EXITS_LOST),
 	COUNTER(threads_missed, THREADS_MISSED),
 	COUNTER(stacks_complete, STACKS_COMPLETE),

@@ -63,6 +63,14 @@ struct jfrprof_create {
 #define JFRPROF_CONFIG_FREES (1U << 1)	       /* report frees of sampled blocks */
 #define JFRPROF_CONFIG_SCOPES (1U << 2)
 #define JFRPROF_CONFIG_EXITS (1U << 3) /* PROCESS_EXIT and FATAL_SIGNAL records */
+/* Since version 2, and only while stalls are on. SHORT_WAITS and WAKEUPS need the first. */
+#define JFRPROF_CONFIG_WEIGHTED_WAITS (1U << 4) /* sample stalls; see jfrprof_ring.h */
+#define JFRPROF_CONFIG_SHORT_WAITS (1U << 5)
+#define JFRPROF_CONFIG_WAKEUPS (1U << 6) /* and the sender of a local packet counts as a waker */
+#define JFRPROF_CONFIG_TITLES (1U << 7)
+
+/* For each process, unless stalls_per_second is higher. Past it, unusual stalls are sampled too. */
+#define JFRPROF_KEPT_STALLS_PER_SECOND 500
 
 /*
  * Says what to record, before or during a recording. Each call replaces every setting.
@@ -86,6 +94,10 @@ struct jfrprof_config {
 	 */
 	__u32 unthinned_scopes;
 	__u32 unthinned_allocs;
+	/* With JFRPROF_CONFIG_WEIGHTED_WAITS, under which stalls_per_second is an average. */
+	__aligned_u64 kept_stall_ns; /* a stall this long is kept as an unusual one is; 0 is none */
+	__u32 short_waits_per_second; /* likewise an average; 0 is no limit */
+	__u32 reserved_2;
 };
 #define JFRPROF_CONFIG_SIZE_V1 56
 #define JFRPROF_IOC_CONFIGURE _IO(JFRPROF_IOC_MAGIC, 0x02)
@@ -147,7 +159,7 @@ enum jfrprof_counter {
 	JFRPROF_COUNT_FREES_LOST = 4,
 	JFRPROF_COUNT_SCOPES_LOST = 5,
 	JFRPROF_COUNT_STALLS_LOST = 6,
-	JFRPROF_COUNT_STALLS_LIMITED = 7,   /* over stalls_per_second */
+	JFRPROF_COUNT_STALLS_LIMITED = 7,   /* over stalls_per_second, without weights */
 	JFRPROF_COUNT_EXITS_LOST = 8,	    /* PROCESS_EXIT and FATAL_SIGNAL records */
 	JFRPROF_COUNT_THREADS_MISSED = 9,   /* never recorded, for lack of memory */
 	JFRPROF_COUNT_STACKS_COMPLETE = 10, /* user stacks that the kernel walked to their end */
@@ -158,6 +170,8 @@ enum jfrprof_counter {
 	JFRPROF_COUNT_BUSY_NS = 15,  /* spent taking samples and events, interrupts off */
 	JFRPROF_COUNT_SNAPSHOTS = 16,
 	JFRPROF_COUNT_TABLES_EVICTED = 17,
+	JFRPROF_COUNT_SHORT_WAITS_LOST = 18,
+	JFRPROF_COUNT_WAKEUPS_LOST = 19,
 	JFRPROF_NR_COUNTERS
 };
 #define JFRPROF_MAX_COUNTERS 32
@@ -250,6 +264,7 @@ struct jfrprof_kernel_symbol {
  * Writes an ongoing STALL record for each thread that has been off the CPU for longer than the
  * stall threshold. Takes a struct jfrprof_command, before STOP. Fails with ENOSPC when a ring
  * filled up: drain, and repeat with JFRPROF_BLOCKED_CONTINUE. ESHUTDOWN after STOP.
+ * It also writes the WAIT_TOTALS records that have changed.
  */
 #define JFRPROF_IOC_REPORT_BLOCKED _IO(JFRPROF_IOC_MAGIC, 0x0a)
 

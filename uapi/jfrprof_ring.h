@@ -49,6 +49,10 @@ enum jfrprof_record_type {
 	JFRPROF_RECORD_STALL = 14,
 	JFRPROF_RECORD_FATAL_SIGNAL = 15,
 	JFRPROF_RECORD_PROCESS_EXIT = 16,
+	JFRPROF_RECORD_SHORT_WAIT = 17,
+	JFRPROF_RECORD_WAIT_TOTALS = 18,
+	JFRPROF_RECORD_WAKEUP = 19,
+	JFRPROF_RECORD_TITLE = 20,
 	JFRPROF_NR_RECORD_TYPES
 };
 
@@ -288,8 +292,8 @@ struct jfrprof_space_end_record {
 /*
  * Events
  *
- * CPU_SAMPLE, ALLOC, SCOPE, STALL and FATAL_SIGNAL have a struct jfrprof_stack as their variable
- * part, and like PROCESS_EXIT and HELLO start as struct jfrprof_event does.
+ * CPU_SAMPLE, ALLOC, SCOPE, STALL, SHORT_WAIT, WAKEUP and FATAL_SIGNAL have a struct jfrprof_stack
+ * as their variable part. Like all with a thread_id, they start as struct jfrprof_event does.
  */
 struct jfrprof_event {
 	struct jfrprof_record header;
@@ -377,8 +381,38 @@ enum jfrprof_stall_state {
 #define JFRPROF_STALL_ONGOING (1U << 0)
 #define JFRPROF_STALL_BEGAN_EARLIER (1U << 1) /* start_ns is only when recording began */
 #define JFRPROF_STALL_HAS_WAKER (1U << 2)     /* woken by a thread rather than by an interrupt */
+#define JFRPROF_STALL_UNUSUAL (1U << 3) /* far longer than the thread's others; only with weights */
 
-/* Kernel threads and io_uring workers have no stalls. */
+/* What the thread waited for. Take a value that you do not know as unknown. */
+enum jfrprof_wait_kind {
+	JFRPROF_WAIT_UNKNOWN = 0,
+	JFRPROF_WAIT_CPU = 1,
+	JFRPROF_WAIT_QUOTA = 2,	    /* a CPU, because its cgroup had used up cpu.max */
+	JFRPROF_WAIT_LOCK = 3,	    /* a mutex or a file lock */
+	JFRPROF_WAIT_CONDITION = 4, /* any other futex, or a semaphore */
+	JFRPROF_WAIT_IO = 5,
+	JFRPROF_WAIT_SOCKET = 6, /* or a pipe */
+	JFRPROF_WAIT_POLL = 7,
+	JFRPROF_WAIT_SLEEP = 8, /* a time or a signal */
+	JFRPROF_WAIT_CHILD = 9, /* the end of a process or a thread */
+	JFRPROF_WAIT_STOPPED = 10,
+	JFRPROF_WAIT_KERNEL = 11, /* anything else that is uninterruptible */
+	JFRPROF_WAIT_OTHER = 12,
+};
+
+/*
+ * With JFRPROF_CONFIG_WEIGHTED_WAITS, each thread's waits are sampled by length in three lanes.
+ * The sum of weight_ns estimates the time waited. For an exact sum, follow each lane's total, which
+ * has the waits that were sampled or skipped, but not those that were sure to be written.
+ */
+enum jfrprof_wait_lane_id {
+	JFRPROF_LANE_OTHER = 0,
+	JFRPROF_LANE_INTERRUPT = 1, /* sleeps that a timer or a device ended */
+	JFRPROF_LANE_SHORT = 2,	    /* under the threshold: SHORT_WAIT records */
+};
+#define JFRPROF_WAIT_LANES 3
+
+/* Of STALL and SHORT_WAIT. Kernel threads and io_uring workers have neither. */
 struct jfrprof_stall_record {
 	struct jfrprof_record header;
 	__aligned_u64 thread_id;
@@ -391,8 +425,57 @@ struct jfrprof_stall_record {
 	__u32 waker_tid;
 	char waker_name[JFRPROF_COMM_SIZE];
 	char waker_process_name[JFRPROF_COMM_SIZE];
+	/* Since version 2. */
+	__u32 kind;		    /* enum jfrprof_wait_kind */
+	__u32 lane;		    /* enum jfrprof_wait_lane_id */
+	__aligned_u64 lock_address; /* of the futex, of whatever kind; else 0 */
+	/*
+	 * Of a lock: its waker, if an unlock ended the wait. Otherwise the thread of the same process
+	 * that the mutex names as its owner, which a target can forge. 0 if unknown.
+	 */
+	__u32 holder_pid;
+	__u32 holder_tid;
+	char holder_name[JFRPROF_COMM_SIZE];
+	__aligned_u64 weight_ns;     /* the time that the record stands for; 0 for just its own */
+	__aligned_u64 lane_total_ns; /* so far; 0 if the wait is no part of it */
+	__u32 lane_count;	     /* likewise, for stalls; it wraps */
+	__u32 reserved;
 };
 #define JFRPROF_STALL_RECORD_SIZE_V1 96
+#define JFRPROF_SHORT_WAIT_RECORD_SIZE_V1 160
+
+/* Since version 2. A thread's lanes, at REPORT_BLOCKED and at its end. */
+struct jfrprof_wait_totals_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 total_ns[JFRPROF_WAIT_LANES];
+	__aligned_u64 ended_ns[JFRPROF_WAIT_LANES]; /* no wait of the lane is later */
+	__u32 count[JFRPROF_WAIT_LANES];
+	__u32 reserved;
+};
+#define JFRPROF_WAIT_TOTALS_RECORD_SIZE_V1 88
+
+/*
+ * Since version 2. A target is ending stalls: those that name it as their waker, and that became
+ * runnable at woken_ns. Its stack has no kernel frames.
+ */
+struct jfrprof_wakeup_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 woken_ns;
+	__aligned_u64 waited_ns; /* the longest of them */
+};
+#define JFRPROF_WAKEUP_RECORD_SIZE_V1 40
+
+#define JFRPROF_TITLE_SIZE 128
+
+/* Since version 2. A process's first argument, after one of its waits or wakeups, if it is new. */
+struct jfrprof_title_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	char title[JFRPROF_TITLE_SIZE]; /* any bytes, NUL-terminated */
+};
+#define JFRPROF_TITLE_RECORD_SIZE_V1 152
 
 /* A signal is about to end the process. Sent by the first of its threads to act on it. */
 struct jfrprof_fatal_signal_record {

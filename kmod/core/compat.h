@@ -79,6 +79,30 @@ static inline bool jfrprof_never_in_user_space(const struct task_struct *task)
 	return task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER);
 }
 
+/*
+ * Whether a runnable @task is switching out because of cpu.max. Until 6.17 the scheduler takes one
+ * of its groups off the run queue, and since then the task itself. Only the fair class uses them.
+ */
+static inline bool jfrprof_is_throttled(const struct task_struct *task)
+{
+#ifdef CONFIG_CFS_BANDWIDTH
+	const struct sched_entity *entity = &task->se;
+
+	while (entity->on_rq) {
+		entity = entity->parent;
+		if (!entity)
+			return false;
+	}
+#ifdef CONFIG_SCHED_CLASS_EXT
+	if (task->scx.flags & SCX_TASK_QUEUED)
+		return false;
+#endif
+	return task->prio >= MAX_RT_PRIO;
+#else
+	return false;
+#endif
+}
+
 #ifndef HAVE_GUP_WITHOUT_VMAS /* upstream since 6.5 */
 #define get_user_pages_remote(mm, start, nr, flags, pages, locked) \
 	get_user_pages_remote(mm, start, nr, flags, pages, NULL, locked)

@@ -15,6 +15,7 @@
 
 #include "core/cgroup_path.h"
 #include "core/memory.h"
+#include "core/pacing.h"
 #include "uapi/jfrprof.h"
 #include "uapi/jfrprof_netlink.h"
 
@@ -35,11 +36,13 @@ struct jfrprof_sampler {
 	struct hrtimer timer;
 };
 
-/* events/stall.c: a stall that has ended, on its way from the scheduler's probe to an irq_work. */
+/* events/stall.c and events/waking.c: records on their way from the scheduler's probes to an irq_work. */
 struct jfrprof_ended_stall {
 	struct irq_work work;
 	struct jfrprof_thread *thread;
 	struct jfrprof_stall_record record;
+	struct jfrprof_thread *waker;
+	struct jfrprof_wakeup_record wakeup;
 };
 
 /* What one CPU holds for one session. Only that CPU writes it, with interrupts off. */
@@ -99,9 +102,10 @@ struct jfrprof_requests {
 	struct irq_work work;
 };
 
-/* events/stall.c */
+/* events/stall.c and events/stall_choice.c */
 struct jfrprof_stalls {
 	u64 watched_since;
+	struct jfrprof_pacing pacing, short_pacing;
 	atomic64_t
 		window; /* the current second in the high half, its number of stalls in the low */
 };

@@ -63,6 +63,14 @@ static inline bool jfrprof_thinning_is_largest(struct jfrprof_thinning *thinning
 	return true;
 }
 
+/* Whether the process is past @unthinned in this @second. */
+static inline bool jfrprof_thinning_has_begun(const struct jfrprof_thinning *thinning, u32 second,
+					      u32 unthinned)
+{
+	return READ_ONCE(thinning->second) >= second &&
+	       atomic_read(&thinning->written) >= unthinned;
+}
+
 /* The length of a run, as a power of two. It doubles with each quarter of @unthinned past that. */
 static inline u32 jfrprof_thinning_run_bits(const struct jfrprof_thinning *thinning, u32 seen,
 					    u32 unthinned, u32 pressure)

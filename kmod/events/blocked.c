@@ -7,6 +7,8 @@
 #include "arch/x86_64/machine.h"
 #include "events/blocked.h"
 #include "events/stall.h"
+#include "events/title.h"
+#include "events/wait_kind.h"
 #include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
 #include "stack/return_probes.h"
@@ -62,6 +64,7 @@ static bool begin_draft(struct jfrprof_session *session, struct jfrprof_thread *
 		return false;
 	draft->stall.thread_id = thread->identity.thread_id;
 	draft->stall.flags |= JFRPROF_STALL_ONGOING;
+	jfrprof_classify_ongoing_wait(task, &draft->stall);
 	draft->stack = (struct jfrprof_stack){ .end = JFRPROF_STACK_NOT_TAKEN };
 	if (!jfrprof_wants_stack(session, JFRPROF_RECORD_STALL))
 		return true;
@@ -107,26 +110,37 @@ static void copy_code(struct jfrprof_session *session, struct jfrprof_space *spa
 			  jfrprof_code_copy_room(session, snapshot), snapshot, space->mm);
 }
 
-static bool copy_stack(struct jfrprof_session *session, struct jfrprof_space *space,
-		       struct jfrprof_pending *pending)
+/* If this returns true, unlock_memory() must follow. */
+static bool lock_memory(struct jfrprof_session *session, struct mm_struct *mm)
 {
-	struct mm_struct *mm = space->mm;
 	unsigned int naps = 0;
-	bool locked;
 
 	if (!mmget_not_zero(mm))
 		return false;
 	do {
-		locked = mmap_read_trylock(mm);
-	} while (!locked && nap(session, &naps));
-	if (locked) {
-		pending->nr_bytes = jfrprof_copy_from_mm(mm, pending->bytes, pending->address,
-							 pending->nr_bytes);
-		copy_code(session, space, pending);
-		mmap_read_unlock(mm);
-	}
+		if (mmap_read_trylock(mm))
+			return true;
+	} while (nap(session, &naps));
 	mmput_async(mm);
-	return locked;
+	return false;
+}
+
+static void unlock_memory(struct mm_struct *mm)
+{
+	mmap_read_unlock(mm);
+	mmput_async(mm);
+}
+
+static bool copy_stack(struct jfrprof_session *session, struct jfrprof_space *space,
+		       struct jfrprof_pending *pending)
+{
+	if (!lock_memory(session, space->mm))
+		return false;
+	pending->nr_bytes = jfrprof_copy_from_mm(space->mm, pending->bytes, pending->address,
+						 pending->nr_bytes);
+	copy_code(session, space, pending);
+	unlock_memory(space->mm);
+	return true;
 }
 
 /* The reader walks with these mappings, which no walk of ours has checked, so they must be new. */
@@ -186,6 +200,37 @@ static int write_draft(struct jfrprof_session *session, struct jfrprof_thread *t
 	return 0;
 }
 
+static void find_holder(struct jfrprof_session *session, const struct jfrprof_thread *thread,
+			struct jfrprof_space *space, struct jfrprof_stall_record *stall)
+{
+	struct task_struct *task;
+	pid_t owner;
+
+	if (stall->kind != JFRPROF_WAIT_LOCK || !stall->lock_address || !space ||
+	    !lock_memory(session, space->mm))
+		return;
+	owner = jfrprof_mutex_owner(space->mm, stall->lock_address);
+	unlock_memory(space->mm);
+	rcu_read_lock();
+	task = READ_ONCE(thread->task);
+	if (task)
+		jfrprof_name_holder(session, task, owner, stall);
+	rcu_read_unlock();
+}
+
+static void report_title_once(struct jfrprof_session *session, const struct jfrprof_thread *thread,
+			      struct jfrprof_space *space)
+{
+	if (!jfrprof_session_has(session, JFRPROF_CONFIG_TITLES) || !space || !thread->known ||
+	    space->blocked.title_round == session->blocked.round)
+		return;
+	space->blocked.title_round = session->blocked.round;
+	if (!lock_memory(session, space->mm))
+		return;
+	jfrprof_report_title(session, thread, space, space->mm);
+	unlock_memory(space->mm);
+}
+
 static int report_thread(struct jfrprof_session *session, struct jfrprof_thread *thread,
 			 struct draft *draft)
 {
@@ -200,6 +245,7 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	rcu_read_unlock();
 	if (!stalled)
 		return 0;
+	find_holder(session, thread, space, &draft->stall);
 	if (draft->stack.end == JFRPROF_STACK_NEEDS_TABLE &&
 	    !(refresh_once(session, space) && copy_stack(session, space, pending_of(draft))))
 		draft->stack.end = JFRPROF_STACK_UNREADABLE;
@@ -212,6 +258,8 @@ static int report_thread(struct jfrprof_session *session, struct jfrprof_thread 
 	if (still_off_cpu(thread, switches))
 		err = write_draft(session, thread, space, draft);
 	local_irq_enable();
+	if (!err)
+		report_title_once(session, thread, space);
 	return err;
 }
 
@@ -225,6 +273,8 @@ static int report_threads(struct jfrprof_session *session, struct draft *draft)
 			continue;
 		if (fatal_signal_pending(current))
 			return -EINTR;
+		if (!jfrprof_thread_report_waits(session, thread))
+			return -ENOSPC;
 		err = report_thread(session, thread, draft);
 		if (err)
 			return err;

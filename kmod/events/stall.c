@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <linux/pid_namespace.h>
-
 #include "core/compat.h"
 #include "events/stall.h"
+#include "events/stall_choice.h"
+#include "events/title.h"
+#include "events/wait_kind.h"
+#include "events/waking.h"
 #include "stack/event_with_stack.h"
 
 static const struct jfrprof_event_kind stall_kind = {
@@ -13,45 +15,17 @@ static const struct jfrprof_event_kind stall_kind = {
 	.lost = JFRPROF_COUNT_STALLS_LOST,
 };
 
-static enum jfrprof_stall_state sleep_state(const struct task_struct *task)
+static const struct jfrprof_event_kind short_wait_kind = {
+	.type = JFRPROF_RECORD_SHORT_WAIT,
+	.size = sizeof(struct jfrprof_stall_record),
+	.fill = JFRPROF_FILL_EMITTED,
+	.kernel_part = JFRPROF_KERNEL_PART_INTERRUPTED,
+	.lost = JFRPROF_COUNT_SHORT_WAITS_LOST,
+};
+
+static const struct jfrprof_event_kind *kind_of(const struct jfrprof_stall_record *record)
 {
-	unsigned int state = READ_ONCE(task->__state);
-
-	if (task->in_iowait)
-		return JFRPROF_STALL_IO;
-	if ((state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)) || task->frozen)
-		return JFRPROF_STALL_STOPPED;
-	if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
-		return JFRPROF_STALL_UNINTERRUPTIBLE;
-	return JFRPROF_STALL_SLEEPING;
-}
-
-/* sched_waking can fire before the task has switched out; the latest waking wins. */
-void jfrprof_on_waking(void *data, struct task_struct *task)
-{
-	struct jfrprof_session *session = data;
-	struct jfrprof_thread *thread = jfrprof_thread_find(session, task);
-	struct jfrprof_absence *absence;
-
-	if (!thread)
-		return;
-	absence = &thread->absence;
-	WRITE_ONCE(absence->woken_at, ktime_get_ns());
-	absence->sleep_state = sleep_state(task);
-	/* In an interrupt, current is only a bystander. */
-	absence->has_waker = in_task() && current->pid && current != task;
-	if (!absence->has_waker)
-		return;
-	jfrprof_copy_name(absence->waker_name, current);
-	jfrprof_copy_name(absence->waker_process_name,
-			  pid_alive(current) ? current->group_leader : current);
-	if (likely(session->pid_ns == &init_pid_ns)) {
-		absence->waker_pid = current->tgid;
-		absence->waker_tid = current->pid;
-	} else {
-		absence->waker_pid = task_tgid_nr_ns(current, session->pid_ns);
-		absence->waker_tid = task_pid_nr_ns(current, session->pid_ns);
-	}
+	return record->lane == JFRPROF_LANE_SHORT ? &short_wait_kind : &stall_kind;
 }
 
 static void describe_waking(const struct jfrprof_absence *absence, u64 woken_at, u64 now,
@@ -64,33 +38,34 @@ static void describe_waking(const struct jfrprof_absence *absence, u64 woken_at,
 	record->flags |= JFRPROF_STALL_HAS_WAKER;
 	record->waker_pid = absence->waker_pid;
 	record->waker_tid = absence->waker_tid;
-	memcpy(record->waker_name, absence->waker_name, JFRPROF_COMM_SIZE);
-	memcpy(record->waker_process_name, absence->waker_process_name, JFRPROF_COMM_SIZE);
+	memcpy(record->waker_name, absence->waker_name, JFRPROF_COMM_SIZE - 1);
+	memcpy(record->waker_process_name, absence->waker_process_name, JFRPROF_COMM_SIZE - 1);
 }
 
-bool jfrprof_stall_describe(const struct jfrprof_session *session,
-			    const struct jfrprof_thread *thread, const struct task_struct *task,
-			    bool asleep, u64 now, struct jfrprof_stall_record *record)
+/* For an absence of any length. Returns false if the thread can have none. */
+static bool describe_absence(const struct jfrprof_session *session,
+			     const struct jfrprof_absence *absence, const struct task_struct *task,
+			     bool asleep, u64 now, struct jfrprof_stall_record *record)
 {
-	const struct jfrprof_absence *absence = &thread->absence;
-	u64 threshold = jfrprof_stall_threshold(session), woken_at = READ_ONCE(absence->woken_at);
 	u64 watched =
 		max(READ_ONCE(absence->watched_since), READ_ONCE(session->stalls.watched_since));
 	u64 left_at = READ_ONCE(absence->left_at), start = max(left_at, watched);
+	u64 woken_at = READ_ONCE(absence->woken_at);
 	bool seen_leaving = left_at >= watched;
 
-	if (!threshold || now < start || now - start < threshold ||
-	    jfrprof_never_in_user_space(task))
+	if (now < start || jfrprof_never_in_user_space(task))
 		return false;
 	*record = (struct jfrprof_stall_record){
 		.start_ns = start,
 		.duration_ns = now - start,
 		.flags = seen_leaving ? 0 : JFRPROF_STALL_BEGAN_EARLIER,
 	};
-	if (seen_leaving && absence->left_runnable) {
+	if (seen_leaving && absence->leaving != JFRPROF_LEFT_ASLEEP) {
 		record->runnable_ns = record->duration_ns;
+		if (absence->leaving == JFRPROF_LEFT_THROTTLED)
+			record->kind = JFRPROF_WAIT_QUOTA;
 	} else if (asleep) {
-		record->state = sleep_state(task);
+		record->state = jfrprof_sleep_state(task);
 	} else if (woken_at >= watched) {
 		describe_waking(absence, woken_at, now, record);
 	} else {
@@ -100,60 +75,83 @@ bool jfrprof_stall_describe(const struct jfrprof_session *session,
 	return true;
 }
 
-static bool within_rate(struct jfrprof_session *session, u64 now)
+bool jfrprof_stall_describe(const struct jfrprof_session *session,
+			    const struct jfrprof_thread *thread, const struct task_struct *task,
+			    bool asleep, u64 now, struct jfrprof_stall_record *record)
 {
-	u32 limit = READ_ONCE(session->config.stalls_per_second), second = now / NSEC_PER_SEC;
-	s64 old = atomic64_read(&session->stalls.window), new;
+	u64 threshold = jfrprof_stall_threshold(session);
 
-	if (!limit)
-		return true;
-	do {
-		/* Another CPU may be a moment ahead, in the next second already. */
-		new = upper_32_bits(old) >= second ? old + 1 : (s64)second << 32 | 1;
-		if (lower_32_bits(new) > limit)
-			return false;
-	} while (!atomic64_try_cmpxchg(&session->stalls.window, &old, new));
-	return true;
+	return threshold &&
+	       describe_absence(session, &thread->absence, task, asleep, now, record) &&
+	       record->duration_ns >= threshold;
+}
+
+static bool choose_short_wait(struct jfrprof_session *session, struct jfrprof_thread *thread,
+			      struct jfrprof_stall_record *record, u64 now)
+{
+	struct jfrprof_wait_lane *lane = &thread->absence.short_lane;
+
+	lane->total += record->duration_ns;
+	if (lane->total < lane->due)
+		return false;
+	jfrprof_weigh_short_wait(session, thread, record, now);
+	return jfrprof_session_has(session, JFRPROF_CONFIG_SHORT_WAITS);
 }
 
 /* Defers the record: this runs under the run-queue lock, and before @task is current. */
 void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 			 struct task_struct *task, u64 now)
 {
+	struct jfrprof_session *session = cpu->session;
 	struct jfrprof_stall_record record;
 
-	if (!jfrprof_stall_describe(cpu->session, thread, task, false, now, &record))
+	if (!describe_absence(session, &thread->absence, task, false, now, &record))
 		return;
-	if (!within_rate(cpu->session, now)) {
-		cpu->counters[JFRPROF_COUNT_STALLS_LIMITED]++;
+	if (record.duration_ns >= jfrprof_stall_threshold(session) ?
+		    !jfrprof_choose_stall(cpu, thread, &record, now) :
+		    !choose_short_wait(session, thread, &record, now))
 		return;
-	}
 	if (cpu->stall.thread)
-		cpu->counters[JFRPROF_COUNT_STALLS_LOST]++;
+		cpu->counters[kind_of(&cpu->stall.record)->lost]++;
 	cpu->stall.thread = thread;
 	cpu->stall.record = record;
 	irq_work_queue(&cpu->stall.work);
 }
 
-/* Context: a hard interrupt, as soon as the incoming thread enables them. */
-static void write_stall(struct irq_work *work)
+static void write_stall(struct jfrprof_cpu *cpu)
 {
-	struct jfrprof_cpu *cpu = container_of(work, struct jfrprof_cpu, stall.work);
 	const struct jfrprof_thread *stalled = cpu->stall.thread;
-	u64 now = ktime_get_ns();
+	struct jfrprof_stall_record *record = &cpu->stall.record;
+	u64 now;
 
 	cpu->stall.thread = NULL;
 	if (!stalled)
 		return;
-	if (stalled != cpu->running)
-		cpu->counters[JFRPROF_COUNT_STALLS_LOST]++;
-	else if (jfrprof_target_still_covers_current(cpu->session))
-		jfrprof_event_write(cpu, &stall_kind, &cpu->stall.record, 0, 1, &now);
+	if (stalled != cpu->running) {
+		cpu->counters[kind_of(record)->lost]++;
+		return;
+	}
+	if (!jfrprof_target_still_covers_current(cpu->session))
+		return;
+	now = ktime_get_ns();
+	jfrprof_classify_ended_wait(cpu->session, record,
+				    stalled->absence.waker_flags & PF_EXITING);
+	if (jfrprof_event_write(cpu, kind_of(record), record, 0, 1, &now))
+		jfrprof_report_current_title(cpu);
+}
+
+/* Context: a hard interrupt, as soon as the waker or the incoming thread enables them. */
+static void write_queued(struct irq_work *work)
+{
+	struct jfrprof_cpu *cpu = container_of(work, struct jfrprof_cpu, stall.work);
+
+	jfrprof_write_wakeup(cpu);
+	write_stall(cpu);
 }
 
 void jfrprof_stall_init(struct jfrprof_cpu *cpu)
 {
-	cpu->stall.work = IRQ_WORK_INIT_HARD(write_stall);
+	cpu->stall.work = IRQ_WORK_INIT_HARD(write_queued);
 }
 
 void jfrprof_stall_sync(struct jfrprof_cpu *cpu)

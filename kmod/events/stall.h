@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stalls: the times that a thread stays off the CPU for longer than the threshold. */
+/* The times that a thread stays off the CPU: stalls from the threshold on, short waits below it. */
 #ifndef JFRPROF_KMOD_EVENTS_STALL_H
 #define JFRPROF_KMOD_EVENTS_STALL_H
 
+#include "core/compat.h"
 #include "track/thread.h"
 
 /* 0 while stalls are off. */
@@ -18,11 +19,40 @@ static inline void jfrprof_stall_watch_thread(struct jfrprof_thread *thread)
 	WRITE_ONCE(thread->absence.watched_since, ktime_get_ns());
 }
 
-/* Context: the scheduler's probe, as is the next. */
-static inline void jfrprof_stall_begin(struct jfrprof_thread *thread, bool runnable, u64 now)
+/* No wait is counted from before the time that it could be watched. */
+static inline u64 jfrprof_absence_start(const struct jfrprof_session *session,
+					const struct jfrprof_absence *absence)
+{
+	return max3(READ_ONCE(absence->left_at), READ_ONCE(absence->watched_since),
+		    READ_ONCE(session->stalls.watched_since));
+}
+
+static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_struct *task)
+{
+	unsigned int state = READ_ONCE(task->__state);
+
+	if (likely(state == TASK_INTERRUPTIBLE && !task->in_iowait && !task->frozen))
+		return JFRPROF_STALL_SLEEPING;
+	if (task->in_iowait)
+		return JFRPROF_STALL_IO;
+	if ((state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)) || task->frozen)
+		return JFRPROF_STALL_STOPPED;
+	if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
+		return JFRPROF_STALL_UNINTERRUPTIBLE;
+	return JFRPROF_STALL_SLEEPING;
+}
+
+/* Context: the scheduler's probe, as are the next two. */
+static inline void jfrprof_stall_begin(struct jfrprof_thread *thread,
+				       const struct task_struct *task, bool runnable, u64 now)
 {
 	thread->absence.left_at = now;
-	thread->absence.left_runnable = runnable;
+	if (!runnable)
+		thread->absence.leaving = JFRPROF_LEFT_ASLEEP;
+	else if (unlikely(jfrprof_is_throttled(task)))
+		thread->absence.leaving = JFRPROF_LEFT_THROTTLED;
+	else
+		thread->absence.leaving = JFRPROF_LEFT_RUNNABLE;
 }
 
 void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
@@ -31,21 +61,25 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 static inline void jfrprof_stall_end(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 				     struct task_struct *task, u64 threshold, u64 now)
 {
-	if (unlikely(now - thread->absence.left_at >= threshold))
+	struct jfrprof_absence *absence = &thread->absence;
+	u64 length = now - absence->left_at, total = absence->short_lane.total + length;
+
+	if (unlikely(length >= threshold || total >= absence->short_lane.due))
 		jfrprof_stall_queue(cpu, thread, task, now);
-	WRITE_ONCE(thread->absence.woken_at, 0);
+	else
+		absence->short_lane.total = total;
+	WRITE_ONCE(absence->woken_at, 0);
 }
 
 /*
  * Describes @thread's absence up to @now, and returns whether it is a stall. @asleep says that
- * nothing has woken the thread yet. Context: RCU, or interrupts off.
+ * nothing has woken the thread yet. Its kind is left to events/wait_kind.h.
+ * Context: RCU, or interrupts off.
  */
 bool jfrprof_stall_describe(const struct jfrprof_session *session,
 			    const struct jfrprof_thread *thread, const struct task_struct *task,
 			    bool asleep, u64 now, struct jfrprof_stall_record *record);
 
-/* Context: the sched_waking probe, under the scheduler's locks. */
-void jfrprof_on_waking(void *session, struct task_struct *task);
 void jfrprof_stall_init(struct jfrprof_cpu *cpu);
 
 /* Waits until the stall that @cpu has queued, if any, is written. Context: may sleep. */

@@ -39,12 +39,19 @@ struct jfrprof_space {
 	struct {
 		u32 round;
 		bool refreshed; /* in that round */
+		u32 title_round;
 	} blocked;
 	/* events/library_calls.c, under the session's lock: those the reader has been told of */
 	u32 libraries;
 	/* The listener's traits, kept here because the listener ends before the process's last event. */
 	atomic_t library_traits;
 	struct jfrprof_thinning scopes, allocs;
+	struct jfrprof_thinning stalls; /* events/stall_choice.c */
+	/* events/title.c: the latest that the reader has */
+	struct {
+		u32 hash, nr_written;
+		unsigned long written_at; /* jiffies */
+	} title;
 	/* events/load.c, under control_mutex */
 	struct {
 		u32 resident_round, cpu_round; /* the last in which each was read */

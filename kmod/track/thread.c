@@ -231,6 +231,47 @@ bool jfrprof_threads_report_losses(struct jfrprof_session *session)
 	return report_lost_periods(session, 0, &session->threads.orphan_periods);
 }
 
+/* The thread may be running, so each sum can be one wait behind. The next record makes up for it. */
+static u64 read_wait_totals(const struct jfrprof_absence *absence, bool with_short,
+			    struct jfrprof_wait_totals_record *record)
+{
+	u64 sum = READ_ONCE(absence->short_lane.total);
+	int lane;
+
+	/* Within the first period a thread may have had no sample; those that had one stand for it. */
+	if (!with_short || sum < JFRPROF_LEAST_SHORT_PERIOD_NS)
+		sum = 0;
+	record->total_ns[JFRPROF_LANE_SHORT] = sum;
+	record->ended_ns[JFRPROF_LANE_SHORT] = READ_ONCE(absence->left_at);
+	for (lane = 0; lane < JFRPROF_LANE_SHORT; lane++) {
+		const struct jfrprof_stall_lane *stalls = &absence->stall_lanes[lane];
+
+		record->total_ns[lane] = READ_ONCE(stalls->sampled.total);
+		record->count[lane] = READ_ONCE(stalls->nr_sampled);
+		record->ended_ns[lane] = READ_ONCE(stalls->ended_at);
+		sum += record->total_ns[lane];
+	}
+	return sum;
+}
+
+bool jfrprof_thread_report_waits(struct jfrprof_session *session, struct jfrprof_thread *thread)
+{
+	struct jfrprof_wait_totals_record record = { .thread_id = thread->identity.thread_id };
+	u64 sum =
+		read_wait_totals(&thread->absence,
+				 jfrprof_session_has(session, JFRPROF_CONFIG_SHORT_WAITS), &record);
+
+	lockdep_assert_held(&session->reclaim_mutex);
+	if (sum <= thread->absence.reported_ns ||
+	    !jfrprof_session_has(session, JFRPROF_CONFIG_WEIGHTED_WAITS))
+		return true;
+	if (!jfrprof_thread_announce_slow(session, thread, NULL, JFRPROF_FILL_FREES) ||
+	    !jfrprof_record_write(session, JFRPROF_RECORD_WAIT_TOTALS, &record, JFRPROF_FILL_FREES))
+		return false;
+	thread->absence.reported_ns = sum;
+	return true;
+}
+
 /* The stack is gone, but without this sample short threads would get less than their share. */
 static void report_last_sample(struct jfrprof_session *session, struct jfrprof_thread *thread)
 {
@@ -271,6 +312,7 @@ static bool report_end(struct jfrprof_session *session, struct jfrprof_thread *t
 
 	report_last_sample(session, thread);
 	reported = report_thread_losses(session, thread);
+	reported &= jfrprof_thread_report_waits(session, thread);
 	if (!thread->known) {
 		atomic64_add(atomic64_xchg(&thread->lost_periods, 0),
 			     &session->threads.orphan_periods);

@@ -11,6 +11,7 @@
 #include "core/state.h"
 #include "track/cpu_clock.h"
 #include "track/cpu_reading.h"
+#include "track/wait_lanes.h"
 
 enum jfrprof_thread_state {
 	JFRPROF_THREAD_RECORDED,
@@ -19,26 +20,40 @@ enum jfrprof_thread_state {
 	JFRPROF_THREAD_DEAD,
 };
 
+enum jfrprof_leaving {
+	JFRPROF_LEFT_ASLEEP,
+	JFRPROF_LEFT_RUNNABLE,
+	JFRPROF_LEFT_THROTTLED, /* runnable, but its cgroup had used up its quota */
+};
+
 /* How the thread last left the CPU, and what brought it back. Kept only while stalls are on. */
 struct jfrprof_absence {
 	u64 watched_since;
 	u64 left_at;
-	bool left_runnable;
+	u8 leaving; /* enum jfrprof_leaving */
 	/* Written by the waker, which the scheduler orders before the thread's next switch-in. */
-	u64 woken_at;
-	u32 sleep_state; /* enum jfrprof_stall_state */
 	bool has_waker;
+	u8 sleep_state;	 /* enum jfrprof_stall_state */
+	u32 waker_flags; /* PF_* */
+	u64 woken_at;
 	u32 waker_pid, waker_tid;
 	char waker_name[JFRPROF_COMM_SIZE], waker_process_name[JFRPROF_COMM_SIZE];
+	/* Written at switch-in. */
+	struct jfrprof_wait_lane short_lane;
+	struct jfrprof_stall_lane stall_lanes[JFRPROF_LANE_SHORT];
+	u64 packet_woke_at; /* by the waker: the latest woken_at that a local packet may have caused */
+	u64 reported_ns;    /* track/wait_totals.c, under reclaim_mutex */
 };
 
 /* A newborn thread has been waiting for a CPU from the start. */
 static inline void jfrprof_absence_init(struct jfrprof_absence *absence, bool newborn)
 {
 	absence->watched_since = ktime_get_ns();
+	jfrprof_lane_begin_period(&absence->short_lane, JFRPROF_LEAST_SHORT_PERIOD_NS,
+				  absence->watched_since);
 	if (newborn) {
 		absence->left_at = absence->watched_since;
-		absence->left_runnable = true;
+		absence->leaving = JFRPROF_LEFT_RUNNABLE;
 	}
 }
 
@@ -176,6 +191,8 @@ static inline bool jfrprof_thread_announce(struct jfrprof_session *session,
 }
 
 /* Context: these hold reclaim_mutex, and return false if a ring had no room. */
+/* This one writes the sums of the thread's sampled waits, if they have changed. */
+bool jfrprof_thread_report_waits(struct jfrprof_session *session, struct jfrprof_thread *thread);
 bool jfrprof_threads_report_losses(struct jfrprof_session *session);
 bool jfrprof_threads_unpublish(struct jfrprof_session *session, struct list_head *unpublished);
 

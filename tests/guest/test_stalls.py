@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """jfrprof.Stall. Durations are asserted in the counting guest, where nothing else delays a thread."""
 
+from collections import Counter
+
 import pytest
 from framework import scenario
 
@@ -72,13 +74,16 @@ def test_two_spinners_on_one_cpu_wait_for_it(timed):
     assert all(stall.runnableTime == stall.duration for stall in waiting)
 
 
-def test_an_idle_pool_is_rate_limited_and_the_excess_counted(timed):
+def test_an_idle_pool_is_sampled_and_each_thread_keeps_its_total(timed):
     recording = timed.recording("pool.jfr")
-    stalls = recording.events("jfrprof.Stall")
+    naps = stalls_in(timed, "pool", "nap")
     lost = [e for e in recording.events("jfrprof.EventsLost") if e.event == "jfrprof.Stall"]
-    assert 50 <= len(stalls) <= 200
-    assert {event.reason for event in lost} == {"over the rate limit"}
-    assert 2000 <= len(stalls) + sum(event["count"] for event in lost) <= 2110
+    assert len(naps) < 800 and {event.reason for event in lost} == {"thinned, but in the totals"}
+    assert len(naps) + sum(event["count"] for event in lost) == pytest.approx(2000, abs=20)
+    totals = Counter()
+    for nap in naps:
+        totals[nap.tid] += nap.duration + nap.mergedDuration
+    assert list(totals.values()) == pytest.approx([2000 * MS] * 100, rel=0.02)
 
 
 @pytest.mark.parametrize("name", ["before", "after"])

@@ -11,16 +11,16 @@
 #include "jfr/settings/settings.h"
 
 static const char *const kind_names[] = {
-	[JFR_KIND_TIME] = "time",	    [JFR_KIND_DATE] = "time",
-	[JFR_KIND_DURATION] = "duration",   [JFR_KIND_LIMIT] = "duration",
-	[JFR_KIND_BOOL] = "boolean",	    [JFR_KIND_INT] = "int",
-	[JFR_KIND_LONG] = "long",	    [JFR_KIND_COUNT] = "long",
-	[JFR_KIND_BYTES] = "bytes",	    [JFR_KIND_PERCENT] = "fraction",
-	[JFR_KIND_STRING] = "string",	    [JFR_KIND_THREAD] = "thread",
-	[JFR_KIND_STACK] = "stack",	    [JFR_KIND_MODULE] = "class",
-	[JFR_KIND_CLASS] = "class",	    [JFR_KIND_OLD_OBJECT] = "object",
-	[JFR_KIND_THREAD_STATE] = "string", [JFR_KIND_NO_INT] = "int",
-	[JFR_KIND_NO_ROOT] = "object",
+	[JFR_KIND_TIME] = "time",	  [JFR_KIND_DATE] = "time",
+	[JFR_KIND_DURATION] = "duration", [JFR_KIND_LIMIT] = "duration",
+	[JFR_KIND_BOOL] = "boolean",	  [JFR_KIND_INT] = "int",
+	[JFR_KIND_LONG] = "long",	  [JFR_KIND_COUNT] = "long",
+	[JFR_KIND_BYTES] = "bytes",	  [JFR_KIND_PERCENT] = "fraction",
+	[JFR_KIND_ADDRESS] = "address",	  [JFR_KIND_STRING] = "string",
+	[JFR_KIND_THREAD] = "thread",	  [JFR_KIND_STACK] = "stack",
+	[JFR_KIND_MODULE] = "class",	  [JFR_KIND_CLASS] = "class",
+	[JFR_KIND_OLD_OBJECT] = "object", [JFR_KIND_THREAD_STATE] = "string",
+	[JFR_KIND_NO_INT] = "int",	  [JFR_KIND_NO_ROOT] = "object",
 };
 
 static const char docs_head[] =

@@ -28,7 +28,7 @@
 
 #define START (5000 * NSEC_PER_SEC)
 #define MAX_DEPTH 1024
-#define MAX_FIELDS 16
+#define MAX_FIELDS 32
 
 static struct jfr_writer *writer;
 static ARRAY(void *) threads, stacks;

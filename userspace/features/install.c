@@ -10,8 +10,8 @@
 #include "features/provenance.h"
 #include "features/renames.h"
 #include "features/scopes.h"
-#include "features/stalls.h"
 #include "features/static_command.h"
+#include "features/waits/waits.h"
 #include "recorder/feature.h"
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
@@ -25,7 +25,8 @@ static int (*const installers[])(struct recorder *recorder, struct error *error)
 
 /* Likewise, for the events that a target can make at will. */
 static int (*const sharing_installers[])(struct shares *shares, struct error *error) = {
-	renames_install, stalls_install, scopes_install, allocations_install, exits_install,
+	renames_install, stalls_install,      wakeups_install, titles_install,
+	scopes_install,	 allocations_install, exits_install,
 };
 
 int features_install(struct recorder *recorder, struct error *error)

@@ -28,6 +28,17 @@
 			   "How many more events like it this one stands for, in a flood")
 #define MERGED_DURATION FIELD(DURATION, merged_duration, "mergedDuration", "Merged Duration", \
 			      "Their durations together")
+#define WAIT_FIELDS \
+	FIELD(STRING, kind, "kind", "Kind", "What it waited for, such as lock, I/O or sleep") \
+	FIELD(ADDRESS, lock, "lock", "Lock", "The address of its futex, or 0") \
+	FIELD(THREAD, holder, "holder", "Holder", "The thread that held the lock, if known") \
+	FIELD(DURATION, merged_span, "mergedSpan", "Merged Span", \
+	      "Over how long the waits that it stands for lie; 0 for its own duration") \
+	FIELD(DURATION, merged_lag, "mergedLag", "Merged Lag", \
+	      "How long before its own end they end") \
+	FIELD(BOOL, remainder, "remainder", "Remainder", \
+	      "No wait of its own, but the rest of its thread's sampled waits, " \
+	      "described as the last of them that was written")
 
 EVENT(EXECUTION_SAMPLE, execution_sample, "jdk.ExecutionSample", "Method Profiling Sample",
       "One period of a thread's CPU time. A late sample is written once for each period.",
@@ -121,7 +132,8 @@ EVENT(STALL, stall, "jfrprof.Stall", "Stall", "A long stretch that a thread spen
       FIELD(THREAD, waker, "waker", "Waker", "The thread that woke it, where there is one")
       FIELD(BOOL, ongoing, "ongoing", "Ongoing", "Still waiting at a dump or at the end")
       MERGED_COUNT
-      MERGED_DURATION)
+      MERGED_DURATION
+      WAIT_FIELDS)
 
 EVENT(STACK_QUALITY, stack_quality, "jfrprof.StackQuality", "Stack Quality",
       "How the stack walks ended since the last such event.",
@@ -304,6 +316,32 @@ EVENT(LABEL, label, "jfrprof.Label", "Label", "One --label of the recording. Wri
       FIELD(STRING, key, "key", "Key", "")
       FIELD(STRING, value, "value", "Value", ""))
 
+EVENT(SHORT_WAIT, short_wait, "jfrprof.ShortWait", "Short Wait",
+      "A sample of the waits under the stall threshold. Written only while stalls are.",
+      ALWAYS SETTING(THROTTLE, "100/s", "100/s") WITH_STACK,
+      EVENT_DURATION
+      EVENT_THREAD
+      EVENT_STACK
+      FIELD(DURATION, weight, "weight", "Weight", "The waiting time that the sample stands for")
+      FIELD(DURATION, runnable, "runnableTime", "Runnable Time",
+	    "The part of its duration spent waiting for a CPU")
+      FIELD(THREAD, waker, "waker", "Waker", "The thread that woke it, where there is one")
+      WAIT_FIELDS)
+
+EVENT(WAKEUP, wakeup, "jfrprof.Wakeup", "Wakeup",
+      "Where a target was as it ended a stall: the one that has it as its waker, and that became "
+      "runnable at this start time.",
+      ALWAYS WITH_STACK,
+      EVENT_THREAD
+      EVENT_STACK)
+
+EVENT(PROCESS_TITLE, process_title, "jfrprof.ProcessTitle", "Process Title",
+      "The title that the thread's process has given itself. Written with its waits, in each "
+      "chunk and when it changes.",
+      ALWAYS,
+      EVENT_THREAD
+      FIELD(STRING, title, "title", "Title", ""))
+
 #undef ALWAYS
 #undef IN_PROFILE
 #undef WITH_STACK
@@ -316,4 +354,5 @@ EVENT(LABEL, label, "jfrprof.Label", "Label", "One --label of the recording. Wri
 #undef PROCESS_NAME
 #undef MERGED_COUNT
 #undef MERGED_DURATION
+#undef WAIT_FIELDS
 /* clang-format on */

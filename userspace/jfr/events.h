@@ -11,6 +11,20 @@
 #define JFR_STALL_IO "waiting on I/O"
 #define JFR_STALL_CPU "waiting for a CPU"
 
+/* Values of the kind of jfrprof.Stall and jfrprof.ShortWait. A reader must expect others. */
+#define JFR_WAIT_CPU "CPU"
+#define JFR_WAIT_QUOTA "CPU quota"
+#define JFR_WAIT_LOCK "lock"
+#define JFR_WAIT_CONDITION "condition"
+#define JFR_WAIT_IO "I/O"
+#define JFR_WAIT_SOCKET "socket or pipe"
+#define JFR_WAIT_POLL "poll"
+#define JFR_WAIT_SLEEP "sleep"
+#define JFR_WAIT_CHILD "child"
+#define JFR_WAIT_STOPPED "stopped"
+#define JFR_WAIT_KERNEL "kernel"
+#define JFR_WAIT_OTHER "other"
+
 /* The two values of jfrprof.StackQuality's reason that do not mean a truncated stack. */
 #define JFR_STACK_COMPLETE "complete"
 #define JFR_STACK_NO_USER "no user stack"
@@ -34,6 +48,7 @@ enum jfr_field_kind {
 	JFR_KIND_LONG,
 	JFR_KIND_COUNT,
 	JFR_KIND_BYTES,
+	JFR_KIND_ADDRESS,
 	JFR_KIND_PERCENT, /* a fraction: 0.25 is 25% */
 	JFR_KIND_STRING,  /* any bytes, or NULL */
 	JFR_KIND_THREAD,  /* may be NULL */
@@ -57,6 +72,7 @@ enum jfr_field_kind {
 #define JFR_MEMBER_LONG int64_t
 #define JFR_MEMBER_COUNT uint64_t
 #define JFR_MEMBER_BYTES uint64_t
+#define JFR_MEMBER_ADDRESS uint64_t
 #define JFR_MEMBER_PERCENT double
 #define JFR_MEMBER_STRING const char *
 #define JFR_MEMBER_THREAD struct jfr_thread *

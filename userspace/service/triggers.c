@@ -79,6 +79,15 @@ static void on_stall(void *state, const struct event *event)
 		fire(state, TRIGGER_STALL, record->duration_ns);
 }
 
+/* A stall that is to fire a dump must not be sampled away. */
+static void configure(void *state, struct jfrprof_config *config)
+{
+	const struct trigger_options *options = &((struct triggers *)state)->options;
+
+	if (options->enabled & BIT(TRIGGER_STALL))
+		config->kept_stall_ns = options->threshold_ns[TRIGGER_STALL];
+}
+
 static void on_scope(void *state, const struct event *event)
 {
 	fire(state, TRIGGER_LATENCY,
@@ -233,6 +242,7 @@ int triggers_install(struct recorder *recorder, const struct trigger_options *op
 		.feature = { .handle = { [JFRPROF_RECORD_PROCESS_EXIT] = on_exit_record,
 					 [JFRPROF_RECORD_STALL] = on_stall,
 					 [JFRPROF_RECORD_SCOPE] = on_scope },
+			     .configure = configure,
 			     .drained = drained,
 			     .before_dump = before_dump,
 			     .destroy = destroy },

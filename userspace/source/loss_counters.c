@@ -14,6 +14,8 @@ const struct loss_counter loss_counters[] = {
 	{ JFRPROF_COUNT_STALLS_LOST, "stalls", "jfrprof.Stall", RING_FULL, false },
 	{ JFRPROF_COUNT_STALLS_LIMITED, "stalls_over_rate", "jfrprof.Stall", "over the rate limit",
 	  false },
+	{ JFRPROF_COUNT_SHORT_WAITS_LOST, "short_waits", "jfrprof.ShortWait", RING_FULL, false },
+	{ JFRPROF_COUNT_WAKEUPS_LOST, "wakeups", "jfrprof.Wakeup", RING_FULL, false },
 	{ JFRPROF_COUNT_EXITS_LOST, "exits", "jfrprof.ProcessExit", RING_FULL, false },
 	{ JFRPROF_COUNT_THREADS_MISSED, "threads", "thread", "the kernel was out of memory",
 	  false },

@@ -15,6 +15,8 @@ const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
 	LAYOUT(HEAP_GAP, SPACE, false),	    LAYOUT(HELLO, THREAD, false),
 	LAYOUT(SCOPE, THREAD, true),	    LAYOUT(STALL, THREAD, true),
 	LAYOUT(FATAL_SIGNAL, THREAD, true), LAYOUT(PROCESS_EXIT, THREAD, false),
+	LAYOUT(SHORT_WAIT, THREAD, true),   LAYOUT(WAIT_TOTALS, THREAD, false),
+	LAYOUT(WAKEUP, THREAD, true),	    LAYOUT(TITLE, THREAD, false),
 };
 
 #define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
@@ -57,11 +59,21 @@ static bool mappings_are_valid(const struct jfrprof_mappings_record *record, siz
 	return true;
 }
 
+/* The fields after the released ones came all at once. */
+static bool stall_is_valid(const struct jfrprof_stall_record *stall)
+{
+	if (!IS_TERMINATED(stall->waker_name) || !IS_TERMINATED(stall->waker_process_name))
+		return false;
+	return stall->header.body == JFRPROF_STALL_RECORD_SIZE_V1 ||
+	       (stall->header.body >= JFRPROF_SHORT_WAIT_RECORD_SIZE_V1 &&
+		IS_TERMINATED(stall->holder_name) && stall->lane < JFRPROF_WAIT_LANES);
+}
+
 static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 {
 	const struct jfrprof_thread_record *thread = (const void *)record;
 	const struct jfrprof_scope_record *scope = (const void *)record;
-	const struct jfrprof_stall_record *stall = (const void *)record;
+	const struct jfrprof_title_record *title = (const void *)record;
 
 	switch (record->type) {
 	case JFRPROF_RECORD_THREAD:
@@ -69,7 +81,10 @@ static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 	case JFRPROF_RECORD_SCOPE:
 		return IS_TERMINATED(scope->name);
 	case JFRPROF_RECORD_STALL:
-		return IS_TERMINATED(stall->waker_name) && IS_TERMINATED(stall->waker_process_name);
+	case JFRPROF_RECORD_SHORT_WAIT:
+		return stall_is_valid((const void *)record);
+	case JFRPROF_RECORD_TITLE:
+		return IS_TERMINATED(title->title);
 	case JFRPROF_RECORD_MAPPINGS:
 		return mappings_are_valid((const void *)record, room);
 	default:

@@ -18,18 +18,38 @@
 /* In a page table entry: no struct page, or not cached. */
 #define NOT_PLAIN_MEMORY (_PAGE_SPECIAL | _PAGE_PCD | _PAGE_PWT)
 
-enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
-					      struct jfrprof_registers *registers)
+/* NULL if @task has none that make sense. */
+static __always_inline struct pt_regs *saved_user_regs(struct task_struct *task)
 {
 	/* Another task may die at any moment. Its pointer is then cleared, but RCU keeps the stack. */
 	void *stack = READ_ONCE(task->stack);
 	struct pt_regs *regs;
 
 	if (!stack)
-		return JFRPROF_USER_NONE;
+		return NULL;
 	regs = (struct pt_regs *)(stack + THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING) - 1;
 	/* During exec and sigreturn the registers are being replaced, and may not go together. */
 	if (jfrprof_never_in_user_space(task) || task->in_execve || !user_mode(regs))
+		return NULL;
+	return regs;
+}
+
+struct jfrprof_system_call jfrprof_system_call_of(struct task_struct *task)
+{
+	struct pt_regs *regs = saved_user_regs(task);
+
+	/* A dying task keeps the number of the call that it was killed in. */
+	if (!regs || (task->flags & PF_EXITING) || (task_thread_info(task)->status & TS_COMPAT))
+		return (struct jfrprof_system_call){ .number = -1 };
+	return (struct jfrprof_system_call){ (int)regs->orig_ax, { regs->di, regs->si, regs->dx } };
+}
+
+enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
+					      struct jfrprof_registers *registers)
+{
+	struct pt_regs *regs = saved_user_regs(task);
+
+	if (!regs)
 		return JFRPROF_USER_NONE;
 	*registers = (struct jfrprof_registers){
 		.gpr = { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp,
@@ -205,6 +225,22 @@ unsigned int jfrprof_kernel_frames_interrupted(u64 *frames)
 		unwind_next_frame(&state);
 	}
 	return 0;
+}
+
+bool jfrprof_is_below_interrupt(void)
+{
+	struct unwind_state state;
+	int depth;
+
+	unwind_start(&state, current, NULL, NULL);
+	for (depth = 0; depth < JFRPROF_MAX_KERNEL_FRAMES && !unwind_done(&state); depth++) {
+		struct pt_regs *regs = unwind_get_entry_regs(&state, NULL);
+
+		if (regs)
+			return regs != task_pt_regs(current);
+		unwind_next_frame(&state);
+	}
+	return true;
 }
 
 unsigned int jfrprof_kernel_frames_of(struct task_struct *task, u64 *frames)

@@ -19,6 +19,17 @@ enum jfrprof_user_mode {
 enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 					      struct jfrprof_registers *registers);
 
+struct jfrprof_system_call {
+	long number; /* negative if the task is in none, or in one of the 32-bit set */
+	unsigned long arguments[3];
+};
+
+/* @task is current, or is not running. Context: RCU, or interrupts off. */
+struct jfrprof_system_call jfrprof_system_call_of(struct task_struct *task);
+
+/* Whether a hard interrupt lies between the caller and user space, or may. It walks the stack. */
+bool jfrprof_is_below_interrupt(void);
+
 struct jfrprof_stack_extent {
 	unsigned long start, length;
 	bool capped;

@@ -142,7 +142,8 @@ static void warn(struct shares *shares, const struct stream *stream)
 		 *quiet_until_ns = &shares->quiet_until_ns[stream->kind->id];
 	const struct account *account = &stream->account;
 
-	if (now_ns < *quiet_until_ns || stream == &shares->pools[stream->kind->id])
+	if (now_ns < *quiet_until_ns || stream->kind->is_detail ||
+	    stream == &shares->pools[stream->kind->id])
 		return;
 	*quiet_until_ns = now_ns + WARNING_INTERVAL_NS;
 	recorder_warn(

@@ -21,6 +21,9 @@ enum share_kind_id {
 	SHARE_SCOPES,
 	SHARE_ALLOCATIONS,
 	SHARE_STALLS,
+	SHARE_SHORT_WAITS,
+	SHARE_WAKEUPS,
+	SHARE_TITLES,
 	SHARE_EXITS,
 	SHARE_SIGNALS,
 	SHARE_RENAMES,
@@ -32,6 +35,7 @@ struct share_kind {
 	const char *event;  /* as jfrprof.EventsLost names it */
 	const char *plural; /* for a warning */
 	enum thinning_chance chance;
+	bool is_detail; /* of another kind, whose warning is enough */
 	/* NULL for a kind that only uses shares_allow(). */
 	void (*write)(struct jfr_writer *writer, const struct weighted_event *event);
 };

@@ -12,6 +12,7 @@ struct weighted_event *weighted_event_keep(const struct weighted_event *event)
 	*copy = *event;
 	jfr_hold(copy->thread);
 	jfr_hold(copy->waker);
+	jfr_hold(copy->holder);
 	jfr_hold(copy->stack);
 	return copy;
 }
@@ -20,6 +21,7 @@ void weighted_event_free(struct weighted_event *event)
 {
 	jfr_release(event->thread);
 	jfr_release(event->waker);
+	jfr_release(event->holder);
 	jfr_release(event->stack);
 	mem_free(MEM_RECORDER, event);
 }

@@ -15,15 +15,18 @@ struct weighted_event {
 	uint64_t total; /* of their sizes */
 	uint64_t
 		label; /* a hash of what a report groups by; only equal ones merge, if they are few */
-	struct jfr_thread *thread, *waker;
+	struct jfr_thread *thread, *waker, *holder;
 	struct jfr_stack *stack;
 	union {
 		char scope_name[JFRPROF_SCOPE_NAME_SIZE];
+		char title[JFRPROF_TITLE_SIZE];
 		const char *allocation_class;
 		uint32_t signal;
 		struct {
-			const char *state;
-			uint64_t runnable_ns;
+			const char *state, *kind;
+			uint64_t runnable_ns, lock;
+			uint64_t span_ns, lag_ns; /* where the waits lie that it stands for */
+			bool is_remainder;
 		} stall;
 		struct {
 			uint32_t pid, status;
