@@ -20,6 +20,7 @@
 #include "target.h"
 #include "track/claim.h"
 #include "track/file.h"
+#include "track/resident.h"
 #include "track/thread.h"
 #include "uapi/jfrprof_emit.h"
 #include "worker.h"
@@ -27,7 +28,7 @@
 #define CONFIG_FLAGS                                                                         \
 	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES |       \
 	 JFRPROF_CONFIG_EXITS | JFRPROF_CONFIG_WEIGHTED_WAITS | JFRPROF_CONFIG_SHORT_WAITS | \
-	 JFRPROF_CONFIG_WAKEUPS | JFRPROF_CONFIG_TITLES)
+	 JFRPROF_CONFIG_WAKEUPS | JFRPROF_CONFIG_TITLES | JFRPROF_CONFIG_LATE_FREES)
 
 /* Asked at every call, so that a descriptor gives no rights to whoever inherits it. */
 static bool may_record(void)
@@ -167,6 +168,8 @@ static session_call find_session_call(unsigned int command)
 		return report_blocked;
 	case JFRPROF_IOC_MEASURE:
 		return measure;
+	case JFRPROF_IOC_CHECK_PAGES:
+		return jfrprof_check_pages;
 	default:
 		return NULL;
 	}
@@ -181,8 +184,9 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	if (command == JFRPROF_IOC_CREATE)
 		return may_record() ? create_session(file, argument) : -EPERM;
 	call = find_session_call(command);
+	/* Only the doorbell tells of a dropped sample. */
 	if (!call)
-		return jfrprof_library_call(command, argument);
+		return min(jfrprof_library_call(command, argument), 0);
 	if (!may_record())
 		return -EPERM;
 	session = session_of(file);

@@ -6,11 +6,15 @@
 #include <trace/events/signal.h>
 #include <trace/events/task.h>
 
+#include "core/compat.h"
 #include "events/exit.h"
+#include "events/faults.h"
 #include "events/sampler.h"
 #include "events/waking.h"
 #include "probes.h"
 #include "target.h"
+
+#include JFRPROF_FAULT_TRACEPOINTS
 
 /* The switch comes first and goes last: without it, dead threads would stay in the table. */
 #define FOR_EACH_PROBE(X)                             \
@@ -19,6 +23,8 @@
 	X(task_newtask, jfrprof_on_new_task)          \
 	X(cgroup_attach_task, jfrprof_on_cgroup_move) \
 	X(sched_waking, jfrprof_on_waking)            \
+	X(page_fault_user, jfrprof_on_user_fault)     \
+	X(page_fault_kernel, jfrprof_on_kernel_fault) \
 	X(sched_process_exit, jfrprof_on_exit)        \
 	X(signal_deliver, jfrprof_on_signal)
 
@@ -72,6 +78,8 @@ static unsigned long wanted_probes(const struct jfrprof_config *config,
 		wanted |= BIT(PROBE_cgroup_attach_task);
 	if (config->stall_threshold_ns)
 		wanted |= BIT(PROBE_sched_waking);
+	if (config->resident_interval_bytes)
+		wanted |= BIT(PROBE_page_fault_user) | BIT(PROBE_page_fault_kernel);
 	if (config->flags & JFRPROF_CONFIG_EXITS)
 		wanted |= BIT(PROBE_sched_process_exit) | BIT(PROBE_signal_deliver);
 	return wanted;

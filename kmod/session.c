@@ -6,6 +6,7 @@
 
 #include "core/tunables.h"
 #include "cpus.h"
+#include "events/faults.h"
 #include "events/sampler.h"
 #include "events/stall.h"
 #include "netlink.h"
@@ -14,6 +15,7 @@
 #include "stats.h"
 #include "target.h"
 #include "track/file.h"
+#include "track/late_frees.h"
 #include "track/snapshot.h"
 #include "track/space.h"
 #include "track/table.h"
@@ -53,6 +55,7 @@ static void init_fields(struct jfrprof_session *session, const struct jfrprof_cr
 	jfrprof_spaces_init(session, session->threads_by_task + session->nr_buckets);
 	jfrprof_snapshots_init(session);
 	jfrprof_tables_init(session);
+	jfrprof_late_frees_init(session);
 	jfrprof_worker_init(session);
 }
 
@@ -65,6 +68,7 @@ static void free_session(struct jfrprof_session *session)
 	jfrprof_spaces_destroy(session);
 	jfrprof_snapshots_destroy(session);
 	jfrprof_files_destroy(session);
+	jfrprof_late_frees_destroy(session);
 	jfrprof_cpus_destroy(session);
 	jfrprof_targets_destroy(session);
 	put_pid_ns(session->pid_ns);
@@ -140,7 +144,7 @@ static int check_config(const struct jfrprof_session *session, const struct jfrp
 		return -ERANGE;
 	if (config->stall_threshold_ns && config->stall_threshold_ns < JFRPROF_MIN_STALL_NS)
 		return -ERANGE;
-	return 0;
+	return jfrprof_faults_check_config(config);
 }
 
 static void store_config(struct jfrprof_session *session, const struct jfrprof_config *new)
@@ -154,6 +158,7 @@ static void store_config(struct jfrprof_session *session, const struct jfrprof_c
 	smp_store_release(&config->stall_threshold_ns, new->stall_threshold_ns);
 	WRITE_ONCE(config->cpu_period_ns, new->cpu_period_ns);
 	WRITE_ONCE(config->alloc_interval_bytes, new->alloc_interval_bytes);
+	WRITE_ONCE(config->resident_interval_bytes, new->resident_interval_bytes);
 	WRITE_ONCE(config->scope_threshold_ns, new->scope_threshold_ns);
 	WRITE_ONCE(config->stalls_per_second, new->stalls_per_second);
 	WRITE_ONCE(config->short_waits_per_second, new->short_waits_per_second);
@@ -182,6 +187,8 @@ int jfrprof_session_configure(struct jfrprof_session *session, struct jfrprof_co
 		config->out_flags &= ~JFRPROF_CONFIG_KERNEL_FRAMES;
 	mutex_lock(&session->control_mutex);
 	err = check_config(session, config);
+	if (!err)
+		jfrprof_faults_configure(session, config);
 	if (!err && jfrprof_target_kind(session))
 		err = jfrprof_probes_update(session, config, jfrprof_target_kind(session));
 	if (!err) {
@@ -256,7 +263,8 @@ int jfrprof_session_flush(struct jfrprof_session *session)
 	bool all_written;
 
 	mutex_lock(&session->reclaim_mutex);
-	all_written = jfrprof_threads_report_losses(session) && jfrprof_spaces_report_gaps(session);
+	all_written = jfrprof_threads_report_losses(session) &&
+		      jfrprof_spaces_report_gaps(session) && jfrprof_late_frees_write(session);
 	mutex_unlock(&session->reclaim_mutex);
 	return all_written ? 0 : -ENOSPC;
 }

@@ -128,6 +128,8 @@ static struct stat_file stat_files[] = {
 	COUNTER(short_waits_lost, SHORT_WAITS_LOST),
 	COUNTER(wakeups_lost, WAKEUPS_LOST),
 	COUNTER(exits_lost, EXITS_LOST),
+	COUNTER(faults_lost, FAULTS_LOST),
+	COUNTER(frees_late, FREES_LATE),
 	COUNTER(threads_missed, THREADS_MISSED),
 	COUNTER(stacks_complete, STACKS_COMPLETE),
 	COUNTER(stacks_pending, STACKS_PENDING),

@@ -68,6 +68,8 @@ struct jfrprof_create {
 #define JFRPROF_CONFIG_SHORT_WAITS (1U << 5)
 #define JFRPROF_CONFIG_WAKEUPS (1U << 6) /* and the sender of a local packet counts as a waker */
 #define JFRPROF_CONFIG_TITLES (1U << 7)
+/* Since version 2. A FREE record that finds no room waits for FLUSH, in place of a HEAP_GAP. */
+#define JFRPROF_CONFIG_LATE_FREES (1U << 8)
 
 /* For each process, unless stalls_per_second is higher. Past it, unusual stalls are sampled too. */
 #define JFRPROF_KEPT_STALLS_PER_SECOND 500
@@ -75,7 +77,7 @@ struct jfrprof_create {
 /*
  * Says what to record, before or during a recording. Each call replaces every setting.
  * Fails with ERANGE (period outside min_period_ns..JFRPROF_MAX_PERIOD_NS, stall threshold under
- * JFRPROF_MIN_STALL_NS) or ESHUTDOWN (stopped).
+ * JFRPROF_MIN_STALL_NS, resident interval outside the limits of jfrprof_pages.h) or ESHUTDOWN (stopped).
  */
 struct jfrprof_config {
 	__u32 size;
@@ -98,6 +100,9 @@ struct jfrprof_config {
 	__aligned_u64 kept_stall_ns; /* a stall this long is kept as an unusual one is; 0 is none */
 	__u32 short_waits_per_second; /* likewise an average; 0 is no limit */
 	__u32 reserved_2;
+	__aligned_u64 resident_interval_bytes; /* a power of two; 0 is off */
+	/* The largest anonymous page short of a huge one that the kernel may use: a power of two, or 0. */
+	__aligned_u64 largest_folio_bytes;
 };
 #define JFRPROF_CONFIG_SIZE_V1 56
 #define JFRPROF_IOC_CONFIGURE _IO(JFRPROF_IOC_MAGIC, 0x02)
@@ -145,8 +150,8 @@ struct jfrprof_command {
 #define JFRPROF_IOC_STOP _IO(JFRPROF_IOC_MAGIC, 0x04)
 
 /*
- * Writes CPU_LOST and HEAP_GAP records that are still owed. It visits every thread, so call it
- * when STATUS shows new losses. Fails with ENOSPC when a ring filled up: drain and repeat.
+ * Writes CPU_LOST, FREE and HEAP_GAP records that are still owed. It visits every thread, so call it
+ * when STATUS shows new losses or late frees. Fails with ENOSPC when a ring filled up: drain and repeat.
  */
 #define JFRPROF_IOC_FLUSH _IO(JFRPROF_IOC_MAGIC, 0x05)
 
@@ -172,6 +177,8 @@ enum jfrprof_counter {
 	JFRPROF_COUNT_TABLES_EVICTED = 17,
 	JFRPROF_COUNT_SHORT_WAITS_LOST = 18,
 	JFRPROF_COUNT_WAKEUPS_LOST = 19,
+	JFRPROF_COUNT_FAULTS_LOST = 20,
+	JFRPROF_COUNT_FREES_LATE = 21, /* not lost: FLUSH writes them */
 	JFRPROF_NR_COUNTERS
 };
 #define JFRPROF_MAX_COUNTERS 32
@@ -305,5 +312,27 @@ struct jfrprof_release_files {
 };
 #define JFRPROF_RELEASE_FILES_SIZE_V1 16
 #define JFRPROF_IOC_RELEASE_FILES _IO(JFRPROF_IOC_MAGIC, 0x0c)
+
+/* Tries the mmap lock for a few milliseconds, and not just once. */
+#define JFRPROF_CHECK_INSIST (1U << 0)
+
+/*
+ * Since version 2. Gives an address space's resident memory, and the state of some of its pages.
+ * It never waits for the target: while the mmap lock is busy, states are JFRPROF_PAGE_UNKNOWN.
+ * Fails with ESRCH once the memory is gone or is being taken away, whatever states it has written.
+ */
+struct jfrprof_check_pages {
+	__u32 size;
+	__u32 flags; /* JFRPROF_CHECK_* */
+	__aligned_u64 space_id;
+	__aligned_u64 addresses; /* const __u64[nr_pages] */
+	__aligned_u64 states;	 /* __u8[nr_pages]: each gets an enum jfrprof_page_state */
+	__u32 nr_pages;
+	__u32 reserved;
+	struct jfrprof_resident out_resident;
+	struct jfrprof_resident out_at_start; /* when the session first saw the address space */
+};
+#define JFRPROF_CHECK_PAGES_SIZE_V1 88
+#define JFRPROF_IOC_CHECK_PAGES _IO(JFRPROF_IOC_MAGIC, 0x0d)
 
 #endif /* _UAPI_JFRPROF_H */

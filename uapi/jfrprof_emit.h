@@ -43,7 +43,8 @@ struct jfrprof_settings_page {
  *	rdx	the argument's address
  *	rcx	the address of the instruction itself
  * and leaves the result, or -errno, in rax. EFAULT also means that the argument was not resident:
- * write to it and ring again. Like any page fault, a ring may wait for the mmap lock.
+ * write to it and ring again. Like any page fault, a ring may wait for the mmap lock. A ring of
+ * EMIT_ALLOC leaves JFRPROF_DOORBELL_DROPPED if it wrote no record: that session needs no free.
  *
  * Any other read of that page by the process, as under an emulator, jams the doorbell for good:
  * rings then leave rax as it was, and sessions get HEAP_GAP and JFRPROF_THREAD_JAMMED. The kernel's
@@ -51,10 +52,14 @@ struct jfrprof_settings_page {
  */
 #define JFRPROF_DOORBELL_OFFSET (1ULL << 63)
 #define JFRPROF_DOORBELL_DISTANCE 4096 /* from the start of the mapping */
-#define JFRPROF_DOORBELL_CLOCK 0       /* gives the caller's CLOCK_MONOTONIC, in nanoseconds */
+#define JFRPROF_DOORBELL_DROPPED 1
+#define JFRPROF_DOORBELL_CLOCK 0 /* gives the caller's CLOCK_MONOTONIC, in nanoseconds */
 
 #define JFRPROF_LIBRARY_MALLOC (1U << 0) /* the interposer */
 #define JFRPROF_LIBRARY_API (1U << 1)	 /* scopes and arenas */
+/* Since version 2. Calls go around the interposer, to a malloc() that comes before it: */
+#define JFRPROF_LIBRARY_OWN_MALLOC (1U << 2)   /* the program's own */
+#define JFRPROF_LIBRARY_MALLOC_AHEAD (1U << 3) /* that of another library */
 
 #define JFRPROF_SCOPES_OFF (~0ULL)
 
@@ -107,10 +112,13 @@ struct jfrprof_emit_alloc {
 #define JFRPROF_EMIT_ALLOC_SIZE_V1 56
 #define JFRPROF_IOC_EMIT_ALLOC _IO(JFRPROF_IOC_MAGIC, 0x41)
 
+/* Since version 2. The free itself went unseen: the block's address has been given out again. */
+#define JFRPROF_FREE_UNSEEN (1U << 0)
+
 /* A sampled block is gone. For every session that wants frees. */
 struct jfrprof_emit_free {
 	__u32 size;
-	__u32 flags;
+	__u32 flags; /* JFRPROF_FREE_* */
 	__aligned_u64 block_id;
 };
 #define JFRPROF_EMIT_FREE_SIZE_V1 16

@@ -24,6 +24,8 @@
 
 #include <linux/types.h>
 
+#include "jfrprof_pages.h"
+
 struct jfrprof_ring_page {
 	__aligned_u64 head; /* bytes ever written; the kernel's */
 	__aligned_u64 lost; /* records refused for lack of room; the kernel's */
@@ -53,6 +55,7 @@ enum jfrprof_record_type {
 	JFRPROF_RECORD_WAIT_TOTALS = 18,
 	JFRPROF_RECORD_WAKEUP = 19,
 	JFRPROF_RECORD_TITLE = 20,
+	JFRPROF_RECORD_FAULT = 21,
 	JFRPROF_NR_RECORD_TYPES
 };
 
@@ -188,14 +191,17 @@ struct jfrprof_code_copy {
 #define JFRPROF_THREAD_KERNEL (1U << 0)
 /*
  * The rest describe the thread's address space, and are never taken back. When one is added, only
- * the thread that caused it is sure to get a new record. While a session samples allocations, it
- * gets a THREAD record for each program that it finds running or sees start, even an idle one.
+ * the thread that caused it is sure to get a new record. While a session samples allocations or
+ * page faults, it gets a THREAD record for each program that it finds running or sees start, even an idle one.
  */
 #define JFRPROF_THREAD_MALLOC_LIBRARY (1U << 1) /* JFRPROF_LIBRARY_MALLOC has sent QUERY */
 #define JFRPROF_THREAD_JAMMED (1U << 2)		/* its doorbell; see jfrprof_emit.h */
 #define JFRPROF_THREAD_32_BIT (1U << 3)
 #define JFRPROF_THREAD_STATIC (1U << 4) /* exec loaded no interpreter */
 #define JFRPROF_THREAD_SETUID (1U << 5) /* or anything else that sets AT_SECURE */
+/* These two come with JFRPROF_THREAD_MALLOC_LIBRARY, as the JFRPROF_LIBRARY_* of their names. */
+#define JFRPROF_THREAD_OWN_MALLOC (1U << 6)
+#define JFRPROF_THREAD_MALLOC_AHEAD (1U << 7)
 
 /* Comes before a thread's first event, and again when any field has changed (a rename, exec). */
 struct jfrprof_thread_record {
@@ -337,6 +343,9 @@ struct jfrprof_free_record {
 	struct jfrprof_record header;
 	__aligned_u64 space_id; /* may be one that no THREAD record has named */
 	__aligned_u64 block_id; /* from the target, and not trusted */
+	/* Since version 2. */
+	__u32 flags; /* JFRPROF_FREE_* of jfrprof_emit.h */
+	__u32 reserved;
 };
 #define JFRPROF_FREE_RECORD_SIZE_V1 32
 
@@ -496,5 +505,25 @@ struct jfrprof_process_exit_record {
 	__u32 flags;  /* JFRPROF_EXIT_* */
 };
 #define JFRPROF_PROCESS_EXIT_RECORD_SIZE_V1 32
+
+/*
+ * Since version 2. A fault is about to be handled that may make watched pages resident; see
+ * jfrprof_pages.h. Whether it did, and whether they still are, is for CHECK_PAGES to say. It has a
+ * struct jfrprof_stack as its variable part.
+ */
+struct jfrprof_fault_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__aligned_u64 address; /* of the first page */
+	__u32 nr_pages;	       /* the others are the watched pages of the spans that follow */
+	__u32 interval_bits;   /* each stands for 2 to this power of bytes */
+	/* What came of the thread's last such record, in case the process ends before any check. */
+	__aligned_u64 previous_address; /* 0 if there was none */
+	__u32 previous_state;		/* enum jfrprof_page_state */
+	__u32 reserved;
+	struct jfrprof_resident resident;
+	struct jfrprof_resident at_start; /* when the session first saw the address space */
+};
+#define JFRPROF_FAULT_RECORD_SIZE_V1 104
 
 #endif /* _UAPI_JFRPROF_RING_H */

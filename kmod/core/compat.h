@@ -143,6 +143,12 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define JFRPROF_EXIT_PROBE_ARGUMENTS struct task_struct *task, bool group_dead
 #endif
 
+#ifndef HAVE_GENERIC_FAULT_TRACEPOINTS /* upstream since 6.16 */
+#define JFRPROF_FAULT_TRACEPOINTS <asm/trace/exceptions.h>
+#else
+#define JFRPROF_FAULT_TRACEPOINTS <trace/events/exceptions.h>
+#endif
+
 #ifndef HAVE_64_BIT_CLONE_FLAGS /* upstream since 6.18 */
 typedef unsigned long jfrprof_clone_flags_t;
 #else

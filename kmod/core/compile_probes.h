@@ -57,6 +57,10 @@ HAS_TYPE(check_trace_callback_type_sched_process_exit,
 	 void(void (*)(void *, struct task_struct *, bool)));
 #endif
 
+#ifdef PROBE_GENERIC_FAULT_TRACEPOINTS
+#include <trace/events/exceptions.h>
+#endif
+
 #ifdef PROBE_64_BIT_CLONE_FLAGS
 #include <linux/sched.h>
 #include <trace/events/task.h>

@@ -20,6 +20,7 @@
 #include "uapi/jfrprof_netlink.h"
 
 #define JFRPROF_FILE_HASH_BITS 12
+#define JFRPROF_SPACE_HASH_BITS 10
 #define JFRPROF_ACCOUNT_BITS 8
 
 /*
@@ -137,6 +138,21 @@ struct jfrprof_spaces {
 	struct list_head stale;
 	struct list_head ending;
 	struct hlist_head *by_mm; /* fixed at creation; also looked up under RCU */
+	DECLARE_HASHTABLE(by_id, JFRPROF_SPACE_HASH_BITS); /* likewise */
+};
+
+/* track/late_frees.c, under lock */
+struct jfrprof_late_frees {
+	struct list_head pages; /* newest first; none is empty */
+	unsigned int nr_pages;
+};
+
+/* events/faults.c. The arrays are by whether the fault is a write. */
+struct jfrprof_faults {
+	/* An address that differs from its span's watched page in one of these cannot bring it. */
+	u64 far_bits[2];
+	u32 reach_bytes[2]; /* the most that a fault brings, short of a huge page */
+	u32 interval_bits;
 };
 
 /* track/snapshot.c, under lock but for the dead and the accounts */
@@ -191,6 +207,7 @@ struct jfrprof_session {
 
 	/* Starts in the cache line of the fields above, which the hot paths read too. */
 	struct jfrprof_targets targets;
+	struct jfrprof_faults faults;
 
 	/* For listings; fixed at creation. */
 	kuid_t owner_uid;
@@ -212,6 +229,7 @@ struct jfrprof_session {
 	raw_spinlock_t lock ____cacheline_aligned;
 	struct jfrprof_snapshots snapshots;
 	struct jfrprof_stalls stalls;
+	struct jfrprof_late_frees late_frees;
 
 	struct jfrprof_requests requests ____cacheline_aligned;
 	struct jfrprof_worker worker;

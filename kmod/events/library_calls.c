@@ -8,8 +8,17 @@
 #include "core/settings_page.h"
 #include "events/library_calls.h"
 #include "stack/event_with_stack.h"
+#include "track/late_frees.h"
 #include "track/space.h"
 #include "uapi/jfrprof_emit.h"
+
+#define LIBRARIES (JFRPROF_LIBRARY_MALLOC | JFRPROF_LIBRARY_API)
+#define QUERY_FLAGS (LIBRARIES | JFRPROF_LIBRARY_OWN_MALLOC | JFRPROF_LIBRARY_MALLOC_AHEAD)
+
+struct alloc_call {
+	struct jfrprof_emit_alloc alloc;
+	bool written;
+};
 
 static const struct jfrprof_event_kind alloc_kind = {
 	.type = JFRPROF_RECORD_ALLOC,
@@ -61,7 +70,11 @@ static void add_traits(struct jfrprof_cpu *cpu, struct jfrprof_space *space, u32
 
 static u32 traits_of(const struct jfrprof_query *query)
 {
-	return query->flags & JFRPROF_LIBRARY_MALLOC ? JFRPROF_THREAD_MALLOC_LIBRARY : 0;
+	if (!(query->flags & JFRPROF_LIBRARY_MALLOC))
+		return 0;
+	return JFRPROF_THREAD_MALLOC_LIBRARY |
+	       (query->flags & JFRPROF_LIBRARY_OWN_MALLOC ? JFRPROF_THREAD_OWN_MALLOC : 0) |
+	       (query->flags & JFRPROF_LIBRARY_MALLOC_AHEAD ? JFRPROF_THREAD_MALLOC_AHEAD : 0);
 }
 
 static void say_hello(struct jfrprof_cpu *cpu, struct jfrprof_space *space, u32 libraries)
@@ -91,7 +104,7 @@ static void answer_query(struct jfrprof_cpu *cpu, struct jfrprof_space *space, v
 	    (!cpu->running && jfrprof_thread_find(cpu->session, current)))
 		return;
 	if (cpu->running)
-		say_hello(cpu, space, query->flags);
+		say_hello(cpu, space, query->flags & LIBRARIES);
 	if (jfrprof_session_has(session, JFRPROF_CONFIG_SCOPES))
 		query->out_scope_threshold_ns = min(query->out_scope_threshold_ns,
 						    READ_ONCE(session->config.scope_threshold_ns));
@@ -109,8 +122,7 @@ static void answer_query(struct jfrprof_cpu *cpu, struct jfrprof_space *space, v
 static int emit_query(void __user *argument)
 {
 	struct jfrprof_query query;
-	int err = jfrprof_argument_read(&query, JFRPROF_LIBRARY_MALLOC | JFRPROF_LIBRARY_API,
-					argument);
+	int err = jfrprof_argument_read(&query, QUERY_FLAGS, argument);
 
 	if (err)
 		return err;
@@ -134,7 +146,8 @@ static u32 thin(const struct jfrprof_cpu *cpu, struct jfrprof_thinning *thinning
 
 static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, void *argument)
 {
-	const struct jfrprof_emit_alloc *alloc = argument;
+	struct alloc_call *call = argument;
+	const struct jfrprof_emit_alloc *alloc = &call->alloc;
 	struct jfrprof_session *session = cpu->session;
 	struct jfrprof_alloc_record record = {
 		.block_id = alloc->block_id,
@@ -161,21 +174,23 @@ static void write_alloc(struct jfrprof_cpu *cpu, struct jfrprof_space *space, vo
 	if (!count)
 		return;
 	record.nr_thinned = count - 1;
-	if (jfrprof_event_write(cpu, &alloc_kind, &record, alloc->skip_below, count, &now))
+	call->written =
+		jfrprof_event_write(cpu, &alloc_kind, &record, alloc->skip_below, count, &now);
+	if (call->written)
 		jfrprof_space_mark_has_blocks(space);
 }
 
 static int emit_alloc(const void __user *argument)
 {
-	struct jfrprof_emit_alloc alloc;
-	int err = jfrprof_argument_read(&alloc, JFRPROF_ALLOC_UNTRACKED, argument);
+	struct alloc_call call = {};
+	int err = jfrprof_argument_read(&call.alloc, JFRPROF_ALLOC_UNTRACKED, argument);
 
 	if (err)
 		return err;
-	if (alloc.kind >= JFRPROF_NR_ALLOC_KINDS || !alloc.interval_bytes)
+	if (call.alloc.kind >= JFRPROF_NR_ALLOC_KINDS || !call.alloc.interval_bytes)
 		return -EINVAL;
-	for_each_watcher(write_alloc, &alloc);
-	return 0;
+	for_each_watcher(write_alloc, &call);
+	return call.written ? 0 : JFRPROF_DOORBELL_DROPPED;
 }
 
 static bool wants_frees(const struct jfrprof_cpu *cpu, const struct jfrprof_space *space)
@@ -188,17 +203,19 @@ static void write_free(struct jfrprof_cpu *cpu, struct jfrprof_space *space, voi
 {
 	const struct jfrprof_emit_free *free = argument;
 	const struct jfrprof_free_record record = { .space_id = space->id,
-						    .block_id = free->block_id };
+						    .block_id = free->block_id,
+						    .flags = free->flags };
 
 	if (wants_frees(cpu, space) &&
-	    !jfrprof_record_write(cpu->session, JFRPROF_RECORD_FREE, &record, JFRPROF_FILL_FREES))
+	    !jfrprof_record_write(cpu->session, JFRPROF_RECORD_FREE, &record, JFRPROF_FILL_FREES) &&
+	    !jfrprof_late_frees_add(cpu->session, &record))
 		jfrprof_space_lose_frees(cpu->session, space);
 }
 
 static int emit_free(const void __user *argument)
 {
 	struct jfrprof_emit_free free;
-	int err = jfrprof_argument_read(&free, 0, argument);
+	int err = jfrprof_argument_read(&free, JFRPROF_FREE_UNSEEN, argument);
 
 	if (!err)
 		for_each_watcher(write_free, &free);

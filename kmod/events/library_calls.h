@@ -8,7 +8,10 @@
 
 #include <linux/mm_types.h>
 
-/* Takes an ioctl of jfrprof_emit.h, or fails with ENOTTY. It sleeps only to fault @argument in. */
+/*
+ * Takes an ioctl of jfrprof_emit.h, and gives the result that a ring of the doorbell does. Fails
+ * with ENOTTY for another. It sleeps only to fault @argument in.
+ */
 int jfrprof_library_call(unsigned int command, void __user *argument);
 /* CLOCK_MONOTONIC in the caller's time namespace. */
 u64 jfrprof_caller_clock_ns(void);

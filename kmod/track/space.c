@@ -4,6 +4,8 @@
 #include "core/listener.h"
 #include "core/ring_writer.h"
 #include "core/settings_page.h"
+#include "track/late_frees.h"
+#include "track/resident.h"
 #include "track/snapshot.h"
 #include "track/snapshot_report.h"
 #include "track/space.h"
@@ -38,6 +40,16 @@ struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
 	return NULL;
 }
 
+struct jfrprof_space *jfrprof_space_with_id(struct jfrprof_session *session, u64 id)
+{
+	struct jfrprof_space *space;
+
+	hash_for_each_possible_rcu(session->spaces.by_id, space, id_hash, id)
+		if (space->id == id)
+			return space;
+	return NULL;
+}
+
 struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct task_struct *task,
 					struct jfrprof_space **spare, struct jfrprof_space *parent)
 {
@@ -53,10 +65,12 @@ struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct 
 		space->id = ++session->spaces.last_id;
 		space->owner = task->tgid;
 		space->account = jfrprof_snapshot_account(session, task);
+		space->resident_at_start = jfrprof_resident_of(space->mm);
 		if (parent)
 			jfrprof_snapshot_install(session, &space->snapshot,
 						 jfrprof_snapshot_of(parent));
 		hlist_add_head_rcu(&space->hash, bucket_of(session, space->mm));
+		hash_add_rcu(session->spaces.by_id, &space->id_hash, space->id);
 		atomic_or(jfrprof_listener_traits(space->mm), &space->library_traits);
 	}
 	space->references++;
@@ -69,6 +83,7 @@ void jfrprof_space_put(struct jfrprof_session *session, struct jfrprof_space *sp
 	if (--space->references)
 		return;
 	hash_del_rcu(&space->hash);
+	hash_del_rcu(&space->id_hash);
 	list_add_tail(&space->link, &session->spaces.ending);
 	jfrprof_request(session, JFRPROF_REQUEST_REAP);
 }
@@ -303,6 +318,9 @@ static bool report_end(struct jfrprof_session *session, struct jfrprof_space *sp
 
 	if (!READ_ONCE(space->known))
 		return true;
+	/* What is not freed by the end counts as leaked. */
+	if (jfrprof_space_has_blocks(space) && !jfrprof_late_frees_write(session))
+		return false;
 	return jfrprof_space_report_gap(session, space, JFRPROF_FILL_DEFINITIONS) &&
 	       jfrprof_record_write(session, JFRPROF_RECORD_SPACE_END, &record,
 				    JFRPROF_FILL_DEFINITIONS);

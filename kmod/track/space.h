@@ -16,9 +16,10 @@ struct jfrprof_space {
 	u64 reported_serial;			 /* of the snapshot that the reader has */
 	u64 id;
 	atomic_long_t *account; /* of the user that it began with; pays for its snapshots */
+	struct jfrprof_resident resident_at_start;
 
 	/* Under the session's lock. */
-	struct hlist_node hash;
+	struct hlist_node hash, id_hash;
 	struct list_head link; /* in spaces.stale, or once unreferenced in spaces.ending */
 	unsigned int references;
 	pid_t owner;
@@ -94,6 +95,7 @@ void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space
 /* Context: RCU, or interrupts off. */
 struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,
 					 const struct mm_struct *mm);
+struct jfrprof_space *jfrprof_space_with_id(struct jfrprof_session *session, u64 id);
 
 /* Context: these hold the session's lock. @task's mm is stable; NULL if a spare was needed. */
 struct jfrprof_space *jfrprof_space_get(struct jfrprof_session *session, struct task_struct *task,

@@ -130,6 +130,7 @@ void jfrprof_thread_exec(struct jfrprof_session *session, struct jfrprof_thread 
 		jfrprof_count(session, THREADS_MISSED, 1);
 	raw_spin_lock_irqsave(&session->lock, flags);
 	old = space_of(session, thread);
+	memset(&thread->last_fault, 0, sizeof(thread->last_fault));
 	read_identity(session, thread, current);
 	bind_space(thread, jfrprof_space_get(session, current, &spare, NULL));
 	if (old)
@@ -192,8 +193,9 @@ void jfrprof_thread_introduce(struct jfrprof_session *session, struct jfrprof_th
 {
 	const struct jfrprof_space *space = rcu_dereference(thread->space);
 
-	if (READ_ONCE(session->config.alloc_interval_bytes) && jfrprof_thread_recorded(thread) &&
-	    space && !READ_ONCE(space->known))
+	if ((READ_ONCE(session->config.alloc_interval_bytes) ||
+	     READ_ONCE(session->config.resident_interval_bytes)) &&
+	    jfrprof_thread_recorded(thread) && space && !READ_ONCE(space->known))
 		jfrprof_thread_announce_slow(session, thread, task, JFRPROF_FILL_EMITTED);
 }
 

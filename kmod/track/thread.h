@@ -6,6 +6,7 @@
 #include <linux/cred.h>
 #include <linux/sched.h>
 
+#include "arch/x86_64/faults.h"
 #include "core/buckets.h"
 #include "core/ring.h"
 #include "core/state.h"
@@ -78,6 +79,11 @@ struct jfrprof_thread {
 		u64 seen_ns; /* the total at the last round */
 		struct jfrprof_cpu_reading reported;
 	} load;
+	/* events/faults.c, on the thread's CPU. Emptied at exec. */
+	struct {
+		struct jfrprof_huge_table huge_table;
+		u64 address; /* of its last record */
+	} last_fault;
 	struct llist_node dead;
 	struct list_head ending;
 };
@@ -162,8 +168,8 @@ enum jfrprof_thread_state jfrprof_thread_set_state(struct jfrprof_session *sessi
 						   enum jfrprof_thread_state state);
 
 /*
- * Tells a reader that samples allocations of a program that has had no event, and may never have
- * one, so that it can say whether the program is measured. Context: RCU; @task is the thread's.
+ * Tells a reader that samples memory of a program that has had no event, and may never have one,
+ * so that it can say whether it is measured, and how it grows. Context: RCU; @task is the thread's.
  */
 void jfrprof_thread_introduce(struct jfrprof_session *session, struct jfrprof_thread *thread,
 			      struct task_struct *task);

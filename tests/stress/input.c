@@ -27,6 +27,7 @@ static const struct {
 	{ JFRPROF_IOC_KERNEL_SYMBOL, sizeof(struct jfrprof_kernel_symbol) },
 	{ JFRPROF_IOC_REPORT_BLOCKED, sizeof(struct jfrprof_command) },
 	{ JFRPROF_IOC_MEASURE, sizeof(struct jfrprof_measure) },
+	{ JFRPROF_IOC_CHECK_PAGES, sizeof(struct jfrprof_check_pages) },
 	{ JFRPROF_IOC_QUERY, sizeof(struct jfrprof_query) },
 	{ JFRPROF_IOC_EMIT_ALLOC, sizeof(struct jfrprof_emit_alloc) },
 	{ JFRPROF_IOC_EMIT_FREE, sizeof(struct jfrprof_emit_free) },

@@ -62,6 +62,7 @@ int main(void)
 	CALL(EMIT_SCOPE, EMIT_SCOPE, emit_scope, .name = "scope");
 	CALL(REPORT_BLOCKED, COMMAND, command, .flags = 0);
 	CALL(MEASURE, MEASURE, measure, .capacity = 0);
+	CALL(CHECK_PAGES, CHECK_PAGES, check_pages, .space_id = 1);
 	CALL(STOP, COMMAND, command, .flags = 0);
 	CALL(FLUSH, COMMAND, command, .flags = 0);
 	return EXIT_SUCCESS;

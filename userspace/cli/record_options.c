@@ -20,6 +20,7 @@ enum {
 	OPTION_CPU,
 	OPTION_ALLOC,
 	OPTION_LEAKS,
+	OPTION_RESIDENT,
 	OPTION_STALLS,
 	OPTION_DURATION,
 	OPTION_MAX_OVERHEAD,
@@ -40,6 +41,7 @@ static const struct option shared_options[] = {
 	{ "cpu", required_argument, NULL, OPTION_CPU },
 	{ "alloc", required_argument, NULL, OPTION_ALLOC },
 	{ "leaks", no_argument, NULL, OPTION_LEAKS },
+	{ "resident", required_argument, NULL, OPTION_RESIDENT },
 	{ "stalls", required_argument, NULL, OPTION_STALLS },
 	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD },
@@ -71,6 +73,7 @@ static const char shared_usage[] =
 	"      --cpu 10ms|500/s|off     CPU time between samples, or a rate (default 10ms)\n"
 	"      --alloc 512k|300/s|off   bytes between allocation samples, or a rate\n"
 	"      --leaks                  blocks that are never freed\n"
+	"      --resident 1M|off        who first touched resident memory; needs no library\n"
 	"      --stalls 20ms|off        waits of at least this long\n"
 	"      --settings default|profile|FILE.jfc\n"
 	"                               the settings to start from; other options win\n"
@@ -227,6 +230,7 @@ static int take_option(struct parser *parser, int option, const char *value)
 	case OPTION_CPU:
 	case OPTION_ALLOC:
 	case OPTION_LEAKS:
+	case OPTION_RESIDENT:
 	case OPTION_STALLS:
 		return defer_setting(parser, option, value);
 	case OPTION_DURATION:
@@ -284,6 +288,9 @@ static int apply_setting(struct parser *parser, const struct setting_flag *flag)
 	case OPTION_ALLOC:
 		return blame(parser, "--alloc",
 			     jfr_settings_set_alloc(settings, flag->value, error));
+	case OPTION_RESIDENT:
+		return blame(parser, "--resident",
+			     jfr_settings_set_resident(settings, flag->value, error));
 	case OPTION_STALLS:
 		return blame(parser, "--stalls",
 			     jfr_settings_set_stalls(settings, flag->value, error));

@@ -39,6 +39,10 @@
 	FIELD(BOOL, remainder, "remainder", "Remainder", \
 	      "No wait of its own, but the rest of its thread's sampled waits, " \
 	      "described as the last of them that was written")
+#define STANDARD_ERROR FIELD(BYTES, error, "standardError", "Standard Error", \
+			     "Of the estimate. The squares of these add up")
+#define PERIODIC_REPORT FIELD(BOOL, periodic, "periodic", "Periodic Report", \
+			      "The report is neither a dump's nor the last")
 
 EVENT(EXECUTION_SAMPLE, execution_sample, "jdk.ExecutionSample", "Method Profiling Sample",
       "One period of a thread's CPU time. A late sample is written once for each period.",
@@ -96,7 +100,8 @@ EVENT(LIVE_ALLOCATION, live_allocation, "jfrprof.LiveAllocation", "Live Allocati
       FIELD(COUNT, blocks, "blocks", "Live Blocks", "Estimated from the samples")
       FIELD(TIME, allocation_time, "allocationTime", "Oldest Allocation", "")
       FIELD(BOOL, exited, "processExited", "Process Exited",
-	    "The process ended with these bytes still allocated"))
+	    "The process ended with these bytes still allocated")
+      STANDARD_ERROR)
 
 EVENT(LIVE_HEAP, live_heap, "jfrprof.LiveHeap", "Live Heap",
       "All bytes not yet freed. Written only while leaks are tracked.",
@@ -107,7 +112,8 @@ EVENT(LIVE_HEAP, live_heap, "jfrprof.LiveHeap", "Live Heap",
       FIELD(BOOL, incomplete, "incomplete", "Incomplete",
 	    "Records were lost, so the leak figures may be too low")
       FIELD(BOOL, report, "report", "Leak Report",
-	    "Marks a leak report with this start time, even an empty one"))
+	    "Marks a leak report with this start time, even an empty one")
+      PERIODIC_REPORT)
 
 EVENT(LATENCY, latency, "jfrprof.Latency", "Latency Scope",
       "The wall time of a JFRPROF_SCOPE in the program.",
@@ -342,6 +348,58 @@ EVENT(PROCESS_TITLE, process_title, "jfrprof.ProcessTitle", "Process Title",
       EVENT_THREAD
       FIELD(STRING, title, "title", "Title", ""))
 
+EVENT(UNSEEN_FREE, unseen_free, "jfrprof.UnseenFree", "Unseen Free",
+      "A stack whose blocks are freed in a way that cannot be seen, so that its live bytes are "
+      "unknown. It is part of the leak report with its start time, in place of those blocks.",
+      ALWAYS WITH_STACK,
+      EVENT_THREAD
+      EVENT_STACK
+      FIELD(COUNT, count, "count", "Unseen Frees", "Those that were proved"))
+
+EVENT(RESIDENT_PAGES, resident_pages, "jfrprof.ResidentPages", "Resident Pages",
+      "Memory that is still resident, by the stack that touched it first. The events of one "
+      "report share one start time.",
+      IN_PROFILE SETTING(INTERVAL, "1 MiB", "1 MiB") WITH_STACK,
+      EVENT_THREAD
+      EVENT_STACK
+      FIELD(STRING, kind, "kind", "Kind", "anonymous, file or shared")
+      FIELD(BYTES, weight, "weight", "Resident Bytes", "Estimated from the samples")
+      STANDARD_ERROR
+      FIELD(COUNT, samples, "samples", "Samples", "")
+      FIELD(TIME, touch_time, "touchTime", "Oldest Touch", "")
+      FIELD(STRING, ending, "ending", "Ending", "As in jfrprof.ProcessMemory"))
+
+EVENT(RESIDENT_MEMORY, resident_memory, "jfrprof.ResidentMemory", "Resident Memory",
+      "The resident memory of the running targets. Written only while page faults are sampled.",
+      EVERY_SECOND,
+      FIELD(BYTES, anonymous, "anonymous", "Anonymous", "")
+      FIELD(BYTES, file, "file", "File", "")
+      FIELD(BYTES, shared, "shared", "Shared", "Of tmpfs, or shared anonymous memory")
+      FIELD(BYTES, sampled, "sampled", "Sampled", "The part whose first touch was seen, estimated")
+      FIELD(BOOL, incomplete, "incomplete", "Incomplete",
+	    "Page faults were lost, so the estimates may be too low")
+      FIELD(BOOL, report, "report", "Report",
+	    "Marks a report of resident pages with this start time, even an empty one")
+      PERIODIC_REPORT)
+
+EVENT(PROCESS_MEMORY, process_memory, "jfrprof.ProcessMemory", "Process Memory",
+      "A process's resident memory, as the kernel counts it. It is part of the report of leaks or "
+      "of resident pages with its start time.",
+      ALWAYS,
+      PROCESS_ID
+      PROCESS_NAME
+      FIELD(STRING, ending, "ending", "Ending", "exited or out of memory; empty while it runs")
+      FIELD(TIME, seen_time, "seenTime", "Last Seen", "When the figures were read")
+      FIELD(BYTES, anonymous, "anonymous", "Anonymous", "")
+      FIELD(BYTES, file, "file", "File", "")
+      FIELD(BYTES, shared, "shared", "Shared", "")
+      FIELD(BYTES, anonymous_at_start, "anonymousAtStart", "Anonymous at the Start",
+	    "Of the recording, or of the process if that was later")
+      FIELD(BYTES, file_at_start, "fileAtStart", "File at the Start", "")
+      FIELD(BYTES, shared_at_start, "sharedAtStart", "Shared at the Start", "")
+      FIELD(STRING, unmeasured, "heapUnmeasured", "Heap Not Measured",
+	    "Why its allocations are not seen; empty if they are"))
+
 #undef ALWAYS
 #undef IN_PROFILE
 #undef WITH_STACK
@@ -352,6 +410,8 @@ EVENT(PROCESS_TITLE, process_title, "jfrprof.ProcessTitle", "Process Title",
 #undef EVENT_DURATION
 #undef PROCESS_ID
 #undef PROCESS_NAME
+#undef STANDARD_ERROR
+#undef PERIODIC_REPORT
 #undef MERGED_COUNT
 #undef MERGED_DURATION
 #undef WAIT_FIELDS

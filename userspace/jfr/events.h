@@ -29,6 +29,13 @@
 #define JFR_STACK_COMPLETE "complete"
 #define JFR_STACK_NO_USER "no user stack"
 
+/* Values of jfrprof.ResidentPages's kind, and of its ending. */
+#define JFR_PAGES_ANONYMOUS "anonymous"
+#define JFR_PAGES_FILE "file"
+#define JFR_PAGES_SHARED "shared"
+#define JFR_ENDING_EXITED "exited"
+#define JFR_ENDING_OUT_OF_MEMORY "out of memory"
+
 struct jfr_module;
 struct jfr_stack;
 struct jfr_thread;

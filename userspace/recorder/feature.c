@@ -92,6 +92,11 @@ int recorder_measure(struct recorder *recorder, struct jfrprof_measure *request)
 	return source_call(recorder->source, measure, request);
 }
 
+int recorder_check_pages(struct recorder *recorder, struct jfrprof_check_pages *request)
+{
+	return source_call(recorder->source, check_pages, request);
+}
+
 void recorder_relabel_thread(struct recorder *recorder, const struct thread *thread,
 			     const char *name, const char *process_name)
 {
@@ -113,6 +118,7 @@ static __u32 stackless_types(const struct jfr_settings *settings)
 		{ JFRPROF_RECORD_ALLOC, JFR_ALLOCATION_SAMPLE },
 		{ JFRPROF_RECORD_ALLOC, JFR_OLD_OBJECT_SAMPLE },
 		{ JFRPROF_RECORD_ALLOC, JFR_LIVE_ALLOCATION },
+		{ JFRPROF_RECORD_FAULT, JFR_RESIDENT_PAGES },
 		{ JFRPROF_RECORD_SCOPE, JFR_LATENCY },
 		{ JFRPROF_RECORD_STALL, JFR_STALL },
 		{ JFRPROF_RECORD_FATAL_SIGNAL, JFR_FATAL_SIGNAL },

@@ -81,6 +81,9 @@ void recorder_for_each_thread(struct recorder *recorder,
 /* Reads the targets' CPU time and memory without waiting for them. Returns 0 or -errno. */
 int recorder_measure(struct recorder *recorder, struct jfrprof_measure *request);
 
+/* Likewise for one address space, and the state of some of its pages. */
+int recorder_check_pages(struct recorder *recorder, struct jfrprof_check_pages *request);
+
 /* In a THREAD record's handler: until the next such record, @thread's events bear these names. */
 void recorder_relabel_thread(struct recorder *recorder, const struct thread *thread,
 			     const char *name, const char *process_name);

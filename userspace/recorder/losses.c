@@ -54,7 +54,7 @@ bool losses_need_flush(struct losses *losses, const struct jfrprof_status *statu
 {
 	uint64_t before = losses->lost_at_last_flush;
 
-	losses->lost_at_last_flush = 0;
+	losses->lost_at_last_flush = status->out_counters[JFRPROF_COUNT_FREES_LATE];
 	for (size_t i = 0; i < nr_loss_counters; i++)
 		if (loss_counters[i].owes_records)
 			losses->lost_at_last_flush +=

@@ -17,6 +17,7 @@ const struct loss_counter loss_counters[] = {
 	{ JFRPROF_COUNT_SHORT_WAITS_LOST, "short_waits", "jfrprof.ShortWait", RING_FULL, false },
 	{ JFRPROF_COUNT_WAKEUPS_LOST, "wakeups", "jfrprof.Wakeup", RING_FULL, false },
 	{ JFRPROF_COUNT_EXITS_LOST, "exits", "jfrprof.ProcessExit", RING_FULL, false },
+	{ JFRPROF_COUNT_FAULTS_LOST, "faults", "page fault", RING_FULL, false },
 	{ JFRPROF_COUNT_THREADS_MISSED, "threads", "thread", "the kernel was out of memory",
 	  false },
 };

@@ -157,6 +157,11 @@ static int measure(struct source *source, struct jfrprof_measure *request)
 	return session_call(source->fd, JFRPROF_IOC_MEASURE, request);
 }
 
+static int check_pages(struct source *source, struct jfrprof_check_pages *request)
+{
+	return session_call(source->fd, JFRPROF_IOC_CHECK_PAGES, request);
+}
+
 static int command(struct source *source, unsigned long request, uint32_t flags)
 {
 	struct jfrprof_command argument = { .size = sizeof(argument), .flags = flags };
@@ -226,7 +231,7 @@ static int name_kernel_address(struct source *source, struct jfrprof_kernel_symb
 const struct source_operations module_source = {
 	.name = "module",
 	.abilities = SOURCE_CPU_SAMPLES | SOURCE_STALLS | SOURCE_ALLOCATIONS | SOURCE_SCOPES |
-		     SOURCE_EXITS,
+		     SOURCE_EXITS | SOURCE_RESIDENT,
 	.open = open_session,
 	.close = close_session,
 	.configure = configure,
@@ -235,6 +240,7 @@ const struct source_operations module_source = {
 	.refresh = refresh,
 	.drain = drain,
 	.measure = measure,
+	.check_pages = check_pages,
 	.report_losses = report_losses,
 	.report_blocked = report_blocked,
 	.claim_file = claim_file,

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* No machine has more pages in a huge one. */
+#define MAX_PAGES_OF_A_FAULT 8192
+
 #define LAYOUT(NAME, about, stack) \
 	[JFRPROF_RECORD_##NAME] = { JFRPROF_##NAME##_RECORD_SIZE_V1, RECORD_ABOUT_##about, stack }
 
@@ -17,6 +20,7 @@ const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
 	LAYOUT(FATAL_SIGNAL, THREAD, true), LAYOUT(PROCESS_EXIT, THREAD, false),
 	LAYOUT(SHORT_WAIT, THREAD, true),   LAYOUT(WAIT_TOTALS, THREAD, false),
 	LAYOUT(WAKEUP, THREAD, true),	    LAYOUT(TITLE, THREAD, false),
+	LAYOUT(FAULT, THREAD, true),
 };
 
 #define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
@@ -69,6 +73,13 @@ static bool stall_is_valid(const struct jfrprof_stall_record *stall)
 		IS_TERMINATED(stall->holder_name) && stall->lane < JFRPROF_WAIT_LANES);
 }
 
+static bool fault_is_valid(const struct jfrprof_fault_record *fault)
+{
+	return fault->interval_bits >= __builtin_ctzll(JFRPROF_MIN_RESIDENT_INTERVAL) &&
+	       fault->interval_bits <= __builtin_ctzll(JFRPROF_MAX_RESIDENT_INTERVAL) &&
+	       fault->nr_pages <= MAX_PAGES_OF_A_FAULT;
+}
+
 static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 {
 	const struct jfrprof_thread_record *thread = (const void *)record;
@@ -85,6 +96,8 @@ static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 		return stall_is_valid((const void *)record);
 	case JFRPROF_RECORD_TITLE:
 		return IS_TERMINATED(title->title);
+	case JFRPROF_RECORD_FAULT:
+		return fault_is_valid((const void *)record);
 	case JFRPROF_RECORD_MAPPINGS:
 		return mappings_are_valid((const void *)record, room);
 	default:

@@ -16,6 +16,7 @@ int source_configure(struct source *source, const struct jfrprof_config *config,
 		{ config->alloc_interval_bytes, SOURCE_ALLOCATIONS, "allocations" },
 		{ config->flags & JFRPROF_CONFIG_SCOPES, SOURCE_SCOPES, "scopes" },
 		{ config->flags & JFRPROF_CONFIG_EXITS, SOURCE_EXITS, "exits" },
+		{ config->resident_interval_bytes, SOURCE_RESIDENT, "resident memory" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)

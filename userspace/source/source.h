@@ -20,6 +20,7 @@ enum source_ability {
 	SOURCE_ALLOCATIONS = 1 << 2,
 	SOURCE_SCOPES = 1 << 3,
 	SOURCE_EXITS = 1 << 4,
+	SOURCE_RESIDENT = 1 << 5, /* FAULT records */
 };
 
 struct source {
@@ -58,6 +59,9 @@ struct source_operations {
 	int (*drain)(struct source *source, record_reader *read, void *context);
 
 	int (*measure)(struct source *source, struct jfrprof_measure *request);
+
+	/* Never waits for the target. Needed for SOURCE_RESIDENT and for SOURCE_ALLOCATIONS. */
+	int (*check_pages)(struct source *source, struct jfrprof_check_pages *request);
 
 	/* These two queue records. After -ENOSPC, drain and call again with @continuing set. */
 	int (*report_losses)(struct source *source, bool continuing);

@@ -103,7 +103,7 @@ static __always_inline struct leaf_entry leaf_at(const void *slot, unsigned long
 }
 
 /* With interrupts off page tables are not freed under us, as in the kernel's own fast GUP. */
-static __always_inline struct leaf_entry find_leaf(unsigned long address)
+static __always_inline struct leaf_entry find_leaf(struct mm_struct *mm, unsigned long address)
 {
 	const struct leaf_entry none = {};
 	pgd_t *pgdp, pgd;
@@ -114,7 +114,7 @@ static __always_inline struct leaf_entry find_leaf(unsigned long address)
 
 	if (address >= TASK_SIZE_MAX)
 		return none;
-	pgdp = pgd_offset(current->mm, address);
+	pgdp = pgd_offset(mm, address);
 	pgd = READ_ONCE(*pgdp);
 	if (pgd_none(pgd))
 		return none;
@@ -138,7 +138,43 @@ bool jfrprof_user_page_readable(unsigned long address)
 {
 	const unsigned long wanted = _PAGE_PRESENT | _PAGE_USER;
 
-	return (find_leaf(address).value & (wanted | NOT_PLAIN_MEMORY)) == wanted;
+	return (find_leaf(current->mm, address).value & (wanted | NOT_PLAIN_MEMORY)) == wanted;
+}
+
+bool jfrprof_in_small_page_table(struct mm_struct *mm, unsigned long address)
+{
+	return find_leaf(mm, address).size == PAGE_SIZE;
+}
+
+/* With no reference the page may be freed meanwhile, which gives a wrong answer and nothing worse. */
+static enum jfrprof_page_state state_of_frame(unsigned long frame)
+{
+	struct page *page = pfn_to_online_page(frame);
+	struct folio *folio = page ? page_folio(page) : NULL;
+
+	/* The huge page of zeros has no mapping, and neither has a driver's page. */
+	if (!folio || !READ_ONCE(folio->mapping))
+		return JFRPROF_PAGE_ABSENT;
+	if (folio_test_anon(folio))
+		return JFRPROF_PAGE_ANONYMOUS;
+	/* The accessor asserts that the folio is not a tail page, which it may have become. */
+	return test_bit(PG_swapbacked, (const unsigned long *)&folio->flags) ? JFRPROF_PAGE_SHARED :
+									       JFRPROF_PAGE_FILE;
+}
+
+enum jfrprof_page_state jfrprof_page_state(struct mm_struct *mm, unsigned long address)
+{
+	const struct leaf_entry leaf = find_leaf(mm, address);
+	const pte_t pte = native_make_pte(leaf.value);
+	const pmd_t pmd = native_make_pmd(leaf.value);
+
+	if (pte_none(pte) || leaf.size == PUD_SIZE)
+		return JFRPROF_PAGE_ABSENT;
+	if (leaf.size == PAGE_SIZE ? !pte_present(pte) : !pmd_present(pmd))
+		return JFRPROF_PAGE_SWAPPED;
+	if (leaf.value & _PAGE_SPECIAL)
+		return JFRPROF_PAGE_ABSENT;
+	return state_of_frame(leaf.size == PAGE_SIZE ? pte_pfn(pte) : pmd_pfn(pmd));
 }
 
 /* Gives the frame of @address if @leaf has been made PROT_NONE; a swapped page's never is. */
@@ -158,7 +194,7 @@ static bool hidden_frame(const struct leaf_entry *leaf, unsigned long address, u
 
 bool jfrprof_hidden_page_find(struct jfrprof_hidden_page *page, unsigned long address)
 {
-	const struct leaf_entry leaf = find_leaf(address);
+	const struct leaf_entry leaf = find_leaf(current->mm, address);
 	unsigned long frame;
 
 	/* Only RAM that the page allocator manages is online: no device, and no persistent memory. */

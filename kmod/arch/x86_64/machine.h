@@ -47,6 +47,14 @@ struct jfrprof_stack_extent jfrprof_stack_extent(const struct task_struct *task,
 bool jfrprof_user_page_readable(unsigned long address);
 
 /*
+ * @mm is the current one, or the caller holds its mmap lock and has found @address in a mapping.
+ * Context: interrupts off.
+ */
+enum jfrprof_page_state jfrprof_page_state(struct mm_struct *mm, unsigned long address);
+/* If so, a fault at @address cannot bring a huge page. */
+bool jfrprof_in_small_page_table(struct mm_struct *mm, unsigned long address);
+
+/*
  * A resident page of ordinary memory whose entry is PROT_NONE. The NUMA balancer makes entries so,
  * to learn who touches a page next, and the pages of callers' frames then stay so for good.
  * Valid for as long as interrupts stay off.

@@ -12,6 +12,7 @@
 
 #define MAX_ASSIGNMENT 256
 #define MAX_INTERVAL_BYTES (1ULL << 40)
+#define MIN_PAGE_INTERVAL_BYTES 4096
 #define MAX_QUEUE_SIZE (1U << 20)
 
 static const char *const setting_names[JFR_SETTING_COUNT] = {
@@ -125,6 +126,20 @@ static int parse_interval(const char *text, uint64_t *bytes, struct error *error
 	return 0;
 }
 
+/* Pages are chosen by the bits of their address, so this rounds down to a power of two. */
+static int parse_page_interval(const char *text, uint64_t *bytes, struct error *error)
+{
+	uint64_t value;
+
+	if (jfr_parse_size(text, &value, error))
+		return -EINVAL;
+	if (value < MIN_PAGE_INTERVAL_BYTES || value > MAX_INTERVAL_BYTES)
+		return refuse(error, "'%.80s' is not a size from one page, 4k, to 1 TiB; try 1M",
+			      text);
+	*bytes = 1ULL << (63 - __builtin_clzll(value));
+	return 0;
+}
+
 static int parse_setting(struct jfr_settings *settings, enum jfr_event event,
 			 enum jfr_setting setting, const char *text, struct error *error)
 {
@@ -146,6 +161,8 @@ static int parse_setting(struct jfr_settings *settings, enum jfr_event event,
 			return parse_cpu_pace(text, &values->throttle, error);
 		return parse_rate_limit(text, &values->throttle, error);
 	case JFR_SETTING_INTERVAL:
+		if (event == JFR_RESIDENT_PAGES)
+			return parse_page_interval(text, &values->interval_bytes, error);
 		return parse_interval(text, &values->interval_bytes, error);
 	default:
 		return jfr_parse_count(text, 1, MAX_QUEUE_SIZE, &values->queue_size, error);
@@ -267,6 +284,18 @@ int jfr_settings_set_stalls(struct jfr_settings *settings, const char *text, str
 	if (!off && parse_threshold(text, &values->threshold_ns, error))
 		return -EINVAL;
 	values->enabled = !off;
+	return 0;
+}
+
+int jfr_settings_set_resident(struct jfr_settings *settings, const char *text, struct error *error)
+{
+	struct jfr_event_settings *values = &settings->event[JFR_RESIDENT_PAGES];
+	bool off = jfr_is_word(text, "off");
+
+	if (!off && parse_page_interval(text, &values->interval_bytes, error))
+		return -EINVAL;
+	values->enabled = !off;
+	settings->resident_refused = off;
 	return 0;
 }
 

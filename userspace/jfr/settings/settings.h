@@ -16,13 +16,15 @@ struct jfr_event_settings {
 	struct jfr_pace period;
 	/* Of allocations, scopes and stalls: JFR_PACE_OFF for no limit, or a rate. */
 	struct jfr_pace throttle;
-	uint64_t interval_bytes; /* of JFR_ALLOCATION_SAMPLE; leak tracking uses it too */
-	uint64_t queue_size;	 /* of JFR_OLD_OBJECT_SAMPLE */
+	/* Of JFR_ALLOCATION_SAMPLE, which leak tracking uses too, and of JFR_RESIDENT_PAGES. */
+	uint64_t interval_bytes;
+	uint64_t queue_size; /* of JFR_OLD_OBJECT_SAMPLE */
 };
 
 /* Plain data: copy it freely. */
 struct jfr_settings {
 	struct jfr_event_settings event[JFR_EVENT_COUNT];
+	bool resident_refused; /* by --resident off, so no trigger turns it on */
 };
 
 void jfr_settings_init(struct jfr_settings *settings, enum jfr_preset preset);
@@ -30,10 +32,11 @@ void jfr_settings_init(struct jfr_settings *settings, enum jfr_preset preset);
 int jfr_settings_load(struct jfr_settings *settings, const char *source, struct error *error);
 /* --set EVENT#SETTING=VALUE */
 int jfr_settings_assign(struct jfr_settings *settings, const char *assignment, struct error *error);
-/* --cpu 10ms|500/s|off, --alloc 512k|300/s|off, --stalls 20ms|off, --leaks */
+/* --cpu 10ms|500/s|off, --alloc 512k|300/s|off, --stalls 20ms|off, --resident 1M|off, --leaks */
 int jfr_settings_set_cpu(struct jfr_settings *settings, const char *text, struct error *error);
 int jfr_settings_set_alloc(struct jfr_settings *settings, const char *text, struct error *error);
 int jfr_settings_set_stalls(struct jfr_settings *settings, const char *text, struct error *error);
+int jfr_settings_set_resident(struct jfr_settings *settings, const char *text, struct error *error);
 void jfr_settings_set_leaks(struct jfr_settings *settings);
 
 /* The event that CPU samples become: JFR_CPU_TIME_SAMPLE if enabled, else JFR_EXECUTION_SAMPLE. */

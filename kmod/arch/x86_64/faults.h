@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What can be known of a page fault before it is handled. Context: interrupts off. */
+#ifndef JFRPROF_KMOD_ARCH_X86_64_FAULTS_H
+#define JFRPROF_KMOD_ARCH_X86_64_FAULTS_H
+
+#include <linux/mm.h>
+#include <linux/pgtable.h>
+#include <linux/sched.h>
+
+#include <asm/trap_pf.h>
+
+static inline bool jfrprof_fault_is_write(unsigned long error_code)
+{
+	return error_code & X86_PF_WRITE;
+}
+
+static inline bool jfrprof_fault_is_from_user(unsigned long error_code)
+{
+	return error_code & X86_PF_USER;
+}
+
+static inline bool jfrprof_fault_had_interrupts_on(const struct pt_regs *regs)
+{
+	return regs->flags & X86_EFLAGS_IF;
+}
+
+/*
+ * The table whose entries can map huge pages, for the gibibyte of a thread's last fault. Walking
+ * down to it would cost a fault more than all the rest of its probe. Zeroed, it is empty.
+ *
+ * A page table is freed only after a TLB flush, which first raises the generation and then waits
+ * for the CPUs that have interrupts off. So the table stays for as long as the generation does.
+ */
+struct jfrprof_huge_table {
+	unsigned long last_address; /* that the table covers */
+	const struct mm_struct *mm; /* no reference: empty this at exec */
+	u64 generation;
+	const pmd_t *entries;
+};
+
+/* @table must be empty, or of the current address space. */
+static __always_inline bool jfrprof_huge_table_covers(const struct jfrprof_huge_table *table,
+						      unsigned long address)
+{
+	return (address | ~PUD_MASK) == table->last_address &&
+	       table->generation == atomic64_read(&table->mm->context.tlb_gen);
+}
+
+/* Whether the covered @address has a table of small pages, so that no fault brings a huge one. */
+static __always_inline bool jfrprof_huge_table_is_split(const struct jfrprof_huge_table *table,
+							unsigned long address)
+{
+	const pmd_t entry = READ_ONCE(table->entries[pmd_index(address)]);
+
+	return (native_pmd_val(entry) & (_PAGE_PRESENT | _PAGE_PSE)) == _PAGE_PRESENT;
+}
+
+/* Looks in the current address space. Returns false, and changes nothing, if there is none yet. */
+static __always_inline bool jfrprof_huge_table_find(struct jfrprof_huge_table *table,
+						    unsigned long address)
+{
+	struct mm_struct *mm = current->mm;
+	/* Before the walk, so that a table which is freed after it is not trusted. */
+	const u64 generation = atomic64_read_acquire(&mm->context.tlb_gen);
+	pgd_t *pgdp = pgd_offset(mm, address), pgd = READ_ONCE(*pgdp);
+	p4d_t *p4dp, p4d;
+	pud_t pud;
+
+	if (pgd_none(pgd))
+		return false;
+	p4dp = p4d_offset_lockless(pgdp, pgd, address);
+	p4d = READ_ONCE(*p4dp);
+	if (!p4d_present(p4d))
+		return false;
+	pud = READ_ONCE(*pud_offset_lockless(p4dp, p4d, address));
+	if ((native_pud_val(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+		return false;
+	*table = (struct jfrprof_huge_table){ address | ~PUD_MASK, mm, generation,
+					      pud_pgtable(pud) };
+	return true;
+}
+
+#endif
