@@ -53,6 +53,11 @@ def test_every_event_and_kind_of_field_reads_back(written):
     assert recording.events("jdk.ActiveRecording")[0].recordingStart == START + 10**9
     (module,) = recording.events("jfrprof.Module")
     assert (module.module.name, module.path, module.buildId) == ("app", "/usr/bin/app", "c0ffee")
+    (function,) = recording.events("jfrprof.Function")
+    assert (function.method.name, function.address) == ("work", 0x401000)
+    assert [frame.bytecodeIndex for frame in stall.stackTrace.frames] == [0x123, 0]
+    assert recording.samples[0].stackTrace.frames[0].bytecodeIndex == 0
+    assert recording.events("jfrprof.LeafOffsets")[0].offsets == [0x123]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,8 @@ static void sample(struct jfr_writer *writer, uint64_t time, const char *name)
 {
 	struct jfr_module *module = jfr_module_get(writer, "app", "/usr/bin/app", "c0ffee");
 	struct jfr_method *method = jfr_method_get(writer, module, name, JFR_FRAME_NATIVE);
-	struct jfr_stack *stack = jfr_stack_get(writer, &method, 1, false);
+	struct jfr_stack *stack =
+		jfr_stack_get(writer, &(struct jfr_frame){ .method = method }, 1, false);
 	struct jfr_thread *thread = jfr_thread_get(writer, 42, name, 42, "app");
 
 	jfr_write_sample(writer, time, thread, stack);

@@ -29,17 +29,25 @@ static void expect(bool condition, const char *what)
 	}
 }
 
-static struct jfr_stack *stack_of(const char *module_name, const char *leaf)
+static struct jfr_stack *stack_at(const char *module_name, const char *leaf, uint64_t leaf_address)
 {
 	struct jfr_module *module = jfr_module_get(writer, module_name, "/usr/bin/app", "c0ffee");
-	struct jfr_method *frames[] = { jfr_method_get(writer, module, leaf, JFR_FRAME_NATIVE),
-					jfr_method_get(writer, module, "main", JFR_FRAME_NATIVE) };
+	struct jfr_frame frames[] = {
+		{ .method =
+			  jfr_method_get_at(writer, module, leaf, JFR_FRAME_NATIVE, leaf_address) },
+		{ .method = jfr_method_get(writer, module, "main", JFR_FRAME_NATIVE) }
+	};
 	struct jfr_stack *stack = jfr_stack_get(writer, frames, ARRAY_SIZE(frames), false);
 
-	jfr_release(frames[0]);
-	jfr_release(frames[1]);
+	jfr_release(frames[0].method);
+	jfr_release(frames[1].method);
 	jfr_release(module);
 	return stack;
+}
+
+static struct jfr_stack *stack_of(const char *module_name, const char *leaf)
+{
+	return stack_at(module_name, leaf, 0);
 }
 
 /* A sample whose thread and leaf bear one name, so that a reader can tell if a key went wrong. */
@@ -61,7 +69,8 @@ static void every_event(void)
 {
 	static const struct jfr_old_object object = { 0xabc0, "malloc" };
 	struct jfr_thread *thread = jfr_thread_get(writer, 101, "worker", 100, "app");
-	struct jfr_stack *stack = stack_of("app", "work");
+	struct jfr_stack *stack =
+		jfr_stack_get_variant(writer, stack_at("app", "work", 0x401000), 0x123);
 
 	for (int event = 0; event < JFR_EVENT_COUNT; event++) {
 		const struct jfr_event_info *info = &jfr_event_table[event];
@@ -71,7 +80,8 @@ static void every_event(void)
 			const void *pointer;
 		} members[16];
 
-		if (event == JFR_MODULE || event == JFR_ACTIVE_SETTING)
+		if (event == JFR_MODULE || event == JFR_FUNCTION || event == JFR_LEAF_OFFSETS ||
+		    event == JFR_ACTIVE_SETTING)
 			continue; /* the writer's own */
 		for (size_t i = 0; i < info->field_count; i++) {
 			switch (info->fields[i].kind) {

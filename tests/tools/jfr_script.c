@@ -9,7 +9,7 @@
  * are numbered from 0 as they are defined.
  *
  *	thread TID NAME PID PROCESS
- *	stack TRUNCATED [MODULE BUILD_ID FUNCTION FRAME_TYPE]...	(leaf first)
+ *	stack TRUNCATED [MODULE BUILD_ID FUNCTION FRAME_TYPE[@START+OFFSET]]...	(leaf first)
  *	event NAME [FIELD VALUE]...
  *	clock NS	(how far the wall clock is set from where it began)
  *	rotate TIME
@@ -65,18 +65,28 @@ static void define_thread(void)
 
 static void define_stack(void)
 {
-	struct jfr_method *frames[MAX_DEPTH];
+	struct jfr_frame frames[MAX_DEPTH];
 	bool truncated = next_number();
+	uint32_t leaf_offset;
 	size_t depth = 0;
 
 	while (rest_of_line && depth < MAX_DEPTH) {
 		const char *path = next_word(), *build_id = next_word(), *name = next_word();
 		struct jfr_module *module = jfr_module_get(writer, basename(path),
 							   *path == '/' ? path : NULL, build_id);
+		char *place;
+		enum jfr_frame_type type = strtol(next_word(), &place, 10);
+		uint64_t address = *place ? strtoull(place + 1, &place, 16) : 0;
 
-		frames[depth++] = jfr_method_get(writer, module, name, next_number());
+		frames[depth++] = (struct jfr_frame){
+			.method = jfr_method_get_at(writer, module, name, type, address),
+			.offset = *place ? strtoul(place + 1, NULL, 16) : 0,
+		};
 	}
-	*array_push(&stacks, MEM_REPORT) = jfr_stack_get(writer, frames, depth, truncated);
+	leaf_offset = depth ? frames[0].offset : 0;
+	frames[0].offset = 0;
+	*array_push(&stacks, MEM_REPORT) = jfr_stack_get_variant(
+		writer, jfr_stack_get(writer, frames, depth, truncated), leaf_offset);
 }
 
 union member {

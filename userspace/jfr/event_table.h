@@ -186,7 +186,11 @@ EVENT(MODULE, module_info, "jfrprof.Module", "Module",
       ALWAYS,
       FIELD(MODULE, module, "module", "Module", "The class of its frames")
       FIELD(STRING, path, "path", "Path", "")
-      FIELD(STRING, build_id, "buildId", "Build Id", "In hexadecimal"))
+      FIELD(STRING, build_id, "buildId", "Build Id", "In hexadecimal")
+      FIELD(ADDRESS, code_address, "codeAddress", "Code Address",
+	    "Of its first executable segment, as linked")
+      FIELD(LONG, code_offset, "codeOffset", "Code Offset", "Of that segment in the file")
+      FIELD(BYTES, code_size, "codeSize", "Code Size", "Of that segment; 0 if unknown"))
 
 EVENT(RECORDING_INFO, recording_info, "jfrprof.RecordingInfo", "Recording Information",
       "Where the recording came from. Written in every chunk.",
@@ -399,6 +403,20 @@ EVENT(PROCESS_MEMORY, process_memory, "jfrprof.ProcessMemory", "Process Memory",
       FIELD(BYTES, shared_at_start, "sharedAtStart", "Shared at the Start", "")
       FIELD(STRING, unmeasured, "heapUnmeasured", "Heap Not Measured",
 	    "Why its allocations are not seen; empty if they are"))
+
+EVENT(FUNCTION, function_info, "jfrprof.Function", "Function",
+      "Where a function of this chunk's stacks is. A frame's bytecode index counts from its address.",
+      ALWAYS,
+      FIELD(METHOD, method, "method", "Method", "")
+      FIELD(ADDRESS, address, "address", "Address", "In its module, as linked; 0 if inlined")
+      FIELD(STRING, source_file, "sourceFile", "Source File", "Of its frames' lines, if they have any")
+      FIELD(INT, start_line, "startLine", "Start Line", "0 if unknown"))
+
+EVENT(LEAF_OFFSETS, leaf_offsets, "jfrprof.LeafOffsets", "Leaf Offsets",
+      "The bytecode index of the top frame of each of the last jdk.ExecutionSample events before "
+      "this one in the file. Their stacks have 0 there, so that they can be shared.",
+      ALWAYS,
+      FIELD(INTS, offsets, "offsets", "Offsets", "In the order of the samples"))
 
 #undef ALWAYS
 #undef IN_PROFILE

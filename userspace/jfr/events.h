@@ -36,6 +36,7 @@
 #define JFR_ENDING_EXITED "exited"
 #define JFR_ENDING_OUT_OF_MEMORY "out of memory"
 
+struct jfr_method;
 struct jfr_module;
 struct jfr_stack;
 struct jfr_thread;
@@ -43,6 +44,13 @@ struct jfr_thread;
 struct jfr_old_object {
 	uint64_t address;
 	const char *class_name;
+};
+
+/* An array whose items are already encoded. */
+struct jfr_ints {
+	size_t count;
+	const uint8_t *bytes;
+	size_t size;
 };
 
 enum jfr_field_kind {
@@ -61,6 +69,8 @@ enum jfr_field_kind {
 	JFR_KIND_THREAD,  /* may be NULL */
 	JFR_KIND_STACK,	  /* may be NULL */
 	JFR_KIND_MODULE,
+	JFR_KIND_METHOD,
+	JFR_KIND_INTS,
 	JFR_KIND_CLASS, /* a short word such as "malloc" */
 	JFR_KIND_OLD_OBJECT,
 	/* The JDK's layouts need these three. Their value is fixed, and the member is not read. */
@@ -85,6 +95,8 @@ enum jfr_field_kind {
 #define JFR_MEMBER_THREAD struct jfr_thread *
 #define JFR_MEMBER_STACK struct jfr_stack *
 #define JFR_MEMBER_MODULE struct jfr_module *
+#define JFR_MEMBER_METHOD struct jfr_method *
+#define JFR_MEMBER_INTS const struct jfr_ints *
 #define JFR_MEMBER_CLASS const char *
 #define JFR_MEMBER_OLD_OBJECT const struct jfr_old_object *
 #define JFR_MEMBER_THREAD_STATE uint64_t

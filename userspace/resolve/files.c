@@ -93,7 +93,7 @@ static void strip_deleted_mark(char *name)
 }
 
 static void name_module(struct files *files, struct file *file, const struct load *load,
-			const char *build_id)
+			const char *build_id, struct elf_code code)
 {
 	const char *path = file->id == JFRPROF_FILE_VDSO ? "vdso" : load->path;
 	const char *last_slash = path ? strrchr(path, '/') : NULL;
@@ -106,7 +106,10 @@ static void name_module(struct files *files, struct file *file, const struct loa
 		return;
 	strip_deleted_mark(file->name);
 	jfr_release(file->module);
-	file->module = jfr_module_get(files->writer, file->name, path, build_id);
+	file->code = code;
+	file->module = jfr_module_get_with_code(
+		files->writer, file->name, path, build_id,
+		(struct jfr_code_range){ code.address, code.offset, code.size });
 }
 
 static struct load_request request_for(const struct file *file, const struct load_client *client,
@@ -129,7 +132,7 @@ static enum file_answer start_load(struct files *files, struct file *file,
 	if (file->load) {
 		/* A stack that cannot wait any longer then has at least the module and the offset. */
 		if (!file->module)
-			name_module(files, file, file->load, "");
+			name_module(files, file, file->load, "", (struct elf_code){ 0 });
 		return *files->now_ns < file->wait_until_ns ? FILE_WAIT : FILE_UNAVAILABLE;
 	}
 	if (*files->now_ns < file->retry_at_ns)
@@ -281,8 +284,8 @@ bool files_take_load(struct files *files, struct load *load)
 	file->load = NULL;
 	file->used_at_ns = *files->now_ns;
 	note_outcome(files, file, load);
-	if (!file->module || load->symbols)
-		name_module(files, file, load, load->outcome.build_id);
+	if (!file->module || load->symbols || load->outcome.build_id[0])
+		name_module(files, file, load, load->outcome.build_id, load->outcome.code);
 	if (load->table)
 		take_table(files, file, load);
 	if (load->symbols) {

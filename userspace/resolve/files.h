@@ -20,6 +20,7 @@ struct file {
 	struct jfrprof_moved_text moved;
 	char *name;		   /* the path's last part; NULL until it is known */
 	struct jfr_module *module; /* likewise */
+	struct elf_code code;
 	struct unwind_table *table;
 	struct symbol_table *symbols;
 	const struct load *load;  /* under way, or NULL */

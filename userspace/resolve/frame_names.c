@@ -13,16 +13,35 @@ static struct jfr_method *method_in(struct jfr_writer *writer, const char *modul
 	return method;
 }
 
+struct frame_place file_frame_place(const struct file *file, uint64_t offset)
+{
+	uint64_t address, start;
+
+	if (!file || !file->name || !file->module)
+		return (struct frame_place){ 0 };
+	if (file->symbols && symbol_table_locate(file->symbols, offset, &address, &start))
+		return (struct frame_place){ start, address - start };
+	/* The address lets a report find the name that the recorder could not. */
+	if (!file->symbols && offset - file->code.offset < file->code.size)
+		return (struct frame_place){ offset - file->code.offset + file->code.address, 0 };
+	return (struct frame_place){ 0 };
+}
+
 struct jfr_method *file_frame_method(struct jfr_writer *writer, const struct file *file,
-				     uint64_t offset)
+				     uint64_t offset, struct frame_place place)
 {
 	struct symbol symbol;
 
 	if (!file || !file->name || !file->module)
 		return method_in(writer, UNKNOWN, UNKNOWN, JFR_FRAME_NATIVE);
-	symbol_table_name(file->symbols, offset, file->name, &symbol);
-	return jfr_method_get(writer, file->module, symbol.name,
-			      symbol.language == SYMBOL_C ? JFR_FRAME_NATIVE : JFR_FRAME_CPP);
+	if (place.start)
+		symbol_table_name_address(file->symbols, place.start + place.within, file->name,
+					  &symbol);
+	else
+		symbol_table_name(file->symbols, offset, file->name, &symbol);
+	return jfr_method_get_at(writer, file->module, symbol.name,
+				 symbol.language == SYMBOL_C ? JFR_FRAME_NATIVE : JFR_FRAME_CPP,
+				 place.start);
 }
 
 struct jfr_method *kernel_frame_method(struct jfr_writer *writer, struct source *source,

@@ -5,9 +5,15 @@
 
 #include "resolve/files.h"
 
-/* @file may be NULL, or have no symbols. */
+struct frame_place {
+	uint64_t start; /* the function's address in its file; 0 if unknown */
+	uint32_t within;
+};
+
+/* For both, @file may be NULL, or have no symbols. */
+struct frame_place file_frame_place(const struct file *file, uint64_t offset);
 struct jfr_method *file_frame_method(struct jfr_writer *writer, const struct file *file,
-				     uint64_t offset);
+				     uint64_t offset, struct frame_place place);
 
 struct jfr_method *kernel_frame_method(struct jfr_writer *writer, struct source *source,
 				       uint64_t address);

@@ -47,6 +47,7 @@ struct load_outcome {
 	 */
 	int error;
 	char build_id[BUILD_ID_TEXT_SIZE];
+	struct elf_code code; /* none unless a frame's offset is one in the file */
 	bool holds_generated_code;
 	struct perf_map_version version;
 	uint64_t cpu_ns;

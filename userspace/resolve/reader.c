@@ -105,6 +105,8 @@ static int read_elf(const struct reader_request *request, struct elf_file *file,
 	code_layout_find(file, &request->load.moved, &layout);
 	reader.reply.outcome.holds_generated_code = !layout.count;
 	snprintf(reader.reply.outcome.build_id, BUILD_ID_TEXT_SIZE, "%s", elf_file_build_id(file));
+	if (!request->load.moved.bytes)
+		reader.reply.outcome.code = elf_file_code(file);
 	/* Before the symbols: until the kernel has the table, each sample copies its stack. */
 	if (steps & LOAD_TABLE)
 		table_err = send_table(file, &layout, &origin);

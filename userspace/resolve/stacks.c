@@ -9,7 +9,7 @@
 #include "source/records.h"
 #include "symbols/unwind/stack_walk.h"
 
-#define MAX_METHODS 98304
+#define MAX_KNOWN_FRAMES 98304
 /* A kernel address can pass to another module or BPF program, and nothing reports that. */
 #define MAX_NAME_AGE_NS (600 * NSEC_PER_SEC)
 /* Most stacks are seen once, and those that come again are cheap to put together from names. */
@@ -34,12 +34,12 @@ int stacks_init(struct stacks *stacks, struct files *files, struct source *sourc
 		.max_depth = source->max_depth,
 		.scratch = mem_alloc(MEM_STACKS,
 				     sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
-		.scratch_methods = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_method *)),
-		.methods = MAP_INIT(MEM_STACKS),
+		.scratch_frames = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_frame)),
+		.frame_indexes = MAP_INIT(MEM_STACKS),
 		.stacks_emptied_at_ns = *files->now_ns,
 		.names_emptied_at_ns = *files->now_ns,
 	};
-	if (!stacks->scratch || !stacks->scratch_methods)
+	if (!stacks->scratch || !stacks->scratch_frames)
 		return -ENOMEM;
 	return stack_cache_init(&stacks->cache, max_frames);
 }
@@ -47,8 +47,10 @@ int stacks_init(struct stacks *stacks, struct files *files, struct source *sourc
 void stacks_forget_names(struct stacks *stacks)
 {
 	stack_cache_clear(&stacks->cache);
-	map_for_each(slot, &stacks->methods) jfr_release(slot->pointer);
-	map_free(&stacks->methods);
+	for (size_t i = 0; i < stacks->frames.count; i++)
+		jfr_release(stacks->frames.items[i].method);
+	array_free(&stacks->frames, MEM_STACKS);
+	map_free(&stacks->frame_indexes);
 }
 
 void stacks_free(struct stacks *stacks)
@@ -57,17 +59,21 @@ void stacks_free(struct stacks *stacks)
 	stack_cache_free(&stacks->cache);
 	jfr_release(stacks->last_named);
 	mem_free(MEM_STACKS, stacks->scratch);
-	mem_free(MEM_STACKS, stacks->scratch_methods);
+	mem_free(MEM_STACKS, stacks->scratch_frames);
 	*stacks = (struct stacks){ 0 };
 }
 
-static bool release_if_file_is_gone(struct map_slot *slot, void *files)
+static bool release_if_file_is_gone(struct map_slot *slot, void *context)
 {
+	struct stacks *stacks = context;
+	struct jfr_frame *frame = &stacks->frames.items[slot->value];
+
 	/* Code without a file is never cached here, so the top bit marks a kernel address. */
 	if ((slot->key & JFRPROF_FRAME_ANONYMOUS) ||
-	    files_find(files, JFRPROF_FRAME_FILE(slot->key)))
+	    files_find(stacks->files, JFRPROF_FRAME_FILE(slot->key)))
 		return false;
-	jfr_release(slot->pointer);
+	jfr_release(frame->method);
+	frame->method = NULL;
 	return true;
 }
 
@@ -80,7 +86,7 @@ bool stacks_age(struct stacks *stacks)
 	/* First, so that a stack in steady use stays defined and is not written again. */
 	jfr_writer_trim(stacks->files->writer);
 	stack_cache_clear(&stacks->cache);
-	map_remove_if(&stacks->methods, release_if_file_is_gone, stacks->files);
+	map_remove_if(&stacks->frame_indexes, release_if_file_is_gone, stacks);
 	stacks->stacks_emptied_at_ns = now_ns;
 	if (now_ns >= stacks->names_emptied_at_ns + MAX_NAME_AGE_NS) {
 		stacks_forget_names(stacks);
@@ -204,46 +210,91 @@ static uint64_t address_of(const struct mappings *mappings, __u64 frame)
 	return 0;
 }
 
+/* Takes a reference of its own. */
+static bool remember_frame(struct stacks *stacks, __u64 raw, struct jfr_frame frame)
+{
+	struct map_slot *slot;
+
+	if (array_reserve(&stacks->frames, stacks->frames.count + 1, MEM_STACKS))
+		return false;
+	slot = map_insert(&stacks->frame_indexes, raw);
+	if (!slot)
+		return false;
+	slot->value = stacks->frames.count++;
+	stacks->frames.items[slot->value] = frame;
+	jfr_hold(frame.method);
+	return true;
+}
+
+/* A function is demangled once: its other frames find its method under its first byte. */
+static struct jfr_frame name_in_file(struct stacks *stacks, const struct file *file, __u64 raw,
+				     bool lasting)
+{
+	uint64_t offset = JFRPROF_FRAME_OFFSET(raw);
+	struct frame_place place = file_frame_place(file, offset);
+	bool has_first = lasting && place.within && place.within <= offset;
+	const struct jfr_frame *first =
+		has_first ? stacks_find_frame(stacks, raw - place.within) : NULL;
+	struct jfr_frame frame = { .offset = place.within };
+
+	if (first && !first->offset) {
+		frame.method = jfr_hold(first->method);
+		return frame;
+	}
+	frame.method = file_frame_method(stacks->files->writer, file, offset, place);
+	if (has_first && !first && frame.method)
+		remember_frame(stacks, raw - place.within,
+			       (struct jfr_frame){ .method = frame.method });
+	return frame;
+}
+
 /* Returns a reference. Sets @lasting unless a later record could get a better name. */
-static struct jfr_method *name_frame(struct resolution *resolution, __u64 frame, bool in_kernel,
-				     bool *lasting)
+static struct jfr_frame name_frame(struct resolution *resolution, __u64 raw, bool in_kernel,
+				   bool *lasting)
 {
 	const struct stack_query *query = resolution->query;
-	struct files *files = resolution->stacks->files;
+	struct stacks *stacks = resolution->stacks;
+	struct files *files = stacks->files;
+	struct jfr_frame frame = { 0 };
 	enum file_answer answer;
 	struct file *file;
 
 	*lasting = in_kernel;
-	if (in_kernel)
-		return kernel_frame_method(files->writer, resolution->stacks->source, frame);
-	if (frame & JFRPROF_FRAME_ANONYMOUS)
-		return name_generated(resolution, frame & ~JFRPROF_FRAME_ANONYMOUS);
-	file = files_find(files, JFRPROF_FRAME_FILE(frame));
+	if (in_kernel || (raw & JFRPROF_FRAME_ANONYMOUS)) {
+		frame.method = in_kernel ?
+				       kernel_frame_method(files->writer, stacks->source, raw) :
+				       name_generated(resolution, raw & ~JFRPROF_FRAME_ANONYMOUS);
+		return frame;
+	}
+	file = files_find(files, JFRPROF_FRAME_FILE(raw));
 	answer = files_need_symbols(files, file, &query->thread->client);
 	if (answer == FILE_WAIT)
-		wait_for(resolution, JFRPROF_FRAME_FILE(frame));
+		wait_for(resolution, JFRPROF_FRAME_FILE(raw));
 	if (answer == FILE_WAIT && resolution->should_wait)
-		return NULL;
-	if (file && file->holds_generated_code)
-		return name_generated(resolution, address_of(query->mappings, frame));
+		return frame;
+	if (file && file->holds_generated_code) {
+		frame.method = name_generated(resolution, address_of(query->mappings, raw));
+		return frame;
+	}
 	*lasting = answer == FILE_READY;
-	return file_frame_method(files->writer, file, JFRPROF_FRAME_OFFSET(frame));
+	return name_in_file(stacks, file, raw, *lasting);
 }
 
-/* Returns a reference. */
-static struct jfr_method *method_of(struct resolution *resolution, __u64 frame, bool in_kernel)
+/* The frame's method is a reference. */
+static inline struct jfr_frame frame_of(struct resolution *resolution, __u64 raw, bool in_kernel)
 {
-	struct map *methods = &resolution->stacks->methods;
-	struct jfr_method *method = map_get(methods, frame);
+	const struct jfr_frame *known = stacks_find_frame(resolution->stacks, raw);
+	struct jfr_frame frame;
 	bool lasting;
 
-	if (method)
-		return jfr_hold(method);
-	method = name_frame(resolution, frame, in_kernel, &lasting);
-	if (method && lasting && !map_put(methods, frame, method))
-		return jfr_hold(method);
-	resolution->cacheable = false;
-	return method;
+	if (known) {
+		jfr_hold(known->method);
+		return *known;
+	}
+	frame = name_frame(resolution, raw, in_kernel, &lasting);
+	if (!frame.method || !lasting || !remember_frame(resolution->stacks, raw, frame))
+		resolution->cacheable = false;
+	return frame;
 }
 
 static bool is_cut(const struct jfrprof_stack *raw)
@@ -252,36 +303,60 @@ static bool is_cut(const struct jfrprof_stack *raw)
 	       raw->end != JFRPROF_STACK_NOT_TAKEN;
 }
 
+/* Makes the answer from the first @depth of the scratch frames. */
+static void make_answer(struct resolution *resolution, const struct jfrprof_stack *raw,
+			size_t depth)
+{
+	struct stacks *stacks = resolution->stacks;
+	struct jfr_writer *writer = stacks->files->writer;
+	struct jfr_frame *frames = stacks->scratch_frames;
+	uint32_t leaf_offset = depth ? frames[0].offset : 0, key = 0;
+	struct jfr_stack *base, *named = NULL;
+
+	frames[0].offset = 0;
+	base = jfr_stack_get(writer, frames, depth, is_cut(raw));
+	if (base && depth && resolution->cacheable)
+		key = stack_cache_add(&stacks->cache, raw, frames[0].method, base);
+	if (key)
+		named = jfr_hold(stack_cache_variant(&stacks->cache, writer, key, leaf_offset));
+	if (!named)
+		named = jfr_stack_get_variant(writer, base, leaf_offset);
+	jfr_release(base);
+	jfr_release(stacks->last_named);
+	resolution->query->stack = stacks->last_named = named;
+}
+
 static void name_stack(struct resolution *resolution, const struct jfrprof_stack *raw)
 {
 	struct stacks *stacks = resolution->stacks;
-	struct jfr_method **methods = stacks->scratch_methods;
+	struct jfr_frame *frames = stacks->scratch_frames;
 	size_t nr_frames = raw->nr_kernel + raw->nr_user, depth = 0;
+	bool leaf_is_new;
 
-	if (stacks->methods.count + nr_frames > MAX_METHODS)
+	if (stacks->frames.count + 2 * nr_frames > MAX_KNOWN_FRAMES)
 		stacks_forget_names(stacks);
+	leaf_is_new = nr_frames && !stacks_find_frame(stacks, raw->frames[0]);
 	for (size_t i = 0; i < nr_frames; i++) {
-		struct jfr_method *method =
-			method_of(resolution, raw->frames[i], i < raw->nr_kernel);
+		struct jfr_frame frame = frame_of(resolution, raw->frames[i], i < raw->nr_kernel);
 
 		/* A stretch of generated code without a name is one frame. */
-		if (method && method == resolution->nameless && depth &&
-		    methods[depth - 1] == method)
-			jfr_release(method);
+		if (frame.method && frame.method == resolution->nameless && depth &&
+		    frames[depth - 1].method == frame.method)
+			jfr_release(frame.method);
 		else
-			methods[depth++] = method;
+			frames[depth++] = frame;
+		/* Often the leaf's address is all that is new. */
+		if (!i && leaf_is_new && resolution->cacheable) {
+			resolution->query->stack = stack_cache_find(
+				&stacks->cache, stacks->files->writer, raw, &frame);
+			if (resolution->query->stack)
+				break;
+		}
 	}
-	if (!resolution->should_wait) {
-		struct jfr_stack *named =
-			jfr_stack_get(stacks->files->writer, methods, depth, is_cut(raw));
-
-		jfr_release(stacks->last_named);
-		resolution->query->stack = stacks->last_named = named;
-		if (named && depth && resolution->cacheable)
-			stack_cache_add(&stacks->cache, raw, methods[0], named);
-	}
+	if (!resolution->should_wait && !resolution->query->stack)
+		make_answer(resolution, raw, depth);
 	for (size_t i = 0; i < depth; i++)
-		jfr_release(methods[i]);
+		jfr_release(frames[i].method);
 }
 
 bool stacks_resolve(struct stacks *stacks, struct stack_query *query)

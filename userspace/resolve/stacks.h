@@ -23,10 +23,11 @@ struct stacks {
 	struct source *source;
 	size_t max_depth; /* user frames */
 	struct jfrprof_stack *scratch;
-	struct jfr_method **scratch_methods;
+	struct jfr_frame *scratch_frames;
 
 	/* Caches, which hold references. The second is emptied whenever the first is. */
-	struct map methods; /* by raw frame */
+	ARRAY(struct jfr_frame) frames; /* those of files that are gone have no method */
+	struct map frame_indexes;	/* by raw frame */
 	struct stack_cache cache;
 	struct jfr_stack *last_named; /* keeps an answer alive that may not be in the cache */
 	uint64_t stacks_emptied_at_ns;
@@ -48,17 +49,25 @@ struct stack_query {
 int stacks_init(struct stacks *stacks, struct files *files, struct source *source);
 void stacks_free(struct stacks *stacks);
 
+/* Valid until the next query. */
+static inline const struct jfr_frame *stacks_find_frame(const struct stacks *stacks, __u64 raw)
+{
+	const struct map_slot *slot = map_find(&stacks->frame_indexes, raw);
+
+	return slot ? &stacks->frames.items[slot->value] : NULL;
+}
+
 /* The named stack for a finished walk, if it has been seen before. Valid until the next query. */
 static inline struct jfr_stack *stacks_find_known(struct stacks *stacks,
 						  const struct jfrprof_stack *raw)
 {
-	const struct jfr_method *leaf;
+	const struct jfr_frame *leaf;
 	struct jfr_stack *known;
 
 	if (!raw->nr_kernel && !raw->nr_user)
 		return NULL;
-	leaf = map_get(&stacks->methods, raw->frames[0]);
-	known = leaf ? stack_cache_find(&stacks->cache, raw, leaf) : NULL;
+	leaf = stacks_find_frame(stacks, raw->frames[0]);
+	known = leaf ? stack_cache_find(&stacks->cache, stacks->files->writer, raw, leaf) : NULL;
 	if (known)
 		stacks->count_by_end[raw->end]++;
 	return known;

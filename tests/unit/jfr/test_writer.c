@@ -42,7 +42,7 @@ static struct jfr_stack *numbered_stack(struct jfr_writer *writer, unsigned int 
 	snprintf(name, sizeof(name), "n%u", number);
 	module = jfr_module_get(writer, name, name, name);
 	method = jfr_method_get(writer, module, name, JFR_FRAME_NATIVE);
-	stack = jfr_stack_get(writer, &method, 1, false);
+	stack = jfr_stack_get(writer, &(struct jfr_frame){ .method = method }, 1, false);
 	jfr_release(method);
 	jfr_release(module);
 	return stack;
@@ -135,13 +135,29 @@ static void a_missing_frame_truncates_the_stack(void **state)
 	int fd = memfd_create("jfr", 0);
 	struct jfr_writer *writer = open_writer(fd, "Stall#enabled=true");
 	struct jfr_stack *whole = numbered_stack(writer, 1);
-	struct jfr_method *frames[] = { whole->frames[0], NULL, whole->frames[0] };
+	struct jfr_frame frames[] = { whole->frames[0], { 0 }, whole->frames[0] };
 
 	(void)state;
 	assert_ptr_equal(jfr_stack_get(writer, frames, 1, false), whole);
 	assert_ptr_equal(jfr_stack_get(writer, frames, 3, false),
 			 jfr_stack_get(writer, frames, 1, true));
 	assert_ptr_not_equal(jfr_stack_get(writer, frames, 1, true), whole);
+	jfr_writer_free(writer);
+	close(fd);
+}
+
+static void a_variant_differs_from_its_base_by_the_leafs_offset(void **state)
+{
+	int fd = memfd_create("jfr", 0);
+	struct jfr_writer *writer = open_writer(fd, "Stall#enabled=true");
+	struct jfr_stack *base = numbered_stack(writer, 1);
+	struct jfr_stack *variant = jfr_stack_get_variant(writer, base, 8);
+
+	assert_ptr_equal(jfr_stack_get_variant(writer, base, 0), base);
+	assert_ptr_equal(jfr_stack_get_variant(writer, base, 8), variant);
+	assert_ptr_not_equal(jfr_stack_get_variant(writer, base, 9), variant);
+	assert_ptr_equal(jfr_stack_frames(variant), base->frames);
+	assert_int_equal(jfr_stack_depth(variant), 1);
 	jfr_writer_free(writer);
 	close(fd);
 }
@@ -265,6 +281,7 @@ int main(void)
 		cmocka_unit_test(a_threshold_keeps_what_reaches_it),
 		cmocka_unit_test(an_unwanted_stack_is_not_written),
 		cmocka_unit_test(a_missing_frame_truncates_the_stack),
+		cmocka_unit_test(a_variant_differs_from_its_base_by_the_leafs_offset),
 		cmocka_unit_test(ever_new_constants_take_bounded_memory_and_held_ones_stay),
 		cmocka_unit_test(a_step_of_the_wall_clock_asks_for_a_chunk_that_follows_it),
 		cmocka_unit_test(any_changed_byte_of_a_flush_ends_the_copy_before_it),

@@ -536,7 +536,7 @@ static bool burst_in_a_file_that_ends(struct synthetic *unused, unsigned int rou
 	}
 	dispatcher_trim(dispatcher); /* a tick does, but ticks follow the real clock */
 	pools_at_end = mem_usage(MEM_CONSTANT_POOLS).bytes;
-	names_at_end = dispatcher->stacks.methods.count;
+	names_at_end = dispatcher->stacks.frame_indexes.count;
 	session.now_ns += 60 * NSEC_PER_SEC;
 	return minutes++ < 2;
 }

@@ -58,7 +58,8 @@ static void note_sample(void *state, const struct event *event)
 	if (event->space_id > SECOND)
 		return;
 	order = order * 10 + event->space_id;
-	snprintf(leaf_of[event->space_id], sizeof(leaf_of[0]), "%s", event->stack->frames[0]->name);
+	snprintf(leaf_of[event->space_id], sizeof(leaf_of[0]), "%s",
+		 jfr_stack_frames(event->stack)->method->name);
 	for (size_t end = 0; end < NR_STACK_ENDS; end++)
 		stacks_by_end[end] += session.recorder->dispatcher.stacks.count_by_end[end];
 }

@@ -24,6 +24,7 @@ struct copier {
 	struct jfr_copy *copy;
 	struct copy_input source;
 	struct buffer segment;
+	struct buffer samples_kept;	/* 1 or 0 for each CPU sample of the segment */
 	struct jfr_chunk_header header; /* of the output's last chunk */
 	/* On the clock of the chunk that is being read. Each counts only if it cuts. */
 	uint64_t from_ticks, to_ticks;
@@ -99,7 +100,7 @@ static bool is_before(uint64_t ticks, uint64_t other)
 
 static bool describes_chunk(enum jfr_event event)
 {
-	return event == JFR_MODULE || event == JFR_RECORDING_INFO ||
+	return event == JFR_MODULE || event == JFR_FUNCTION || event == JFR_RECORDING_INFO ||
 	       event == JFR_ACTIVE_RECORDING || event == JFR_ACTIVE_SETTING ||
 	       event == JFR_OS_INFORMATION || event == JFR_CPU_INFORMATION ||
 	       event == JFR_PHYSICAL_MEMORY || event == JFR_UNMEASURED_HEAP || event == JFR_LABEL;
@@ -116,16 +117,46 @@ static void append_retimed(struct buffer *out, uint64_t type, uint64_t ticks, co
 	buffer_append(out, rest, rest_size);
 }
 
+/* A segment has one such event, after its samples, with a number for each. */
+static void append_leaf_offsets(struct copier *copier, uint64_t type, struct jfr_cursor *fields)
+{
+	const struct buffer *kept = &copier->samples_kept;
+	struct buffer offsets = BUFFER_INIT(MEM_OUTPUT);
+	uint8_t *out = buffer_reserve(&offsets, (kept->size + 1) * JFR_VARINT_MAX);
+	size_t count = 0;
+
+	for (size_t i = 0; i < kept->size; i++)
+		count += kept->data[i];
+	copier->segment.failed |= !out || kept->failed;
+	if (out && count && jfr_cursor_count(fields) == kept->size) {
+		out = jfr_put_varint(out, count);
+		for (size_t i = 0; i < kept->size; i++) {
+			uint64_t offset = jfr_cursor_number(fields);
+
+			if (kept->data[i])
+				out = jfr_put_varint(out, offset);
+		}
+		append_retimed(&copier->segment, type, copier->header.start_ticks, offsets.data,
+			       out - offsets.data);
+	}
+	buffer_free(&offsets);
+}
+
 static void append_if_wanted(struct copier *copier, const uint8_t *bytes,
 			     const struct event_head *head)
 {
 	struct jfr_cursor fields = { .at = bytes + head->fields, .end = bytes + head->size };
 	uint64_t event = head->type - jfr_event_type_id(0), duration = 0;
 	uint64_t time = jfr_cursor_number(&fields);
+	uint8_t is_wanted;
 
 	/* The metadata, and the events of a newer release, are kept. */
 	if (event >= JFR_EVENT_COUNT || fields.failed) {
 		buffer_append(&copier->segment, bytes, head->size);
+		return;
+	}
+	if (event == JFR_LEAF_OFFSETS) {
+		append_leaf_offsets(copier, head->type, &fields);
 		return;
 	}
 	if (describes_chunk(event)) {
@@ -135,8 +166,11 @@ static void append_if_wanted(struct copier *copier, const uint8_t *bytes,
 	}
 	if (!strcmp(jfr_event_table[event].fields[1].name, "duration"))
 		duration = jfr_cursor_number(&fields);
-	if ((copier->cuts_start && is_before(time + duration, copier->from_ticks)) ||
-	    (copier->cuts_end && !is_before(time, copier->to_ticks)))
+	is_wanted = !(copier->cuts_start && is_before(time + duration, copier->from_ticks)) &&
+		    !(copier->cuts_end && !is_before(time, copier->to_ticks));
+	if (event == JFR_EXECUTION_SAMPLE)
+		buffer_append(&copier->samples_kept, &is_wanted, 1);
+	if (!is_wanted)
 		return;
 	buffer_append(&copier->segment, bytes, head->size);
 	copier->segment_has_events = true;
@@ -148,6 +182,7 @@ static void append_events(struct copier *copier, size_t size)
 	struct event_head head;
 
 	copier->segment_has_events = false;
+	buffer_clear(&copier->samples_kept);
 	if (!copier->cuts_start && !copier->cuts_end) {
 		buffer_append(&copier->segment, bytes, size);
 		return;
@@ -304,6 +339,7 @@ int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
 		.copy = copy,
 		.source = { .fd = fd, .window = BUFFER_INIT(MEM_OUTPUT) },
 		.segment = BUFFER_INIT(MEM_OUTPUT),
+		.samples_kept = BUFFER_INIT(MEM_OUTPUT),
 	};
 	struct jfr_chunk_header original;
 	int err = 0;
@@ -320,6 +356,7 @@ int jfr_copy_chunks(struct jfr_copy *copy, int fd, off_t *intact_bytes)
 		err = -ENOMEM;
 	buffer_free(&copier.source.window);
 	buffer_free(&copier.segment);
+	buffer_free(&copier.samples_kept);
 	return err;
 }
 

@@ -56,7 +56,9 @@ static void count_parts(struct jfr_constant *constant, int change)
 		struct jfr_stack *stack = (struct jfr_stack *)constant;
 
 		for (uint32_t i = 0; i < stack->depth; i++)
-			stack->frames[i]->head.references += change;
+			stack->frames[i].method->head.references += change;
+	} else if (constant->kind == JFR_CONSTANT_VARIANT) {
+		((struct jfr_variant *)constant)->base->head.references += change;
 	}
 }
 
@@ -146,9 +148,8 @@ void jfr_constants_trim(struct jfr_constants *constants)
 }
 
 static struct jfr_constant *insert(struct jfr_constants *constants, enum jfr_constant_kind kind,
-				   uint64_t hash)
+				   const void *body, size_t size, uint64_t hash)
 {
-	size_t size = constants->candidate.size;
 	struct jfr_constant *constant = mem_alloc(MEM_CONSTANT_POOLS, sizeof(*constant) + size);
 	struct map_slot *slot = constant ? map_insert(&constants->by_hash, hash) : NULL;
 
@@ -159,7 +160,7 @@ static struct jfr_constant *insert(struct jfr_constants *constants, enum jfr_con
 	*constant = (struct jfr_constant){
 		.next = slot->pointer, .references = 1, .size = size, .kind = kind
 	};
-	memcpy(constant + 1, constants->candidate.data, size);
+	memcpy(constant + 1, body, size);
 	slot->pointer = constant;
 	count_parts(constant, 1);
 	constants->bytes += sizeof(*constant) + size;
@@ -168,21 +169,25 @@ static struct jfr_constant *insert(struct jfr_constants *constants, enum jfr_con
 	return constant;
 }
 
+static inline void *find_or_insert_body(struct jfr_constants *constants,
+					enum jfr_constant_kind kind, const void *body, size_t size)
+{
+	uint64_t hash = hash_bytes(body, size);
+	struct jfr_constant *constant;
+
+	for (constant = map_get(&constants->by_hash, hash); constant; constant = constant->next)
+		if (constant->kind == kind && constant->size == size &&
+		    !memcmp(constant + 1, body, size))
+			return jfr_hold(constant);
+	return insert(constants, kind, body, size, hash);
+}
+
 /* A reference to the constant whose body is the candidate. */
 static void *find_or_insert(struct jfr_constants *constants, enum jfr_constant_kind kind)
 {
 	const struct buffer *body = &constants->candidate;
-	struct jfr_constant *constant;
-	uint64_t hash;
 
-	if (body->failed)
-		return NULL;
-	hash = hash_bytes(body->data, body->size);
-	for (constant = map_get(&constants->by_hash, hash); constant; constant = constant->next)
-		if (constant->kind == kind && constant->size == body->size &&
-		    !memcmp(constant + 1, body->data, body->size))
-			return jfr_hold(constant);
-	return insert(constants, kind, hash);
+	return body->failed ? NULL : find_or_insert_body(constants, kind, body->data, body->size);
 }
 
 static void append_string(struct buffer *body, const char *string)
@@ -193,15 +198,18 @@ static void append_string(struct buffer *body, const char *string)
 }
 
 struct jfr_module *jfr_constants_module(struct jfr_constants *constants, const char *name,
-					const char *path, const char *build_id)
+					const char *path, const char *build_id,
+					struct jfr_code_range code)
 {
 	struct buffer *body = &constants->candidate;
 	size_t brackets = name ? strspn(name, "[") : 0;
 
 	/* Readers take a leading bracket, as in "[vdso]", for an array, and some crash on no name. */
 	buffer_clear(body);
+	buffer_append(body, &code, sizeof(code));
 	append_string(body, name && name[brackets] ? name + brackets : "unknown");
-	if (brackets && !body->failed && body->size > 2 && body->data[body->size - 2] == ']')
+	if (brackets && !body->failed && body->size > sizeof(code) + 2 &&
+	    body->data[body->size - 2] == ']')
 		body->data[--body->size - 1] = '\0';
 	append_string(body, path);
 	append_string(body, build_id);
@@ -209,10 +217,11 @@ struct jfr_module *jfr_constants_module(struct jfr_constants *constants, const c
 }
 
 struct jfr_method *jfr_constants_method(struct jfr_constants *constants, struct jfr_module *module,
-					const char *name, enum jfr_frame_type type)
+					const char *name, enum jfr_frame_type type,
+					uint64_t address)
 {
 	struct buffer *body = &constants->candidate;
-	struct jfr_method fixed = { .module = module, .type = type };
+	struct jfr_method fixed = { .module = module, .address = address, .type = type };
 	size_t fixed_size = offsetof(struct jfr_method, name) - sizeof(fixed.head);
 
 	if (!module)
@@ -228,23 +237,38 @@ struct jfr_method *jfr_constants_method(struct jfr_constants *constants, struct 
 }
 
 struct jfr_stack *jfr_constants_stack(struct jfr_constants *constants,
-				      struct jfr_method *const *frames, size_t depth,
-				      bool truncated)
+				      const struct jfr_frame *frames, size_t depth, bool truncated)
 {
 	struct buffer *body = &constants->candidate;
 	struct jfr_stack fixed = { 0 };
 
-	while (fixed.depth < MIN(depth, MAX_DEPTH) && frames[fixed.depth])
+	while (fixed.depth < MIN(depth, MAX_DEPTH) && frames[fixed.depth].method)
 		fixed.depth++;
 	fixed.truncated = truncated || fixed.depth < depth;
-	fixed.verdict = jfr_stack_verdict(
-		fixed.truncated, fixed.depth && frames[fixed.depth - 1]->type != JFR_FRAME_KERNEL);
+	fixed.verdict = jfr_stack_verdict(fixed.truncated,
+					  fixed.depth && frames[fixed.depth - 1].method->type !=
+								 JFR_FRAME_KERNEL);
 	buffer_clear(body);
 	buffer_append(body, (char *)&fixed + sizeof(fixed.head),
 		      sizeof(fixed) - sizeof(fixed.head));
 	if (fixed.depth)
-		buffer_append(body, frames, fixed.depth * sizeof(struct jfr_method *));
+		buffer_append(body, frames, fixed.depth * sizeof(*frames));
 	return find_or_insert(constants, JFR_CONSTANT_STACK);
+}
+
+struct jfr_stack *jfr_constants_variant(struct jfr_constants *constants, struct jfr_stack *base,
+					uint32_t leaf_offset)
+{
+	struct jfr_variant variant = { .base = base, .leaf_offset = leaf_offset };
+
+	if (!base || !base->depth || base->frames[0].offset == leaf_offset)
+		return jfr_hold(base);
+	variant.depth = base->depth;
+	variant.truncated = base->truncated;
+	variant.verdict = base->verdict;
+	return find_or_insert_body(constants, JFR_CONSTANT_VARIANT,
+				   (char *)&variant + sizeof(variant.head),
+				   sizeof(variant) - sizeof(variant.head));
 }
 
 struct jfr_thread *jfr_constants_thread(struct jfr_constants *constants, uint32_t tid,

@@ -9,6 +9,7 @@
 
 /* Each kind holds references only to the next. */
 enum jfr_constant_kind {
+	JFR_CONSTANT_VARIANT,
 	JFR_CONSTANT_STACK,
 	JFR_CONSTANT_METHOD,
 	JFR_CONSTANT_MODULE,
@@ -28,12 +29,14 @@ struct jfr_constant {
 
 struct jfr_module {
 	struct jfr_constant head;
+	struct jfr_code_range code;
 	char strings[]; /* name, path and build id, each ending in a NUL */
 };
 
 struct jfr_method {
 	struct jfr_constant head;
 	struct jfr_module *module;
+	uint64_t address; /* 0 if it has none */
 	uint8_t type;
 	char name[];
 };
@@ -43,8 +46,26 @@ struct jfr_stack {
 	uint32_t depth;
 	uint16_t truncated;
 	uint16_t verdict; /* enum jfr_stack_verdict */
-	struct jfr_method *frames[];
+	struct jfr_frame frames[];
 };
+
+/* Passes for a stack, but in place of frames it has the stack whose leaf it moves. */
+struct jfr_variant {
+	struct jfr_constant head;
+	uint32_t depth;
+	uint16_t truncated;
+	uint16_t verdict;
+	struct jfr_stack *base;
+	uint64_t leaf_offset;
+};
+
+/* With the leaf at its base's offset, if @stack is a variant. */
+static inline const struct jfr_frame *jfr_stack_frames(const struct jfr_stack *stack)
+{
+	if (stack->head.kind == JFR_CONSTANT_VARIANT)
+		stack = ((const struct jfr_variant *)(const void *)stack)->base;
+	return stack->frames;
+}
 
 struct jfr_thread {
 	struct jfr_constant head;
@@ -74,12 +95,15 @@ void jfr_constants_free(struct jfr_constants *constants);
 /* As the functions of writer.h. */
 void jfr_constants_trim(struct jfr_constants *constants);
 struct jfr_module *jfr_constants_module(struct jfr_constants *constants, const char *name,
-					const char *path, const char *build_id);
+					const char *path, const char *build_id,
+					struct jfr_code_range code);
 struct jfr_method *jfr_constants_method(struct jfr_constants *constants, struct jfr_module *module,
-					const char *name, enum jfr_frame_type type);
+					const char *name, enum jfr_frame_type type,
+					uint64_t address);
 struct jfr_stack *jfr_constants_stack(struct jfr_constants *constants,
-				      struct jfr_method *const *frames, size_t depth,
-				      bool truncated);
+				      const struct jfr_frame *frames, size_t depth, bool truncated);
+struct jfr_stack *jfr_constants_variant(struct jfr_constants *constants, struct jfr_stack *base,
+					uint32_t leaf_offset);
 struct jfr_thread *jfr_constants_thread(struct jfr_constants *constants, uint32_t tid,
 					const char *name, uint32_t pid, const char *process_name);
 

@@ -12,6 +12,7 @@ union member {
 	uint64_t number;
 	double fraction;
 	const char *text;
+	const struct jfr_ints *ints;
 	void *pointer;
 };
 
@@ -54,6 +55,7 @@ static uint64_t wire_number(struct jfr_event_encoder *encoder, enum jfr_event ev
 		return jfr_pools_key(&encoder->pools, member.pointer);
 	case JFR_KIND_THREAD:
 	case JFR_KIND_MODULE:
+	case JFR_KIND_METHOD:
 		return jfr_pools_key(&encoder->pools, member.pointer);
 	case JFR_KIND_CLASS:
 		return jfr_pools_class_key(&encoder->pools, member.text);
@@ -77,6 +79,8 @@ static size_t event_bound(const struct jfr_event_info *info, const void *fields)
 	for (size_t i = 0; i < info->field_count; i++)
 		if (info->fields[i].kind == JFR_KIND_STRING)
 			bound += jfr_text_bound(member_at(fields, i).text);
+		else if (info->fields[i].kind == JFR_KIND_INTS)
+			bound += member_at(fields, i).ints->size;
 	return bound;
 }
 
@@ -107,6 +111,9 @@ bool jfr_encode_event(struct jfr_event_encoder *encoder, enum jfr_event event, c
 
 		if (kind == JFR_KIND_STRING)
 			out = jfr_put_text(out, member.text);
+		else if (kind == JFR_KIND_INTS)
+			out = mempcpy(jfr_put_varint(out, member.ints->count), member.ints->bytes,
+				      member.ints->size);
 		else if (kind == JFR_KIND_PERCENT)
 			out = put_float(out, (float)member.fraction);
 		else

@@ -12,7 +12,9 @@
 #define MODIFIER_NATIVE 0x100
 #define MODULE_KEY_MASK ((1U << 27) - 1)
 #define SPARE_THREAD_KEYS (1U << 21)
-#define FRAME_BOUND 8
+#define FRAME_BOUND 16
+/* About what a jfrprof.Function takes. */
+#define FUNCTION_EVENT_BYTES 16
 /* Room for an entry's key and numbers, beside its text and frames. */
 #define ENTRY_BOUND (8 * JFR_VARINT_MAX)
 
@@ -50,6 +52,7 @@ void jfr_pools_free(struct jfr_pools *pools)
 	for (int pool = 0; pool < JFR_POOL_COUNT; pool++)
 		buffer_free(&pools->entries[pool]);
 	array_free(&pools->new_modules, MEM_OUTPUT);
+	array_free(&pools->new_functions, MEM_OUTPUT);
 }
 
 /* Where the entry's value goes, with room for its numbers and @extra bytes; or NULL. */
@@ -126,7 +129,8 @@ bool jfr_pools_begin_chunk(struct jfr_pools *pools, uint32_t key_limit)
 
 static bool claim_module_key(struct jfr_pools *pools, struct jfr_module *module)
 {
-	uint32_t key = crc32(0, (const uint8_t *)module->strings, module->head.size);
+	uint32_t key = crc32(0, (const uint8_t *)module->strings,
+			     module->head.size - sizeof(module->code));
 	int err = -EEXIST;
 
 	while (err == -EEXIST)
@@ -164,6 +168,8 @@ static bool define_method(struct jfr_pools *pools, struct jfr_method *method)
 
 	if (!is_defined(pools, &method->module->head) && !define_module(pools, method->module))
 		return false;
+	if (array_reserve(&pools->new_functions, pools->new_functions.count + 1, MEM_OUTPUT))
+		return false;
 	if (!method->head.key)
 		method->head.key = ++pools->last_method_key;
 	fields[0] = method->module->head.key;
@@ -171,14 +177,25 @@ static bool define_method(struct jfr_pools *pools, struct jfr_method *method)
 	if (!add_text(pools, JFR_POOL_SYMBOL, fields[1], method->name) ||
 	    !add_numbers(pools, JFR_POOL_METHOD, method->head.key, fields, ARRAY_SIZE(fields)))
 		return false;
+	if (method->address) {
+		pools->new_functions.items[pools->new_functions.count++] = jfr_hold(method);
+		pools->entry_bytes += FUNCTION_EVENT_BYTES;
+	}
 	method->head.chunk = pools->constants.chunk;
 	return true;
 }
 
 static bool define_stack(struct jfr_pools *pools, struct jfr_stack *stack)
 {
+	const struct jfr_frame *frame = jfr_stack_frames(stack), *end = frame + stack->depth;
+	const struct jfr_frame *moved = NULL;
+	uint32_t chunk = pools->constants.chunk, moved_offset = 0;
 	uint8_t *out;
 
+	if (stack->head.kind == JFR_CONSTANT_VARIANT) {
+		moved = frame;
+		moved_offset = ((struct jfr_variant *)(void *)stack)->leaf_offset;
+	}
 	if (!stack->head.key)
 		stack->head.key = ++pools->last_stack_key;
 	out = begin_entry(pools, JFR_POOL_STACK, stack->head.key,
@@ -187,14 +204,15 @@ static bool define_stack(struct jfr_pools *pools, struct jfr_stack *stack)
 		return false;
 	*out++ = stack->truncated;
 	out = jfr_put_varint(out, stack->depth);
-	for (uint32_t i = 0; i < stack->depth; i++) {
-		struct jfr_method *method = stack->frames[i];
+	for (; frame < end; frame++) {
+		struct jfr_method *method = frame->method;
 
-		if (!is_defined(pools, &method->head) && !define_method(pools, method))
+		if (method->head.chunk != chunk && !define_method(pools, method))
 			return false;
 		out = jfr_put_varint(out, method->head.key);
-		*out++ = 0; /* no line: the JDK's -1 would double the size of a frame */
-		*out++ = 0; /* no bytecode index */
+		/* 0 for no line: the JDK's -1 would double the size of a frame. */
+		out = jfr_put_varint(out, frame->line);
+		out = jfr_put_varint(out, frame == moved ? moved_offset : frame->offset);
 		*out++ = method->type;
 	}
 	end_entry(pools, JFR_POOL_STACK, out);
@@ -242,8 +260,10 @@ uint32_t jfr_pools_define(struct jfr_pools *pools, struct jfr_constant *constant
 {
 	bool defined;
 
-	if (constant->kind == JFR_CONSTANT_STACK)
+	if (constant->kind == JFR_CONSTANT_STACK || constant->kind == JFR_CONSTANT_VARIANT)
 		defined = define_stack(pools, (struct jfr_stack *)constant);
+	else if (constant->kind == JFR_CONSTANT_METHOD)
+		defined = define_method(pools, (struct jfr_method *)constant);
 	else if (constant->kind == JFR_CONSTANT_THREAD)
 		defined = define_thread(pools, (struct jfr_thread *)constant);
 	else
@@ -253,7 +273,8 @@ uint32_t jfr_pools_define(struct jfr_pools *pools, struct jfr_constant *constant
 
 uint32_t jfr_pools_class_key(struct jfr_pools *pools, const char *name)
 {
-	struct jfr_module *class = jfr_constants_module(&pools->constants, name, NULL, NULL);
+	struct jfr_module *class = jfr_constants_module(&pools->constants, name, NULL, NULL,
+							(struct jfr_code_range){ 0 });
 	uint32_t key = jfr_pools_key(pools, class);
 
 	jfr_release(class);
@@ -298,4 +319,6 @@ void jfr_pools_clear(struct jfr_pools *pools)
 	}
 	pools->entry_bytes = 0;
 	pools->new_modules.count = 0;
+	while (pools->new_functions.count)
+		jfr_release(pools->new_functions.items[--pools->new_functions.count]);
 }

@@ -37,6 +37,7 @@ struct jfr_pools {
 	uint32_t entry_count[JFR_POOL_COUNT];
 	size_t entry_bytes;
 	ARRAY(struct jfr_module *) new_modules;
+	ARRAY(struct jfr_method *) new_functions; /* references to the methods with an address */
 
 	uint32_t last_stack_key, last_method_key, last_object_key, last_spare_thread_key;
 	uint32_t threads_in_chunk;

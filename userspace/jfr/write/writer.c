@@ -30,6 +30,9 @@ struct jfr_writer {
 	struct buffer metadata;
 	/* jfr_write_sample() may append without further checks while the output is shorter. */
 	size_t fast_limit;
+	/* One number for each buffered jdk.ExecutionSample, if jfrprof.LeafOffsets is on. */
+	struct buffer leaf_offsets;
+	bool any_leaf_offset; /* is not 0 */
 
 	struct jfr_live_file file;
 	struct jfr_chunk_header header; /* as far as it has been flushed */
@@ -61,8 +64,11 @@ static void update_fast_limit(struct jfr_writer *writer)
 		&writer->encoder.settings.event[JFR_EXECUTION_SAMPLE];
 	size_t room = MIN(writer->encoder.out.capacity, FLUSH_BYTES);
 
+	/* Each sample adds more to the output than to the offsets. */
 	writer->fast_limit = 0;
-	if (samples->enabled && samples->stack_trace && room > SAMPLE_BOUND)
+	if (samples->enabled && samples->stack_trace && room > SAMPLE_BOUND &&
+	    writer->encoder.settings.event[JFR_LEAF_OFFSETS].enabled &&
+	    buffer_reserve(&writer->leaf_offsets, room - MIN(room, writer->encoder.out.size)))
 		writer->fast_limit = room - SAMPLE_BOUND;
 }
 
@@ -87,6 +93,8 @@ static void count_buffered(struct jfr_writer *writer, enum jfr_event event, cons
 static void forget_buffered(struct jfr_writer *writer)
 {
 	memset(writer->buffered, 0, sizeof(writer->buffered));
+	buffer_clear(&writer->leaf_offsets);
+	writer->any_leaf_offset = false;
 	writer->buffered_stacks = (struct jfr_stack_tally){ 0 };
 }
 
@@ -111,12 +119,43 @@ static void encode_new_modules(struct jfr_writer *writer)
 			.time = writer->chunk_start,
 			.module = module,
 			.path = jfr_next_string(module->strings),
+			.code_address = module->code.address,
+			.code_offset = module->code.file_offset,
+			.code_size = module->code.size,
 		};
 
 		event.build_id = jfr_next_string(event.path);
 		if (*event.path)
 			jfr_encode_event(&writer->encoder, JFR_MODULE, &event);
 	}
+}
+
+static void encode_new_functions(struct jfr_writer *writer)
+{
+	const struct jfr_pools *pools = &writer->encoder.pools;
+
+	if (!writer->encoder.settings.event[JFR_FUNCTION].enabled)
+		return;
+	for (size_t i = 0; i < pools->new_functions.count; i++) {
+		struct jfr_method *method = pools->new_functions.items[i];
+		struct jfr_function_info event = {
+			.time = writer->chunk_start,
+			.method = method,
+			.address = method->address,
+		};
+
+		jfr_encode_event(&writer->encoder, JFR_FUNCTION, &event);
+	}
+}
+
+static void encode_leaf_offsets(struct jfr_writer *writer)
+{
+	struct jfr_ints offsets = { writer->buffered[JFR_EXECUTION_SAMPLE],
+				    writer->leaf_offsets.data, writer->leaf_offsets.size };
+
+	if (writer->any_leaf_offset)
+		jfr_encode_event(&writer->encoder, JFR_LEAF_OFFSETS,
+				 &(struct jfr_leaf_offsets){ writer->chunk_start, &offsets });
 }
 
 static void encode_losses(struct jfr_writer *writer, uint64_t now)
@@ -173,6 +212,8 @@ static int write_segment(struct jfr_writer *writer, uint64_t now, bool closes)
 		return err;
 	out->failed = false;
 	encode_new_modules(writer);
+	encode_new_functions(writer);
+	encode_leaf_offsets(writer);
 	encode_losses(writer, now);
 	checkpoint = out->size;
 	buffer_append(out, unsealed_head, sizeof(unsealed_head));
@@ -200,6 +241,7 @@ static int flush(struct jfr_writer *writer, uint64_t now, bool closes)
 		writer->buffered[JFR_EXECUTION_SAMPLE] + writer->buffered[JFR_CPU_TIME_SAMPLE];
 	jfr_tally_add(&writer->totals.stacks, &writer->buffered_stacks);
 	forget_buffered(writer);
+	update_fast_limit(writer);
 	memset(writer->lost, 0, sizeof(writer->lost));
 	writer->lost_unreported = 0;
 	return 0;
@@ -222,6 +264,7 @@ static int close_chunk(struct jfr_writer *writer, uint64_t now)
 	forget_buffered(writer);
 	buffer_clear(&writer->encoder.out);
 	jfr_pools_clear(&writer->encoder.pools);
+	update_fast_limit(writer);
 	if (!writer->header.checkpoint)
 		writer->needs_separator =
 			true; /* the keys of the chunk before may have been freed */
@@ -253,6 +296,45 @@ void jfr_writer_limit_file(struct jfr_writer *writer, uint64_t bytes)
 	writer->file.limit = bytes;
 }
 
+/* Returns the stack that a sample of @stack is written with. */
+static inline struct jfr_stack *split_leaf(struct jfr_stack *stack, uint32_t *leaf_offset)
+{
+	const struct jfr_variant *variant = (const void *)stack;
+
+	*leaf_offset = 0;
+	if (!stack || stack->head.kind != JFR_CONSTANT_VARIANT)
+		return stack;
+	*leaf_offset = variant->leaf_offset;
+	return variant->base;
+}
+
+/* There is room for it. */
+static inline void add_leaf_offset(struct jfr_writer *writer, uint32_t leaf_offset)
+{
+	struct buffer *offsets = &writer->leaf_offsets;
+
+	offsets->size = jfr_put_varint(offsets->data + offsets->size, leaf_offset) - offsets->data;
+	writer->any_leaf_offset |= leaf_offset != 0;
+}
+
+static bool encode(struct jfr_writer *writer, enum jfr_event event, const void *fields)
+{
+	struct jfr_execution_sample sample;
+	uint32_t leaf_offset;
+
+	if (event != JFR_EXECUTION_SAMPLE ||
+	    !writer->encoder.settings.event[JFR_LEAF_OFFSETS].enabled)
+		return jfr_encode_event(&writer->encoder, event, fields);
+	memcpy(&sample, fields, sizeof(sample));
+	sample.stack = split_leaf(sample.stack, &leaf_offset);
+	if (!buffer_reserve(&writer->leaf_offsets, JFR_VARINT_MAX) ||
+	    !jfr_encode_event(&writer->encoder, event, &sample))
+		return false;
+	add_leaf_offset(writer,
+			writer->encoder.settings.event[event].stack_trace ? leaf_offset : 0);
+	return true;
+}
+
 void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void *fields)
 {
 	const struct jfr_event_settings *settings = &writer->encoder.settings.event[event];
@@ -271,7 +353,7 @@ void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void
 	}
 	if (buffered_bytes(writer) >= BACKLOG_BYTES)
 		count_lost(writer, event, 1, writer->error);
-	else if (!jfr_encode_event(&writer->encoder, event, fields))
+	else if (!encode(writer, event, fields))
 		count_lost(writer, event, 1, -ENOMEM);
 	else
 		count_buffered(writer, event, fields);
@@ -289,11 +371,12 @@ void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_threa
 		      struct jfr_stack *stack)
 {
 	struct jfr_event_encoder *encoder = &writer->encoder;
-	uint32_t chunk = encoder->pools.constants.chunk;
+	uint32_t chunk = encoder->pools.constants.chunk, leaf_offset;
+	struct jfr_stack *base = split_leaf(stack, &leaf_offset);
 	uint8_t *start, *out;
 
 	if (unlikely(encoder->out.size >= writer->fast_limit || !thread || !stack ||
-		     thread->head.chunk != chunk || stack->head.chunk != chunk)) {
+		     thread->head.chunk != chunk || base->head.chunk != chunk)) {
 		write_sample_slowly(writer, time, thread, stack);
 		return;
 	}
@@ -301,10 +384,11 @@ void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_threa
 	start[1] = jfr_event_type_id(JFR_EXECUTION_SAMPLE);
 	out = jfr_put_varint(start + 2, time + encoder->tick_offset);
 	out = jfr_put_varint(out, thread->head.key);
-	out = jfr_put_varint(out, stack->head.key);
+	out = jfr_put_varint(out, base->head.key);
 	*out++ = JFR_THREAD_STATE_KEY;
 	*start = out - start;
 	encoder->out.size += out - start;
+	add_leaf_offset(writer, leaf_offset);
 	writer->buffered[JFR_EXECUTION_SAMPLE]++;
 	writer->buffered_stacks.count[stack->verdict]++;
 }
@@ -388,7 +472,7 @@ int jfr_writer_open(struct jfr_writer **result, int fd, const struct jfr_writer_
 	if (!writer)
 		return -ENOMEM;
 	jfr_live_file_init(&writer->file, fd);
-	writer->metadata = BUFFER_INIT(MEM_OUTPUT);
+	writer->metadata = writer->leaf_offsets = BUFFER_INIT(MEM_OUTPUT);
 	writer->needs_separator = options->origin_epoch_ns != 0;
 	writer->key_limit = options->key_limit ?: DEFAULT_KEY_LIMIT;
 	writer->chunk_begun = options->chunk_begun;
@@ -421,6 +505,7 @@ void jfr_writer_free(struct jfr_writer *writer)
 	jfr_pools_free(&writer->encoder.pools);
 	buffer_free(&writer->encoder.out);
 	buffer_free(&writer->metadata);
+	buffer_free(&writer->leaf_offsets);
 	mem_free(MEM_OUTPUT, writer);
 }
 
@@ -453,19 +538,38 @@ void jfr_writer_trim(struct jfr_writer *writer)
 struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
 				  const char *build_id)
 {
-	return jfr_constants_module(&writer->encoder.pools.constants, name, path, build_id);
+	return jfr_module_get_with_code(writer, name, path, build_id, (struct jfr_code_range){ 0 });
+}
+
+struct jfr_module *jfr_module_get_with_code(struct jfr_writer *writer, const char *name,
+					    const char *path, const char *build_id,
+					    struct jfr_code_range code)
+{
+	return jfr_constants_module(&writer->encoder.pools.constants, name, path, build_id, code);
 }
 
 struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
 				  const char *name, enum jfr_frame_type type)
 {
-	return jfr_constants_method(&writer->encoder.pools.constants, module, name, type);
+	return jfr_method_get_at(writer, module, name, type, 0);
 }
 
-struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, struct jfr_method *const *frames,
+struct jfr_method *jfr_method_get_at(struct jfr_writer *writer, struct jfr_module *module,
+				     const char *name, enum jfr_frame_type type, uint64_t address)
+{
+	return jfr_constants_method(&writer->encoder.pools.constants, module, name, type, address);
+}
+
+struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, const struct jfr_frame *frames,
 				size_t depth, bool truncated)
 {
 	return jfr_constants_stack(&writer->encoder.pools.constants, frames, depth, truncated);
+}
+
+struct jfr_stack *jfr_stack_get_variant(struct jfr_writer *writer, struct jfr_stack *base,
+					uint32_t leaf_offset)
+{
+	return jfr_constants_variant(&writer->encoder.pools.constants, base, leaf_offset);
 }
 
 size_t jfr_stack_depth(const struct jfr_stack *stack)

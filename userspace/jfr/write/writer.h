@@ -10,7 +10,6 @@
 #include "jfr/settings/settings.h"
 #include "jfr/stack_tally.h"
 
-struct jfr_method;
 struct jfr_writer;
 
 struct jfr_writer_options {
@@ -99,24 +98,49 @@ void jfr_writer_free(struct jfr_writer *writer);
  * reaches a chunk only if an event there uses it. Released ones are kept while there is room.
  */
 enum jfr_frame_type {
+	JFR_FRAME_INTERPRETED = 0,
 	JFR_FRAME_JIT = 1,
+	JFR_FRAME_INLINED = 2, /* only "jfrprof symbolize" writes it */
 	JFR_FRAME_NATIVE = 3,
 	JFR_FRAME_CPP = 4, /* and Rust */
 	JFR_FRAME_KERNEL = 5,
 };
 
+/* Where a module's code lies. Addresses are those of the ELF file, as nm shows them. */
+struct jfr_code_range {
+	uint64_t address, file_offset, size;
+};
+
+struct jfr_frame {
+	struct jfr_method *method;
+	uint32_t offset; /* from the method's address; a caller's is within its call instruction */
+	uint32_t line;	 /* 0 if unknown */
+};
+
 /* @name is the frames' class, such as "libc.so.6". With a @path, chunks get a jfrprof.Module. */
 struct jfr_module *jfr_module_get(struct jfr_writer *writer, const char *name, const char *path,
 				  const char *build_id);
+struct jfr_module *jfr_module_get_with_code(struct jfr_writer *writer, const char *name,
+					    const char *path, const char *build_id,
+					    struct jfr_code_range code);
 /* @name has no parameter list. The method holds its module. */
 struct jfr_method *jfr_method_get(struct jfr_writer *writer, struct jfr_module *module,
 				  const char *name, enum jfr_frame_type type);
+/* The same for a function that starts at @address, which chunks get as a jfrprof.Function. */
+struct jfr_method *jfr_method_get_at(struct jfr_writer *writer, struct jfr_module *module,
+				     const char *name, enum jfr_frame_type type, uint64_t address);
 /*
  * Leaf first. The stack holds its methods; a NULL one truncates it there. A walk that failed at
  * once is a truncated stack of no frames.
  */
-struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, struct jfr_method *const *frames,
+struct jfr_stack *jfr_stack_get(struct jfr_writer *writer, const struct jfr_frame *frames,
 				size_t depth, bool truncated);
+/*
+ * @base, whose leaf is at offset 0, with another offset there. The two share their frames, and in
+ * CPU samples their entry in the file.
+ */
+struct jfr_stack *jfr_stack_get_variant(struct jfr_writer *writer, struct jfr_stack *base,
+					uint32_t leaf_offset);
 /* 0 for NULL. */
 size_t jfr_stack_depth(const struct jfr_stack *stack);
 /* After a rename, get the thread again. */

@@ -17,6 +17,8 @@
 #define MAX_SECTIONS (1u << 18)
 #define MAX_NOTE_BYTES 65536
 #define MAX_NOTE_AREAS 16
+#define GO_BUILD_ID_NOTE 4
+#define GO_CONTENT_ID_BYTES 20
 
 static bool read_header(struct elf_file *file)
 {
@@ -119,7 +121,28 @@ static int read_sections(struct elf_file *file)
 	return err;
 }
 
-static void scan_notes(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
+static bool has_name(struct cursor name, const char *wanted, size_t size)
+{
+	return cursor_left(&name) == size && !memcmp(name.at, wanted, size);
+}
+
+static void spell_id(struct cursor id, char text[BUILD_ID_TEXT_SIZE])
+{
+	for (; cursor_left(&id); text += 2)
+		snprintf(text, 3, "%02x", cursor_u8(&id));
+}
+
+/* Go's id ends in a hash of the program's contents, which stands in for a missing GNU one. */
+static void take_go_id(struct cursor id, char text[BUILD_ID_TEXT_SIZE])
+{
+	const uint8_t *slash = cursor_left(&id) ? memrchr(id.at, '/', cursor_left(&id)) : NULL;
+
+	if (slash && id.end - slash - 1 == GO_CONTENT_ID_BYTES)
+		spell_id((struct cursor){ .at = slash + 1, .end = id.end }, text);
+}
+
+static void scan_notes(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment,
+		       char go_id[BUILD_ID_TEXT_SIZE])
 {
 	struct elf_bytes bytes = elf_read_bytes(file, offset, MIN(size, MAX_NOTE_BYTES));
 	struct cursor notes = elf_bytes_at(&bytes, 0);
@@ -133,12 +156,11 @@ static void scan_notes(struct elf_file *file, uint64_t offset, uint64_t size, ui
 		cursor_skip(&notes, (size_t)(bytes.data - notes.at) & padding_mask);
 		id = cursor_take(&notes, id_size);
 		cursor_skip(&notes, (size_t)(bytes.data - notes.at) & padding_mask);
-		if (type != NT_GNU_BUILD_ID || cursor_left(&name) != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(name.at, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 ||
-		    id_size > BUILD_ID_TEXT_SIZE / 2)
-			continue;
-		for (char *text = file->build_id; cursor_left(&id); text += 2)
-			snprintf(text, 3, "%02x", cursor_u8(&id));
+		if (type == NT_GNU_BUILD_ID && has_name(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) &&
+		    id_size <= BUILD_ID_TEXT_SIZE / 2)
+			spell_id(id, file->build_id);
+		else if (type == GO_BUILD_ID_NOTE && has_name(name, "Go\0", 4))
+			take_go_id(id, go_id);
 	}
 	elf_bytes_free(&bytes);
 }
@@ -146,6 +168,7 @@ static void scan_notes(struct elf_file *file, uint64_t offset, uint64_t size, ui
 /* Sections come first: in a separate debug file, the segments' offsets mean nothing. */
 static void read_build_id(struct elf_file *file)
 {
+	char go_id[BUILD_ID_TEXT_SIZE] = "";
 	unsigned int areas = 0;
 
 	for (size_t i = 0; i < file->sections.count && !file->build_id[0]; i++) {
@@ -153,14 +176,17 @@ static void read_build_id(struct elf_file *file)
 
 		if (section->sh_type == SHT_NOTE && areas++ < MAX_NOTE_AREAS)
 			scan_notes(file, section->sh_offset, section->sh_size,
-				   section->sh_addralign);
+				   section->sh_addralign, go_id);
 	}
 	for (size_t i = 0; i < file->segments.count && !file->build_id[0]; i++) {
 		const Elf64_Phdr *segment = &file->segments.items[i];
 
 		if (segment->p_type == PT_NOTE)
-			scan_notes(file, segment->p_offset, segment->p_filesz, segment->p_align);
+			scan_notes(file, segment->p_offset, segment->p_filesz, segment->p_align,
+				   go_id);
 	}
+	if (!file->build_id[0])
+		memcpy(file->build_id, go_id, sizeof(go_id));
 }
 
 static int open_source(int fd, const void *image, uint64_t start, uint64_t size,
@@ -225,6 +251,18 @@ void elf_file_close(struct elf_file *file)
 	array_free(&file->sections, MEM_SYMBOLS);
 	array_free(&file->segments, MEM_SYMBOLS);
 	mem_free(MEM_SYMBOLS, file);
+}
+
+struct elf_code elf_file_code(const struct elf_file *file)
+{
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const Elf64_Phdr *segment = &file->segments.items[i];
+
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			return (struct elf_code){ segment->p_vaddr, segment->p_offset,
+						  segment->p_filesz };
+	}
+	return (struct elf_code){ 0 };
 }
 
 const char *elf_file_build_id(const struct elf_file *file)

@@ -33,6 +33,13 @@ int elf_file_open_part(const struct elf_file *whole, uint64_t start, struct elf_
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
 
+/* The first executable segment. All 0 if there is none. */
+struct elf_code {
+	uint64_t address, offset, size;
+};
+
+struct elf_code elf_file_code(const struct elf_file *file);
+
 /* Lower-case hex, or "" if there is none. Valid until elf_file_close(). */
 const char *elf_file_build_id(const struct elf_file *file);
 

@@ -246,16 +246,10 @@ static void mention_folded(const struct symbol_table *table, struct symbol *symb
 	snprintf(symbol->name + length, SYMBOL_NAME_SIZE - length, " (or %.1000s)", other);
 }
 
-void symbol_table_name(const struct symbol_table *table, uint64_t offset, const char *module,
-		       struct symbol *symbol)
+static void name_function(const struct symbol_table *table, const struct function_symbol *function,
+			  uint64_t address, const char *module, struct symbol *symbol)
 {
-	const struct function_symbol *function = NULL;
-
-	symbol->start = offset;
-	if (table && find_address(table, &symbol->start))
-		function = find_function(table, symbol->start);
-	if (function)
-		symbol->start = function->address;
+	symbol->start = function ? function->address : address;
 	symbol->named = function && function->name;
 	symbol->language = SYMBOL_C;
 	if (symbol->named)
@@ -267,4 +261,32 @@ void symbol_table_name(const struct symbol_table *table, uint64_t offset, const 
 		mention_folded(table, symbol);
 	if (table && table->is_perf_map)
 		symbol->language = SYMBOL_JIT;
+}
+
+void symbol_table_name_address(const struct symbol_table *table, uint64_t address,
+			       const char *module, struct symbol *symbol)
+{
+	name_function(table, table ? find_function(table, address) : NULL, address, module, symbol);
+}
+
+void symbol_table_name(const struct symbol_table *table, uint64_t offset, const char *module,
+		       struct symbol *symbol)
+{
+	if (table && find_address(table, &offset))
+		symbol_table_name_address(table, offset, module, symbol);
+	else
+		name_function(table, NULL, offset, module, symbol);
+}
+
+bool symbol_table_locate(const struct symbol_table *table, uint64_t offset, uint64_t *address,
+			 uint64_t *start)
+{
+	const struct function_symbol *function;
+
+	*address = offset;
+	if (!find_address(table, address))
+		return false;
+	function = find_function(table, *address);
+	*start = function ? function->address : *address;
+	return true;
 }

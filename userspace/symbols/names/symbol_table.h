@@ -52,4 +52,15 @@ bool symbol_table_is_stripped(const struct symbol_table *table);
 void symbol_table_name(const struct symbol_table *table, uint64_t offset, const char *module,
 		       struct symbol *symbol);
 
+/* The same by address, as nm shows it, which also serves a separate debug file. */
+void symbol_table_name_address(const struct symbol_table *table, uint64_t address,
+			       const char *module, struct symbol *symbol);
+
+/*
+ * Sets @address to that of the frame at file offset @offset, and @start to its function's, or to
+ * the same if no function covers it. Returns false outside the file's code.
+ */
+bool symbol_table_locate(const struct symbol_table *table, uint64_t offset, uint64_t *address,
+			 uint64_t *start);
+
 #endif
