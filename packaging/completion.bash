@@ -13,8 +13,14 @@ _jfrprof_offer_paths() {
 # Succeeds if the word before the cursor is an option with values to offer.
 _jfrprof_offer_values() {
 	case $1 in
-	--view) _jfrprof_offer -W 'summary cpu alloc leaks latency stalls memory incidents' ;;
-	--format) _jfrprof_offer -W 'text collapsed html pprof' ;;
+	--view) _jfrprof_offer -W 'summary cpu alloc leaks latency stalls wall memory incidents' ;;
+	--format)
+		if [ "${COMP_WORDS[1]}" = explain ]; then
+			_jfrprof_offer -W 'text json'
+		else
+			_jfrprof_offer -W 'text collapsed html pprof'
+		fi
+		;;
 	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
 	--alloc) _jfrprof_offer -W '512k 300/s off' ;;
 	--stalls) _jfrprof_offer -W '20ms off' ;;
@@ -51,7 +57,7 @@ _jfrprof() {
 		return
 	elif [[ $current = -* ]]; then
 		_jfrprof_offer -W "$("$tool" "$command" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')"
-	elif [ "$command" = report ]; then
+	elif [[ $command = report || $command = explain ]]; then
 		_jfrprof_offer_paths -f -X '!*.jfr' -o plusdirs
 	elif [[ $command = dump || $command = push ]]; then
 		_jfrprof_offer_paths -d

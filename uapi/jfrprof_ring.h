@@ -391,6 +391,7 @@ enum jfrprof_stall_state {
 #define JFRPROF_STALL_BEGAN_EARLIER (1U << 1) /* start_ns is only when recording began */
 #define JFRPROF_STALL_HAS_WAKER (1U << 2)     /* woken by a thread rather than by an interrupt */
 #define JFRPROF_STALL_UNUSUAL (1U << 3) /* far longer than the thread's others; only with weights */
+#define JFRPROF_STALL_SIGNALLED (1U << 4) /* it ended with a signal pending; likewise */
 
 /* What the thread waited for. Take a value that you do not know as unknown. */
 enum jfrprof_wait_kind {
@@ -440,7 +441,8 @@ struct jfrprof_stall_record {
 	__aligned_u64 lock_address; /* of the futex, of whatever kind; else 0 */
 	/*
 	 * Of a lock: its waker, if an unlock ended the wait. Otherwise the thread of the same process
-	 * that the mutex names as its owner, which a target can forge. 0 if unknown.
+	 * that the mutex names as its owner, which a target can forge. 0 if unknown. In a dying
+	 * process the owner may be gone already: its id is then given unchecked, with no name.
 	 */
 	__u32 holder_pid;
 	__u32 holder_tid;

@@ -257,6 +257,20 @@ static bool is_priority_inheriting(void)
 	return operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2;
 }
 
+/* A deadlock's threads die one by one, and the last would otherwise have no holder. */
+static void find_present_holder(struct jfrprof_session *session,
+				struct jfrprof_stall_record *record)
+{
+	pid_t owner = jfrprof_mutex_owner(NULL, record->lock_address);
+
+	jfrprof_name_holder(session, current, owner, record);
+	if (record->holder_tid || owner <= 0 || owner > PID_MAX_LIMIT ||
+	    !fatal_signal_pending(current) || task_active_pid_ns(current) != session->pid_ns)
+		return;
+	record->holder_pid = task_tgid_nr_ns(current, session->pid_ns);
+	record->holder_tid = owner;
+}
+
 void jfrprof_classify_ended_wait(struct jfrprof_session *session,
 				 struct jfrprof_stall_record *record, bool waker_exits)
 {
@@ -264,6 +278,9 @@ void jfrprof_classify_ended_wait(struct jfrprof_session *session,
 
 	rcu_read_lock();
 	classify(current, record);
+	if (record->weight_ns && record->state == JFRPROF_STALL_SLEEPING &&
+	    task_sigpending(current))
+		record->flags |= JFRPROF_STALL_SIGNALLED;
 	if (record->lock_address && record->kind == JFRPROF_WAIT_LOCK &&
 	    !is_priority_inheriting() && has_counted_on(record->lock_address))
 		record->kind = JFRPROF_WAIT_CONDITION;
@@ -279,8 +296,7 @@ void jfrprof_classify_ended_wait(struct jfrprof_session *session,
 		record->holder_tid = record->waker_tid;
 		memcpy(record->holder_name, record->waker_name, JFRPROF_COMM_SIZE);
 	} else if (record->lock_address) {
-		jfrprof_name_holder(session, current,
-				    jfrprof_mutex_owner(NULL, record->lock_address), record);
+		find_present_holder(session, record);
 	}
 out:
 	rcu_read_unlock();

@@ -144,7 +144,7 @@ def cost_per_switch(meter, profiler=()):
 
 
 def switch(meter):
-    """a context switch: of a target, of another thread, and with no session"""
+    """a context switch: of a target, with stalls on, of another thread, and with no session"""
 
     unloaded, loaded = [], []
     for _ in range(3):
@@ -154,6 +154,7 @@ def switch(meter):
     baseline = min(unloaded)
     no_session = min(loaded) - baseline
     ours = cost_per_switch(meter, jfrprof()) - baseline
+    with_stalls = cost_per_switch(meter, jfrprof("--stalls", "20ms")) - baseline
     with Target(BENCH_TARGET, jfrprof()) as bystander:
         bystander.ask("")
         others = cost_per_switch(meter) - baseline
@@ -168,6 +169,7 @@ def switch(meter):
         goal=0.25,
         relative=True,
     )
+    yield Figure("  with stalls on", round(with_stalls), meter.unit, **meter.bounds(must=240))
     yield Figure(
         "  of other threads while recording", round(others), meter.unit, **meter.bounds(must=60)
     )

@@ -54,7 +54,7 @@ class Script:
             self.line("stack", int(truncated), *words)
         return self.stacks[stack]
 
-    def event(self, kind, time, **fields):
+    def event(self, kind, time, /, **fields):
         words = ["startTime", time]
         for field, value in fields.items():
             if value is None:
@@ -72,7 +72,7 @@ class Script:
                 "jdk.ExecutionSample", time + i * step, sampledThread=thread, stackTrace=stack
             )
 
-    def on_thread(self, kind, time, stack, thread=MAIN, **fields):
+    def on_thread(self, kind, /, time, stack, thread=MAIN, **fields):
         self.event(kind, time, eventThread=thread, stackTrace=stack, **fields)
 
     def leak_report(self, time, *entries):

@@ -82,7 +82,7 @@ def test_top_limits_rows_and_says_so(recording):
 
 def test_stall_names_its_thread_and_waker(recording):
     text = rows(report(recording, "--view", "stalls"))
-    assert "2.00 s 100% 1 2.00 s sleeping, in thread main (100), woken by worker-1" in text
+    assert "2.00 s 100% 1 2.00 s sleeping, in thread main (100), woken by worker-1 (101)" in text
     assert "2.00 s 100% 1 2.00 s 1.00 ms sleeping" in text
 
 

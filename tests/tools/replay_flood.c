@@ -135,7 +135,8 @@ static bool produce(struct synthetic *unused, unsigned int round)
 	(void)unused;
 	if (round == SECONDS * ROUNDS_PER_SECOND)
 		return false;
-	session.now_ns += NSEC_PER_SEC / ROUNDS_PER_SECOND;
+	/* The first waits take up to a second, and must lie within the recording. */
+	session.now_ns += round ? NSEC_PER_SEC / ROUNDS_PER_SECOND : NSEC_PER_SEC;
 	if (!round)
 		announce(QUIET_PID, 1, "quiet");
 	if (round % (ROUNDS_PER_SECOND / 2) == 0)

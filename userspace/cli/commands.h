@@ -15,5 +15,6 @@ int monitor_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int push_main(int argc, char **argv);
 int report_main(int argc, char **argv);
+int explain_main(int argc, char **argv);
 
 #endif

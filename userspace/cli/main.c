@@ -17,6 +17,8 @@ static const struct command {
 } commands[] = {
 	{ "record", record_main, "Record a command, processes, a cgroup or the whole machine" },
 	{ "report", report_main, "Show a recording as text, a flame graph or a pprof profile" },
+	{ "explain", explain_main,
+	  "Say what the slowest scopes and longest waits were waiting for" },
 	{ "start", start_main, "Record in the background, keeping only the recent past" },
 	{ "dump", dump_main, "Write a background recording or its repository to a file" },
 	{ "stop", stop_main, "End a background recording" },

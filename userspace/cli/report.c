@@ -79,6 +79,7 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 	int err;
 
 	profile->keeps_threads = options->format->needs_threads;
+	profile->keeps_wall = options->view == VIEW_WALL || options->format->needs_timeline;
 	err = profile_load(profile, inputs, count, &how, error);
 	hide_progress(progress);
 	return err;
@@ -179,7 +180,10 @@ static int write_report(const struct report *report, const struct report_options
 static int make_report(const struct report_options *options, int fd, struct error *error)
 {
 	struct profile profile, baseline;
-	struct report report = { .profile = &profile, .view = options->view, .top = options->top };
+	struct report report = { .profile = &profile,
+				 .view = options->view,
+				 .top = options->top,
+				 .shows_idle = options->shows_idle };
 	struct catalog catalog;
 	int err;
 

@@ -20,8 +20,8 @@ static const char usage[] =
 	"Report on recordings made by jfrprof or by a JDK. Several files count as one, DIR is a\n"
 	"repository, and - is standard input. Needs neither the module, root nor Java.\n"
 	"\n"
-	"  --view VIEW        summary (the default), cpu, alloc, leaks, latency, stalls, memory or\n"
-	"                     incidents\n"
+	"  --view VIEW        summary (the default), cpu, alloc, leaks, latency, stalls, wall, memory\n"
+	"                     or incidents\n"
 	"  --format FORMAT    text (the default), collapsed, html or pprof\n"
 	"  -o, --output FILE  write to FILE; its extension picks the format: .txt, .collapsed or\n"
 	"                     .folded, .html, .pprof or .pb.gz\n"
@@ -31,6 +31,7 @@ static const char usage[] =
 	"  --from TIME        only from TIME on: 90s after the start, -5m before the end, 14:03:20\n"
 	"                     or '2026-01-31 14:03:20'\n"
 	"  --to TIME          only up to TIME\n"
+	"  --idle             show idle stalls too, which text and HTML fold away\n"
 	"  --top N|all        rows in each table of text (20, or 5 in the summary)\n"
 	"  -h, --help         show this help\n"
 	"\n"
@@ -41,17 +42,12 @@ static const char usage[] =
 	"  jfrprof report after.jfr --diff before.jfr --view cpu\n";
 
 static const struct option long_options[] = {
-	{ "view", required_argument, NULL, 'v' },
-	{ "format", required_argument, NULL, 'f' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "diff", required_argument, NULL, 'd' },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "thread", required_argument, NULL, 't' },
-	{ "from", required_argument, NULL, 'F' },
-	{ "to", required_argument, NULL, 'T' },
-	{ "top", required_argument, NULL, 'n' },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
+	{ "view", required_argument, NULL, 'v' },   { "format", required_argument, NULL, 'f' },
+	{ "output", required_argument, NULL, 'o' }, { "diff", required_argument, NULL, 'd' },
+	{ "pid", required_argument, NULL, 'p' },    { "thread", required_argument, NULL, 't' },
+	{ "from", required_argument, NULL, 'F' },   { "to", required_argument, NULL, 'T' },
+	{ "idle", no_argument, NULL, 'i' },	    { "top", required_argument, NULL, 'n' },
+	{ "help", no_argument, NULL, 'h' },	    { 0 },
 };
 
 static int take_view(const char *text, enum view *view, struct error *error)
@@ -61,7 +57,7 @@ static int take_view(const char *text, enum view *view, struct error *error)
 			return 0;
 	return refuse(
 		error,
-		"'%s' is not a view; use summary, cpu, alloc, leaks, latency, stalls, memory or incidents",
+		"'%s' is not a view; use summary, cpu, alloc, leaks, latency, stalls, wall, memory or incidents",
 		text);
 }
 
@@ -129,6 +125,9 @@ static int take_option(int option, const char *value, struct report_options *opt
 		return moment_parse(value, &options->filter.from, error);
 	case 'T':
 		return moment_parse(value, &options->filter.to, error);
+	case 'i':
+		options->shows_idle = true;
+		return 0;
 	case 'n':
 		return take_top(value, &options->top, error);
 	default:

@@ -18,6 +18,7 @@ struct report_options {
 	const struct report_format *format;
 	enum view view;
 	size_t top;
+	bool shows_idle;
 	struct filter filter;
 };
 

@@ -32,6 +32,7 @@
 	FIELD(STRING, kind, "kind", "Kind", "What it waited for, such as lock, I/O or sleep") \
 	FIELD(ADDRESS, lock, "lock", "Lock", "The address of its futex, or 0") \
 	FIELD(THREAD, holder, "holder", "Holder", "The thread that held the lock, if known") \
+	FIELD(BOOL, signalled, "signalled", "Signalled", "It ended with a signal") \
 	FIELD(DURATION, merged_span, "mergedSpan", "Merged Span", \
 	      "Over how long the waits that it stands for lie; 0 for its own duration") \
 	FIELD(DURATION, merged_lag, "mergedLag", "Merged Lag", \

@@ -140,7 +140,7 @@ static int try_part(const struct input *input, struct push_cursor *cursor, int64
 		.from = { cursor->from_ns ? MOMENT_DATE : MOMENT_UNSET, cursor->from_ns },
 		.to = { *until_ns ? MOMENT_DATE : MOMENT_UNSET, *until_ns },
 	};
-	struct load_options options = { .filter = &filter };
+	struct load_options options = { .filter = &filter, .keep_earlier_time = true };
 	struct catalog catalog;
 	struct profile profile;
 	int result;

@@ -50,11 +50,18 @@ static int read_file(const char *path, char *buffer, size_t size, off_t offset,
 	return (int)pread(contents, buffer, size, offset);
 }
 
+static int sync_file(const char *path, int data_only, struct fuse_file_info *file)
+{
+	(void)path, (void)data_only, (void)file;
+	wait_at_gate();
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
-	static const struct fuse_operations operations = { .getattr = get_attributes,
-							   .open = open_file,
-							   .read = read_file };
+	static const struct fuse_operations operations = {
+		.getattr = get_attributes, .open = open_file, .read = read_file, .fsync = sync_file
+	};
 	int device = open("/dev/fuse", O_RDWR);
 	char options[128], mounted[32];
 

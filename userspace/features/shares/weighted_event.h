@@ -26,7 +26,7 @@ struct weighted_event {
 			const char *state, *kind;
 			uint64_t runnable_ns, lock;
 			uint64_t span_ns, lag_ns; /* where the waits lie that it stands for */
-			bool is_remainder;
+			bool is_signalled, is_remainder;
 		} stall;
 		struct {
 			uint32_t pid, status;

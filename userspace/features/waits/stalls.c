@@ -55,7 +55,8 @@ static const char *state_name(enum jfrprof_stall_state state)
 	.time = wait->time, .duration = wait->size, .thread = wait->thread, .stack = wait->stack, \
 	.runnable = wait->stall.runnable_ns, .waker = wait->waker, .kind = wait->stall.kind,      \
 	.lock = wait->stall.lock, .holder = wait->holder, .merged_span = wait->stall.span_ns,     \
-	.merged_lag = wait->stall.lag_ns, .remainder = wait->stall.is_remainder
+	.merged_lag = wait->stall.lag_ns, .signalled = wait->stall.is_signalled,                  \
+	.remainder = wait->stall.is_remainder
 
 static void write_stall_as(struct jfr_writer *writer, const struct weighted_event *stall,
 			   bool ongoing)
@@ -125,7 +126,8 @@ static struct weighted_event describe(struct jfr_writer *writer, const struct ev
 		.thread = event->thread->constant,
 		.stack = event->stack,
 		.stall = { state_name(record->state), kind_name(record->kind), record->runnable_ns,
-			   record->lock_address },
+			   record->lock_address,
+			   .is_signalled = record->flags & JFRPROF_STALL_SIGNALLED },
 	};
 
 	if (record->flags & JFRPROF_STALL_HAS_WAKER)

@@ -71,6 +71,14 @@ static void describe_view_stacks(const struct facts *facts, enum view view, stru
 			      as_counted(without, view_table[view].counted).text);
 }
 
+/* The wall view has the stacks of two others. */
+static bool is_described(enum view each, enum view view)
+{
+	if (view == VIEW_WALL)
+		return each == VIEW_CPU || each == VIEW_STALLS;
+	return each == view || (view == VIEW_SUMMARY && each != VIEW_WALL);
+}
+
 /* The sum is the figure of "record". It leaves out leaks, whose stacks are those of allocations. */
 static void describe_stacks(const struct profile *profile, enum view view, struct buffer *lines)
 {
@@ -78,10 +86,10 @@ static void describe_stacks(const struct profile *profile, enum view view, struc
 	int shown = 0;
 
 	for (enum view each = 0; each < STACK_VIEW_COUNT; each++) {
-		if ((view != each && view != VIEW_SUMMARY) || !profile_has(profile, each))
+		if (!is_described(each, view) || !profile_has(profile, each))
 			continue;
 		buffer_printf(lines, "%s", shown++ ? ", " : "Stacks\t");
-		if (view == VIEW_SUMMARY)
+		if (view != each)
 			buffer_printf(lines, "%s ", view_table[each].name);
 		describe_view_stacks(&profile->facts, each, lines);
 		if (each != VIEW_LEAKS)
@@ -193,6 +201,24 @@ static void describe_leak_limits(const struct facts *facts, struct buffer *lines
 			"Leaks\tsampled old objects at their own size (0 in JDK 17), not an estimate of all\n");
 }
 
+static void describe_short_waits(const struct profile *profile, enum view view,
+				 struct buffer *lines)
+{
+	const struct wait_sum *sums = profile->wait_totals.short_waits;
+	uint64_t ns = sums[false].ns + sums[true].ns;
+
+	if (view == VIEW_STALLS && ns)
+		buffer_printf(lines,
+			      "Short waits\t%s under the threshold, which --view wall includes\n",
+			      as_duration(ns).text);
+	if (view != VIEW_WALL || !profile_has(profile, VIEW_WALL))
+		return;
+	if (!profile->facts.enabled[VIEW_WALL])
+		buffer_printf(lines, "Not measured\twaits under the threshold\n");
+	if (!profile->facts.enabled[VIEW_CPU])
+		buffer_printf(lines, "Not measured\tCPU time\n");
+}
+
 void describe_quality(const struct profile *profile, enum view view, struct buffer *lines)
 {
 	const struct facts *facts = &profile->facts;
@@ -211,6 +237,7 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
 	buffer_printf(lines, "\n");
 	describe_damage(facts, lines);
+	describe_short_waits(profile, view, lines);
 	describe_unread(profile, true, lines);
 	if (view == VIEW_SUMMARY)
 		describe_unread(profile, false, lines);
@@ -242,8 +269,8 @@ static bool was_recorded(const struct profile *profile, enum view view)
 
 	if (has_data(profile, view) || facts->filtered_out[view])
 		return true;
-	return facts->enabled[view] && !lacks_some_heaps(facts, view) &&
-	       !(view == VIEW_LEAKS && facts->leaks_unreported);
+	return facts->enabled[view == VIEW_WALL ? VIEW_STALLS : view] &&
+	       !lacks_some_heaps(facts, view) && !(view == VIEW_LEAKS && facts->leaks_unreported);
 }
 
 static const char *describe_missing_side(const struct report *report, enum view view)
@@ -264,6 +291,8 @@ const char *describe_emptiness(const struct report *report, enum view view)
 	if (has_data(report->profile, view) ||
 	    (report->baseline && has_data(report->baseline, view)))
 		return report->baseline ? describe_missing_side(report, view) : NULL;
+	if (view == VIEW_WALL && (!facts->enabled[VIEW_STALLS] || facts->from_jvm))
+		return view_table[view].if_off;
 	if (facts->filtered_out[view])
 		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
 	if (view == VIEW_LEAKS && facts->leaks_unreported)

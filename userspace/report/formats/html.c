@@ -95,14 +95,15 @@ static int write_stacks(struct catalog *catalog, FILE *out)
 	return 0;
 }
 
-static void write_cells(const struct profile *profile, enum view view, FILE *out)
+static void write_cells(const struct profile *profile, enum view view, bool with_idle, FILE *out)
 {
 	const char *separator = "";
 
 	for (size_t i = 0; i < profile_cell_count(profile); i++) {
 		struct cell cell = profile_cell(profile, i);
 
-		if (cell.key.view != view || (!cell.amount.count && !cell.amount.weight))
+		if (cell.key.view != view || (!cell.amount.count && !cell.amount.weight) ||
+		    (cell.key.idle && !with_idle))
 			continue;
 		fprintf(out, "%s%u,%u,%u,%u,%" PRIu64 ",%" PRIu64, separator, cell.key.stack,
 			cell.key.thread, cell.key.label, cell.key.slot, cell.amount.count,
@@ -129,7 +130,7 @@ static void describe_incidents(const struct profile *profile, struct buffer *lin
 }
 
 static int write_profile(const struct profile *profile, uint32_t title,
-			 const char *const *emptiness, FILE *out)
+			 const char *const *emptiness, bool with_idle, FILE *out)
 {
 	const struct timeline *timeline = &profile->timeline;
 	struct buffer facts = BUFFER_INIT(MEM_REPORT);
@@ -137,6 +138,11 @@ static int write_profile(const struct profile *profile, uint32_t title,
 
 	describe_recording(profile, &facts);
 	describe_quality(profile, VIEW_SUMMARY, &facts);
+	if (!with_idle && profile->wait_totals.stalls[true].ns)
+		buffer_printf(
+			&facts,
+			"Idle\t%s of idle waits are not among the stalls; --idle shows them\n",
+			as_duration(profile->wait_totals.stalls[true].ns).text);
 	describe_incidents(profile, &facts);
 	fprintf(out, "{\"title\":%u,\"facts\":", title);
 	escape_json(facts.failed ? "" : (const char *)facts.data, out);
@@ -149,7 +155,7 @@ static int write_profile(const struct profile *profile, uint32_t title,
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++) {
 		fputs(view ? ",\n[" : "\n[", out);
 		if (!emptiness[view])
-			write_cells(profile, view, out);
+			write_cells(profile, view, with_idle, out);
 		fputc(']', out);
 	}
 	fputs("]}", out);
@@ -184,12 +190,14 @@ static int write_data(const struct report *report, FILE *out)
 	err = write_stacks(report->profile->catalog, out);
 	if (!err && report->baseline) {
 		fputs("\"baseline\":", out);
-		err = write_profile(report->baseline, report->baseline_title, emptiness, out);
+		err = write_profile(report->baseline, report->baseline_title, emptiness,
+				    report->shows_idle, out);
 		fputs(",\n", out);
 	}
 	fputs("\"profile\":", out);
 	if (!err)
-		err = write_profile(report->profile, report->title, emptiness, out);
+		err = write_profile(report->profile, report->title, emptiness, report->shows_idle,
+				    out);
 	fputc('}', out);
 	return err;
 }

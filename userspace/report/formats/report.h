@@ -12,7 +12,8 @@ struct report {
 	const struct profile *baseline; /* to compare with, on the same catalog; or NULL */
 	uint32_t title, baseline_title; /* string ids: the files' names */
 	enum view view;
-	size_t top; /* rows in each table of text */
+	size_t top;	 /* rows in each table of text */
+	bool shows_idle; /* in text and HTML, which otherwise fold idle stalls away */
 };
 
 int report_write_text(const struct report *report, FILE *out);

@@ -25,6 +25,15 @@ static int print_section(const struct report *report, enum view view, FILE *out)
 	return (report->baseline ? text_print_diff : text_print_view)(report, view, out);
 }
 
+/* Short waits have a table among the stalls, though they are no part of that view's stacks. */
+static const char *text_emptiness(const struct report *report, enum view view)
+{
+	if (view == VIEW_STALLS && !report->baseline &&
+	    report->profile->wait_totals.short_waits[false].ns)
+		return NULL;
+	return describe_emptiness(report, view);
+}
+
 static int print_summary(const struct report *report, FILE *out)
 {
 	struct buffer missing = BUFFER_INIT(MEM_REPORT);
@@ -33,8 +42,10 @@ static int print_summary(const struct report *report, FILE *out)
 	if (!describe_emptiness(report, VIEW_INCIDENTS))
 		err = print_section(report, VIEW_INCIDENTS, out);
 	for (enum view view = 0; view < VIEW_INCIDENTS && !err; view++) {
-		const char *emptiness = describe_emptiness(report, view);
+		const char *emptiness = text_emptiness(report, view);
 
+		if (view == VIEW_WALL) /* it repeats two others */
+			continue;
 		if (!emptiness)
 			err = print_section(report, view, out);
 		else if (view != VIEW_MEMORY)
@@ -59,7 +70,7 @@ int report_write_text(const struct report *report, FILE *out)
 		return err;
 	if (report->view == VIEW_SUMMARY)
 		return print_summary(report, out);
-	emptiness = describe_emptiness(report, report->view);
+	emptiness = text_emptiness(report, report->view);
 	if (!emptiness)
 		return print_section(report, report->view, out);
 	fprintf(out, "\n%s\n", emptiness);

@@ -23,6 +23,15 @@ void text_add_frames(const struct report *report, const struct catalog_stack *st
 void text_add_stack(const struct report *report, uint32_t stack, const char *indent,
 		    struct buffer *lines);
 
+/* Ends a line with a few telling frames of @stack, from @first_frame on. */
+void text_add_brief_stack(const struct catalog *catalog, uint32_t stack, uint32_t first_frame,
+			  struct buffer *lines);
+
+/* Appends "name (tid)", with its process's title where there is one. */
+void text_add_thread(const struct profile *profile, uint32_t thread, struct buffer *lines);
+/* Ends a row with three cells: the pid, the tid and the names. */
+void text_end_thread_row(const struct profile *profile, uint32_t thread, struct buffer *lines);
+
 /* How many of @count rows to show. */
 size_t text_rows(const struct report *report, size_t count);
 
@@ -33,6 +42,7 @@ int text_print_rows(const struct report *report, FILE *out, const char *alignmen
 /* Each prints the body of a view that is not empty. */
 int text_print_view(const struct report *report, enum view view, FILE *out);
 int text_print_diff(const struct report *report, enum view view, FILE *out);
+int text_print_stalls(const struct report *report, FILE *out);
 int text_print_memory(const struct report *report, FILE *out);
 int text_print_incidents(const struct report *report, FILE *out);
 

@@ -34,10 +34,11 @@ static uint32_t telling_frame(const struct catalog *catalog, const struct catalo
 	return user < stack->depth ? user : 0;
 }
 
-static void add_brief_stack(const struct catalog *catalog, const struct catalog_stack *stack,
-			    struct buffer *lines)
+void text_add_brief_stack(const struct catalog *catalog, uint32_t id, uint32_t first_frame,
+			  struct buffer *lines)
 {
-	uint32_t first = telling_frame(catalog, stack);
+	const struct catalog_stack *stack = catalog_stack(catalog, id);
+	uint32_t first = MAX(telling_frame(catalog, stack), first_frame);
 	size_t start = lines->size;
 
 	for (uint32_t i = first; i < stack->depth; i++) {
@@ -76,9 +77,33 @@ void text_add_stack(const struct report *report, uint32_t stack, const char *ind
 	const struct catalog *catalog = report->profile->catalog;
 
 	if (text_is_brief(report))
-		add_brief_stack(catalog, catalog_stack(catalog, stack), lines);
+		text_add_brief_stack(catalog, stack, 0, lines);
 	else
 		text_add_frames(report, catalog_stack(catalog, stack), indent, lines);
+}
+
+void text_add_thread(const struct profile *profile, uint32_t id, struct buffer *lines)
+{
+	const struct catalog *catalog = profile->catalog;
+	const struct catalog_thread *thread = catalog_thread(catalog, id);
+	const char *title = history_title(&profile->history, catalog, id);
+
+	buffer_printf(lines, "%s (%u%s%s%s)", catalog_string(catalog, thread->name), thread->tid,
+		      *title ? ", \"" : "", title, *title ? "\"" : "");
+}
+
+void text_end_thread_row(const struct profile *profile, uint32_t id, struct buffer *lines)
+{
+	const struct catalog *catalog = profile->catalog;
+	const struct catalog_thread *thread = catalog_thread(catalog, id);
+	const char *title = history_title(&profile->history, catalog, id);
+
+	buffer_printf(lines, "%u\t%u\t%s", thread->pid, thread->tid,
+		      catalog_string(catalog, thread->name));
+	if (*title || (thread->process_name && thread->process_name != thread->name))
+		buffer_printf(lines, " (%s)",
+			      *title ? title : catalog_string(catalog, thread->process_name));
+	buffer_printf(lines, "\n");
 }
 
 size_t text_rows(const struct report *report, size_t count)

@@ -39,7 +39,8 @@ static int print_cells(const struct section *section, enum grouping grouping,
 	int err = rank_cells(section->report, section->view, grouping, &ranking);
 
 	/* At the end come leaks that were there at the first report and have been freed since. */
-	while (ranking.ranks.count && !ranking.ranks.items[ranking.ranks.count - 1].amount.count)
+	while (ranking.ranks.count && !ranking.ranks.items[ranking.ranks.count - 1].amount.count &&
+	       !ranking.ranks.items[ranking.ranks.count - 1].amount.weight)
 		ranking.ranks.count--;
 	if (!err)
 		err = print_ranking(section, layout, &ranking);
@@ -87,15 +88,8 @@ static int print_functions(const struct section *section)
 static void add_thread_row(const struct section *section, const struct rank *rank,
 			   struct buffer *lines)
 {
-	const struct catalog_thread *thread = catalog_thread(section->catalog, rank->key.thread);
-
 	add_weight(section, rank->amount.weight, lines);
-	buffer_printf(lines, "%u\t%u\t%s", thread->pid, thread->tid,
-		      catalog_string(section->catalog, thread->name));
-	if (thread->process_name && thread->process_name != thread->name)
-		buffer_printf(lines, " (%s)",
-			      catalog_string(section->catalog, thread->process_name));
-	buffer_printf(lines, "\n");
+	text_end_thread_row(section->profile, rank->key.thread, lines);
 }
 
 static int print_threads(const struct section *section)
@@ -155,39 +149,18 @@ static void add_scope_row(const struct section *section, const struct rank *rank
 	add_site(section, rank, "\t\t\t\t  ", lines);
 }
 
-static void add_state_row(const struct section *section, const struct rank *rank,
-			  struct buffer *lines)
+static void add_activity_row(const struct section *section, const struct rank *rank,
+			     struct buffer *lines)
 {
-	add_wait_figures(section, rank, lines);
-	buffer_printf(lines, "%s\t%s\n", as_duration(rank->amount.runnable).text,
-		      catalog_string(section->catalog, rank->key.label));
+	add_weight(section, rank->amount.weight, lines);
+	buffer_printf(lines, "%s\n", catalog_string(section->catalog, rank->key.label));
 }
 
-static void add_stall_row(const struct section *section, const struct rank *rank,
-			  struct buffer *lines)
+static void add_wall_row(const struct section *section, const struct rank *rank,
+			 struct buffer *lines)
 {
-	static const char indent[] = "\t\t\t\t  ";
-	const struct catalog *catalog = section->catalog;
-	const struct cell_key *key = &rank->key;
-
-	add_wait_figures(section, rank, lines);
-	buffer_printf(lines, "%s%s", catalog_string(catalog, key->label),
-		      key->open ? ", ongoing" : "");
-	if (text_is_brief(section->report)) {
-		buffer_printf(lines, ": ");
-		text_add_stack(section->report, key->stack, indent, lines);
-		return;
-	}
-	if (key->thread == SEVERAL)
-		buffer_printf(lines, ", in several threads");
-	else
-		buffer_printf(lines, ", in thread %s (%u)",
-			      catalog_string(catalog, catalog_thread(catalog, key->thread)->name),
-			      catalog_thread(catalog, key->thread)->tid);
-	if (key->waker && key->waker != SEVERAL)
-		buffer_printf(lines, ", woken by %s", catalog_string(catalog, key->waker));
-	buffer_printf(lines, "\n%s", indent);
-	text_add_stack(section->report, key->stack, indent, lines);
+	add_weight(section, rank->amount.weight, lines);
+	add_site(section, rank, "\t\t  ", lines);
 }
 
 static int print_cpu(const struct section *section)
@@ -277,16 +250,19 @@ static int print_latency(const struct section *section)
 
 static int print_stalls(const struct section *section)
 {
-	static const struct layout states = { "rrrrrl", "TOTAL\t\tCOUNT\tMAX\tRUNNABLE\tSTATE",
-					      add_state_row };
-	static const struct layout sites = { "rrrrl", "TOTAL\t\tCOUNT\tMAX\tSTACK", add_stall_row };
-	int err = 0;
+	return text_print_stalls(section->report, section->out);
+}
 
-	fprintf(section->out, "Stalls: %s, %s in all\n",
-		as_count(section->profile->totals[VIEW_STALLS].count).text,
+static int print_wall(const struct section *section)
+{
+	static const struct layout activities = { "rrl", "TOTAL\t\tRUNNING, OR WAITING FOR",
+						  add_activity_row };
+	static const struct layout sites = { "rrl", "TOTAL\t\tSTACK", add_wall_row };
+	int err;
+
+	fprintf(section->out, "Wall time: %s of all threads together\n",
 		as_duration(section->total).text);
-	if (!text_is_brief(section->report))
-		err = print_cells(section, BY_LABEL, &states) ?: print_threads(section);
+	err = print_cells(section, BY_LABEL, &activities) ?: print_threads(section);
 	return err ?: print_cells(section, BY_STACK, &sites);
 }
 
@@ -295,7 +271,7 @@ int text_print_view(const struct report *report, enum view view, FILE *out)
 	static int (*const printers[STACK_VIEW_COUNT])(const struct section *section) = {
 		[VIEW_CPU] = print_cpu,	      [VIEW_ALLOC] = print_allocations,
 		[VIEW_LEAKS] = print_leaks,   [VIEW_LATENCY] = print_latency,
-		[VIEW_STALLS] = print_stalls,
+		[VIEW_STALLS] = print_stalls, [VIEW_WALL] = print_wall,
 	};
 	const struct section section = {
 		.report = report,

@@ -69,6 +69,9 @@ static void cover(struct input_pass *load, struct coverage *coverage,
 		coverage->recorded_ns =
 			MIN(coverage->recorded_ns + chunk->duration_ns, INT64_MAX / 2);
 	if (overlaps_add(&load->overlaps, chunk) ||
+	    covered_time_add(&load->loader.covered,
+			     load->options->keep_earlier_time ? 0 : chunk->start_ns,
+			     chunk->start_ns + chunk->duration_ns) ||
 	    (chunk->duration_ns && !map_insert(&load->chunk_starts, chunk->start_ns)))
 		load->loader.catalog->failed = true;
 	coverage->latest = *chunk;
@@ -106,7 +109,6 @@ static int skim_input(struct input_pass *load, const struct input *input)
 	return input_check_signature(input, load->error);
 }
 
-/* Without --from or --to nothing is cut off, not even a stall that began before the file. */
 static int resolve_range(struct input_pass *load)
 {
 	const struct filter *filter = load->options->filter;
@@ -127,6 +129,7 @@ static int resolve_range(struct input_pass *load)
 		return refuse(load->error, "--from must be earlier than --to");
 	facts->from_ns = MIN(MAX(loader->from_ns, facts->start_ns), facts->end_ns);
 	facts->to_ns = MAX(MIN(loader->to_ns, facts->end_ns), facts->from_ns);
+	covered_time_settle(&loader->covered, loader->from_ns, loader->to_ns);
 	if (load->options->keep_timeline)
 		profile_keep_timeline(loader->profile, facts->from_ns, facts->to_ns);
 	return 0;
@@ -267,6 +270,8 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 			.merges_builds = options->merge_builds,
 			.thread_verdicts = MAP_INIT(MEM_REPORT),
 			.open_stalls = MAP_INIT(MEM_REPORT),
+			.wakeups = MAP_INIT(MEM_REPORT),
+			.frame_evidence = MAP_INIT(MEM_REPORT),
 			.leak_histories = MAP_INIT(MEM_REPORT),
 			.deadlocks = MAP_INIT(MEM_REPORT),
 		},
@@ -284,7 +289,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 	err = load_inputs(&load, inputs, count);
 	load_finish_recording(loader);
 	load_finish_incidents(loader);
-	stalls_err = load_finish_stalls(loader);
+	stalls_err = load_finish_waits(loader);
 	leaks_err = load_finish_leaks(loader);
 	map_free(&loader->thread_verdicts);
 	map_free(&load.chunk_starts);

@@ -11,6 +11,8 @@
 struct load_options {
 	const struct filter *filter;
 	bool keep_timeline;
+	/* For inputs that are reported one by one and then added up: a wait counts where it ends. */
+	bool keep_earlier_time;
 	bool merge_builds; /* for comparing two builds of one program */
 	/* Optional. A chunk that is damaged, unfinished, or has events of undeclared types. */
 	void (*on_flaw)(void *context, const struct input *input,

@@ -137,6 +137,7 @@ static enum view view_filled_by(const char *event_name)
 		{ "jdk.OldObjectSample", VIEW_LEAKS },
 		{ "jfrprof.Latency", VIEW_LATENCY },
 		{ "jfrprof.Stall", VIEW_STALLS },
+		{ "jfrprof.ShortWait", VIEW_WALL },
 		{ "jdk.JavaMonitorEnter", VIEW_STALLS },
 		{ "jdk.JavaMonitorWait", VIEW_STALLS },
 		{ "jdk.ThreadPark", VIEW_STALLS },

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "jfr/read/parser.h"
+#include "report/load/coverage.h"
 #include "report/load/filter.h"
 #include "report/model/profile.h"
 
@@ -32,7 +33,8 @@ struct profile_loader {
 	struct catalog *catalog;
 	const struct filter *filter;
 	int64_t from_ns, to_ns; /* @to_ns is outside the range */
-	bool merges_builds;	/* a function is the same in every build of its module */
+	struct covered_time covered;
+	bool merges_builds; /* a function is the same in every build of its module */
 
 	struct jfr_parser *parser;
 	bool input_is_growing;
@@ -46,6 +48,8 @@ struct profile_loader {
 	struct catalog_stack *scratch; /* with room for LOADER_MAX_DEPTH frames */
 	struct map thread_verdicts;    /* thread -> whether it passes the filter */
 	struct map open_stalls;	       /* thread -> struct wait *, owned */
+	struct map wakeups;	       /* load_wakeup_key() -> stack */
+	struct map frame_evidence;     /* for kind_by_frames() */
 	struct map leak_histories;     /* a recording's key -> struct leak_history *, owned */
 	struct map deadlocks;	       /* a hash of a cycle -> how often it has come */
 	int64_t dump_reason_ns;	       /* of the latest */
@@ -59,6 +63,23 @@ static inline struct facts *facts_of(struct profile_loader *loader)
 static inline bool load_in_range(const struct profile_loader *loader, int64_t time_ns)
 {
 	return time_ns >= loader->from_ns && time_ns < loader->to_ns;
+}
+
+/* A JVM's waits have no wakers, and do not add up to a thread's time. */
+static inline bool load_has_own_stalls(const struct profile_loader *loader)
+{
+	return loader->profile->facts.enabled[VIEW_STALLS] && !loader->profile->facts.from_jvm;
+}
+
+static inline bool load_fills_wall(const struct profile_loader *loader)
+{
+	return loader->profile->keeps_wall && load_has_own_stalls(loader);
+}
+
+static inline uint64_t load_wakeup_key(const struct profile_loader *loader, uint32_t waker,
+				       int64_t time_ns)
+{
+	return hash_combine(hash_u64(time_ns), catalog_thread(loader->catalog, waker)->tid);
 }
 
 /* How many events @event stands for, itself included. The bound keeps sums from overflowing. */
@@ -91,7 +112,19 @@ int load_context(struct profile_loader *loader, const struct jfr_parsed_chunk *c
 void load_finish_recording(struct profile_loader *loader);
 int load_facts(struct profile_loader *loader);
 int load_samples(struct profile_loader *loader);
-int load_finish_stalls(struct profile_loader *loader);
+
+/* load_waits.c: handlers of the events that they are named after. */
+int load_scope(void *loader, const struct jfr_item *event);
+int load_stall(void *loader, const struct jfr_item *event);
+int load_short_wait(void *loader, const struct jfr_item *event);
+int load_java_wait(void *loader, const struct jfr_item *event);
+int load_wakeup(void *loader, const struct jfr_item *event);
+int load_title(void *loader, const struct jfr_item *event);
+int load_finish_waits(struct profile_loader *loader);
+
+/* count_waits.c. Whether a wait is idle shows only in later events, so it is counted later. */
+int hold_wait(struct profile_loader *loader, const struct wait *wait);
+int count_held_waits(struct profile_loader *loader);
 
 /* load_wanted.c: whether the filter passes an event of @view. Counts those that it does not. */
 bool load_wanted(struct profile_loader *loader, enum view view, uint32_t thread, int64_t start_ns,

@@ -18,6 +18,8 @@ void profile_init(struct profile *profile, struct catalog *catalog)
 	};
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++)
 		profile->thread_weights[view] = MAP_INIT(MEM_REPORT);
+	history_init(&profile->history);
+	wait_totals_init(&profile->wait_totals);
 }
 
 void profile_free(struct profile *profile)
@@ -33,6 +35,8 @@ void profile_free(struct profile *profile)
 	}
 	map_free(&profile->scope_times);
 	incidents_free(&profile->incidents);
+	history_free(&profile->history);
+	wait_totals_free(&profile->wait_totals);
 }
 
 /* Slots last 1, 2 or 5 times a power of ten, so that a selection's ends are round numbers. */

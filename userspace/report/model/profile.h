@@ -8,6 +8,10 @@
 #include "report/model/facts.h"
 #include "report/model/incidents.h"
 #include "report/model/view.h"
+#include "report/model/wait_totals.h"
+
+/* The label of CPU time in the wall view, where a wait has that of its kind. */
+#define WALL_RUNNING "running"
 
 /* Events that agree in all of this are added up. Hashed as bytes. */
 struct cell_key {
@@ -17,7 +21,8 @@ struct cell_key {
 	uint32_t waker;	 /* string: the thread that ended a stall */
 	uint16_t slot;	 /* on the timeline; 0 unless the profile keeps one */
 	uint8_t view;
-	uint8_t open; /* a stall that had not ended */
+	uint8_t open;  /* a stall that had not ended */
+	uint32_t idle; /* a stall that is no trouble */
 };
 
 struct amount {
@@ -44,6 +49,7 @@ struct timeline {
 struct profile {
 	struct catalog *catalog; /* may be shared with another profile */
 	bool keeps_threads;
+	bool keeps_wall; /* which has every CPU sample and stall a second time */
 	struct timeline timeline;
 
 	struct intern cell_keys;
@@ -53,6 +59,8 @@ struct profile {
 	struct map scope_times;			     /* name -> struct distribution *, owned */
 	struct facts facts;
 	struct incidents incidents;
+	struct history history;
+	struct wait_totals wait_totals;
 };
 
 void profile_init(struct profile *profile, struct catalog *catalog);

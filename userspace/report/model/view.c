@@ -54,6 +54,16 @@ const struct view_info view_table[VIEW_COUNT] = {
 		.if_off = "No stalls. Record with --stalls 20ms.",
 		.if_quiet = "No stalls: no wait reached the threshold. Record with a lower one, such as --stalls 1ms.",
 	},
+	[VIEW_WALL] = {
+		.name = "wall",
+		.title = "Wall time",
+		.counted = "event",
+		.pprof_count = "events",
+		.pprof_weight = "wall",
+		.label = "kind",
+		.if_off = "No wall time: it needs the waits that jfrprof records with --stalls 20ms.",
+		.if_quiet = "No wall time: the targets hardly ran or waited. Record for longer.",
+	},
 	[VIEW_MEMORY] = {
 		.name = "memory",
 		.title = "Memory",

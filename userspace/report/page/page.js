@@ -154,7 +154,7 @@ class Page {
 
   #onShortcut(event) {
     if (event.target.matches("#search, select") || event.altKey || event.ctrlKey || event.metaKey) return;
-    const view = document.getElementsByName("view")["12345".indexOf(event.key)];
+    const view = document.getElementsByName("view")["123456".indexOf(event.key)];
     if (view) view.click();
     else if (event.key === "/") byId("search").focus();
     else if (event.key === "n" || event.key === "N") this.flame.nextMatch(event.key === "n" ? 1 : -1);
