@@ -35,7 +35,7 @@ unit_helpers = $(patsubst %.c,$(BUILD)/asan/%.o,\
 USES_base := base
 USES_jfr := jfr base
 USES_heap := features base
-USES_report := report jfr base
+USES_report := report symbols jfr base
 USES_symbols := symbols base
 unit_archives = $(patsubst %,$(BUILD)/asan/%.a,$(filter $(or $(USES_$1),%),$(COMPONENTS)))
 

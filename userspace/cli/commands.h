@@ -16,5 +16,6 @@ int doctor_main(int argc, char **argv);
 int push_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
+int symbolize_main(int argc, char **argv);
 
 #endif

@@ -13,6 +13,7 @@
 #include "report/formats/explanation.h"
 #include "report/formats/units.h"
 #include "report/load/load.h"
+#include "report/load/naming.h"
 
 static const char usage[] =
 	"Usage: jfrprof explain FILE|DIR... [OPTION]...\n"
@@ -24,6 +25,9 @@ static const char usage[] =
 	"  --thread THREAD  only this thread: a name, a glob or an id; may be repeated\n"
 	"  --scope NAME     only scopes with this name or glob\n"
 	"  --format FORMAT  text (the default) or json\n"
+	"  --no-inline      count inlined functions as part of their callers\n"
+	"  --symbols FILE|DIR, --debuginfod\n"
+	"                   find debug files as 'jfrprof report' does\n"
 	"  -h, --help       show this help\n"
 	"\n"
 	"Examples:\n"
@@ -31,9 +35,15 @@ static const char usage[] =
 	"  jfrprof explain app.jfr --thread 'worker*' --at 14:03:20\n";
 
 static const struct option long_options[] = {
-	{ "at", required_argument, NULL, 'a' },	   { "thread", required_argument, NULL, 't' },
-	{ "scope", required_argument, NULL, 's' }, { "format", required_argument, NULL, 'f' },
-	{ "help", no_argument, NULL, 'h' },	   { 0 },
+	{ "at", required_argument, NULL, 'a' },
+	{ "thread", required_argument, NULL, 't' },
+	{ "scope", required_argument, NULL, 's' },
+	{ "format", required_argument, NULL, 'f' },
+	{ "no-inline", no_argument, NULL, 'N' },
+	{ "symbols", required_argument, NULL, 'S' },
+	{ "debuginfod", no_argument, NULL, 'D' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
 };
 
 struct explain_options {
@@ -42,6 +52,8 @@ struct explain_options {
 	struct moment at;
 	const char *scope;
 	bool as_json;
+	struct naming_options naming;
+	bool no_inline;
 };
 
 static int add_path(struct explain_options *options, const char *path, struct error *error)
@@ -71,6 +83,15 @@ static int take_option(int option, const char *value, struct explain_options *op
 								    0;
 	case 's':
 		options->scope = value;
+		return 0;
+	case 'N':
+		options->no_inline = true;
+		return 0;
+	case 'S':
+		return naming_add_path(&options->naming, value) ? refuse(error, "out of memory") :
+								  0;
+	case 'D':
+		options->naming.may_download = true;
 		return 0;
 	case 'f':
 		options->as_json = jfr_is_word(value, "json");
@@ -107,13 +128,20 @@ static int parse(int argc, char **argv, struct explain_options *options)
 
 static int load(struct profile *profile, const struct explain_options *options, struct error *error)
 {
-	struct load_options how = { .filter = &options->filter };
+	struct places places;
+	struct load_options how = { .filter = &options->filter,
+				    .frames = { .places = &places,
+						.no_inline = options->no_inline } };
 	struct inputs inputs = { 0 };
 	int err = inputs_open(&inputs, options->paths.items, options->paths.count, error);
+	const struct input_list sides[NR_SIDES] = { { inputs.files.items, inputs.files.count } };
 
 	profile->history.is_detailed = true;
+	places_init(&places);
+	err = err ?: naming_find(&places, &options->naming, !options->no_inline, sides, error);
 	if (!err)
 		err = profile_load(profile, inputs.files.items, inputs.files.count, &how, error);
+	places_free(&places);
 	inputs_close(&inputs);
 	return err;
 }
@@ -210,5 +238,6 @@ int explain_main(int argc, char **argv)
 	}
 	array_free(&options.paths, MEM_REPORT);
 	filter_free(&options.filter);
+	naming_options_free(&options.naming);
 	return status;
 }

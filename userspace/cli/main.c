@@ -19,6 +19,7 @@ static const struct command {
 	{ "report", report_main, "Show a recording as text, a flame graph or a pprof profile" },
 	{ "explain", explain_main,
 	  "Say what the slowest scopes and longest waits were waiting for" },
+	{ "symbolize", symbolize_main, "Copy a recording with names, lines and inlined functions" },
 	{ "start", start_main, "Record in the background, keeping only the recent past" },
 	{ "dump", dump_main, "Write a background recording or its repository to a file" },
 	{ "stop", stop_main, "End a background recording" },
@@ -35,7 +36,7 @@ static void print_usage(FILE *out)
 	      "\nCommands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
 	fputs("\nExample:\n"
 	      "  sudo jfrprof record -o app.jfr -- ./app\n"
 	      "  jfrprof report app.jfr\n"

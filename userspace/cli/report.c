@@ -64,14 +64,30 @@ static void warn_of_flaw(void *progress, const struct input *input,
 			input->name, chunk->offset);
 }
 
-static int load_inputs(struct profile *profile, const struct input *inputs, size_t count,
-		       const struct report_options *options, struct progress *progress,
-		       struct error *error)
+static struct frame_options frame_options_of(const struct report_options *options,
+					     struct places *places)
+{
+	bool by_line = options->by == RANK_BY_LINE;
+
+	return (struct frame_options){
+		.places = places,
+		.detail = options->format->needs_addresses ? DETAIL_ADDRESS :
+			  by_line			   ? DETAIL_LINE :
+							     DETAIL_FUNCTION,
+		.by_line = by_line,
+		.no_inline = options->no_inline,
+	};
+}
+
+static int load_inputs(struct profile *profile, const struct input_list *inputs,
+		       const struct report_options *options, struct places *places,
+		       struct progress *progress, struct error *error)
 {
 	struct load_options how = {
 		.filter = &options->filter,
 		.keep_timeline = options->format->needs_timeline,
 		.merge_builds = options->baseline.paths.count > 0,
+		.frames = frame_options_of(options, places),
 		.on_flaw = warn_of_flaw,
 		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
 		.context = progress,
@@ -80,22 +96,40 @@ static int load_inputs(struct profile *profile, const struct input *inputs, size
 
 	profile->keeps_threads = options->format->needs_threads;
 	profile->keeps_wall = options->view == VIEW_WALL || options->format->needs_timeline;
-	err = profile_load(profile, inputs, count, &how, error);
+	err = profile_load(profile, inputs->items, inputs->count, &how, error);
 	hide_progress(progress);
 	return err;
 }
 
-static int load_files(struct profile *profile, const struct path_list *files,
+/* Debug files are read once for both sides. @baseline stays empty unless there is one. */
+static int load_files(struct profile *profile, struct profile *baseline,
 		      const struct report_options *options, struct error *error)
 {
+	const struct path_list *files[NR_SIDES] = { &options->files, &options->baseline };
+	struct profile *profiles[NR_SIDES] = { profile, baseline };
+	bool wants_lines = options->view != VIEW_MEMORY &&
+			   (!options->no_inline || frame_options_of(options, NULL).detail);
 	struct progress progress = { .due_ns = clock_ns(CLOCK_MONOTONIC) + PROGRESS_DELAY_NS };
-	struct inputs inputs = { 0 };
-	int err = inputs_open(&inputs, files->paths.items, files->paths.count, error);
+	struct inputs inputs[NR_SIDES] = { 0 };
+	struct input_list sides[NR_SIDES] = { 0 };
+	struct places places;
+	int err = 0;
 
-	if (!err)
-		err = load_inputs(profile, inputs.files.items, inputs.files.count, options,
-				  &progress, error);
-	inputs_close(&inputs);
+	places_init(&places);
+	for (int side = 0; side < NR_SIDES && !err && files[side]->paths.count; side++) {
+		err = inputs_open(&inputs[side], files[side]->paths.items, files[side]->paths.count,
+				  error);
+		sides[side] =
+			(struct input_list){ inputs[side].files.items, inputs[side].files.count };
+	}
+	err = err ?: naming_find(&places, &options->naming, wants_lines, sides, error);
+	for (int side = 0; side < NR_SIDES; side++) {
+		if (!err && files[side]->paths.count)
+			err = load_inputs(profiles[side], &sides[side], options, &places, &progress,
+					  error);
+		inputs_close(&inputs[side]);
+	}
+	places_free(&places);
 	return err;
 }
 
@@ -195,11 +229,8 @@ static int make_report(const struct report_options *options, int fd, struct erro
 	profile_init(&baseline, &catalog);
 	report.title = title_of(&catalog, &options->files);
 	report.baseline_title = title_of(&catalog, &options->baseline);
-	err = load_files(&profile, &options->files, options, error);
-	if (!err && options->baseline.paths.count) {
-		report.baseline = &baseline;
-		err = load_files(&baseline, &options->baseline, options, error);
-	}
+	report.baseline = options->baseline.paths.count ? &baseline : NULL;
+	err = load_files(&profile, &baseline, options, error);
 	if (!err)
 		err = write_report(&report, options, fd, error);
 	profile_free(&baseline);

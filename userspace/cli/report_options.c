@@ -32,12 +32,15 @@ static const char usage[] =
 	"                     or '2026-01-31 14:03:20'\n"
 	"  --to TIME          only up to TIME\n"
 	"  --idle             show idle stalls too, which text and HTML fold away\n"
+	"  --by UNIT          rank by function (the default) or line\n"
+	"  --no-inline        count inlined functions as part of their callers\n" NAMING_USAGE
 	"  --top N|all        rows in each table of text (20, or 5 in the summary)\n"
 	"  -h, --help         show this help\n"
 	"\n"
 	"Examples:\n"
 	"  jfrprof report app.jfr\n"
 	"  jfrprof report app.jfr -o app.html\n"
+	"  jfrprof report app.jfr --view cpu --by line --symbols app.debug\n"
 	"  jfrprof report app.jfr --view stalls --thread 'worker*' --from -30s\n"
 	"  jfrprof report after.jfr --diff before.jfr --view cpu\n";
 
@@ -46,7 +49,9 @@ static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' }, { "diff", required_argument, NULL, 'd' },
 	{ "pid", required_argument, NULL, 'p' },    { "thread", required_argument, NULL, 't' },
 	{ "from", required_argument, NULL, 'F' },   { "to", required_argument, NULL, 'T' },
-	{ "idle", no_argument, NULL, 'i' },	    { "top", required_argument, NULL, 'n' },
+	{ "idle", no_argument, NULL, 'i' },	    { "by", required_argument, NULL, 'b' },
+	{ "no-inline", no_argument, NULL, 'N' },    { "symbols", required_argument, NULL, 's' },
+	{ "debuginfod", no_argument, NULL, 'D' },   { "top", required_argument, NULL, 'n' },
 	{ "help", no_argument, NULL, 'h' },	    { 0 },
 };
 
@@ -82,6 +87,18 @@ static int take_format(const char *text, const struct report_format **format, st
 		if (jfr_is_word(text, (*format)->name))
 			return 0;
 	return refuse(error, "'%s' is not a format; use %s", text, list_formats(false, list));
+}
+
+static int take_unit(const char *text, enum ranking_unit *unit, struct error *error)
+{
+	static const char *const names[] = {
+		[RANK_BY_FUNCTION] = "function", [RANK_BY_LINE] = "line"
+	};
+
+	for (*unit = 0; *unit < ARRAY_SIZE(names); ++*unit)
+		if (jfr_is_word(text, names[*unit]))
+			return 0;
+	return refuse(error, "cannot rank by '%s'; use function or line", text);
 }
 
 static int take_top(const char *text, size_t *top, struct error *error)
@@ -127,6 +144,16 @@ static int take_option(int option, const char *value, struct report_options *opt
 		return moment_parse(value, &options->filter.to, error);
 	case 'i':
 		options->shows_idle = true;
+		return 0;
+	case 'b':
+		return take_unit(value, &options->by, error);
+	case 'N':
+		options->no_inline = true;
+		return 0;
+	case 's':
+		return naming_add_path(&options->naming, value);
+	case 'D':
+		options->naming.may_download = true;
 		return 0;
 	case 'n':
 		return take_top(value, &options->top, error);
@@ -234,4 +261,5 @@ void report_options_free(struct report_options *options)
 	array_free(&options->files.paths, MEM_REPORT);
 	array_free(&options->baseline.paths, MEM_REPORT);
 	filter_free(&options->filter);
+	naming_options_free(&options->naming);
 }

@@ -6,10 +6,17 @@
 #include "cli/options.h"
 #include "report/formats/format.h"
 #include "report/load/filter.h"
+#include "report/load/naming.h"
 #include "report/model/view.h"
 
 struct path_list {
 	ARRAY(const char *) paths;
+};
+
+/* What --by ranks. */
+enum ranking_unit {
+	RANK_BY_FUNCTION,
+	RANK_BY_LINE,
 };
 
 struct report_options {
@@ -20,6 +27,9 @@ struct report_options {
 	size_t top;
 	bool shows_idle;
 	struct filter filter;
+	enum ranking_unit by;
+	struct naming_options naming;
+	bool no_inline;
 };
 
 /* Returns OPTIONS_PARSED, or the status to exit with. Free @options either way. */

@@ -42,6 +42,16 @@ void jfr_parser_on_read(struct jfr_parser *parser, void (*callback)(void *contex
 	parser->on_read_context = context;
 }
 
+void jfr_parser_require(struct jfr_parser *parser, const char *type_name)
+{
+	parser->required_type = type_name;
+}
+
+uint64_t jfr_parser_start_ticks(const struct jfr_parser *parser)
+{
+	return parser->start_ticks;
+}
+
 static int64_t tick_origin(const struct jfr_parser *parser, uint64_t ticks_per_second)
 {
 	__uint128_t elapsed = (__uint128_t)parser->start_ticks * NSEC_PER_SEC / ticks_per_second;

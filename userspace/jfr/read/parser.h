@@ -66,6 +66,9 @@ void jfr_parser_free(struct jfr_parser *parser);
 int jfr_parser_next_chunk(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk);
 int jfr_parser_skim_chunk(struct jfr_parser *parser, struct jfr_parsed_chunk *chunk);
 
+/* From now on, a chunk that does not declare this type is taken to be empty, which saves time. */
+void jfr_parser_require(struct jfr_parser *parser, const char *type_name);
+
 bool jfr_parser_declares(const struct jfr_parser *parser, const char *type_name);
 
 /* How many events of this type the chunk holds. */
@@ -73,6 +76,14 @@ uint64_t jfr_parser_count(const struct jfr_parser *parser, const char *type_name
 
 /* The name of the chunk's type @id, or "". */
 const char *jfr_parser_type_name(const struct jfr_parser *parser, uint64_t id);
+
+/* The id of the chunk's type of this name, or 0. */
+uint64_t jfr_parser_type_id(const struct jfr_parser *parser, const char *type_name);
+
+uint64_t jfr_parser_start_ticks(const struct jfr_parser *parser);
+
+/* The chunk's whole metadata event, valid until the parser reads on. Returns 0 or -errno. */
+int jfr_parser_metadata(struct jfr_parser *parser, const uint8_t **bytes, size_t *size);
 
 struct jfr_subscription {
 	const char *type_name;
@@ -86,6 +97,21 @@ struct jfr_subscription {
  */
 int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
 		    size_t count, void *context);
+
+/* The same for the events of every declared type. An event's item spans its fields exactly. */
+int jfr_parser_walk_all(struct jfr_parser *parser,
+			int (*handle)(void *context, const struct jfr_item *event), void *context);
+
+/* During a walk: how many events of this type lie before the current one. */
+uint64_t jfr_parser_passed(const struct jfr_parser *parser, const char *type_name);
+/* The same for the type of the current @event. */
+uint64_t jfr_item_ordinal(const struct jfr_item *event);
+
+/* Hands over the constants of one type, or for NULL those of each type in turn, in any order. */
+int jfr_parser_walk_constants(struct jfr_parser *parser, const char *type_name,
+			      int (*handle)(void *context, uint64_t key,
+					    const struct jfr_item *constant),
+			      void *context);
 
 /*
  * Gives @is_repeat a hash of each event of the chunk, in which its constants count by their keys.
@@ -107,7 +133,14 @@ void jfr_parser_on_read(struct jfr_parser *parser, void (*callback)(void *contex
 /* The field @name of @object, with a reference to a constant pool followed. */
 struct jfr_item jfr_item_field(const struct jfr_item *object, const char *name);
 
+/* The key that the field @name holds, without following it; or 0. */
+uint64_t jfr_item_key(const struct jfr_item *object, const char *name);
+
 const char *jfr_item_type_name(const struct jfr_item *item);
+
+/* Of an item that is present: its type's id, and the bytes that it takes. */
+uint64_t jfr_item_type_id(const struct jfr_item *item);
+size_t jfr_item_size(const struct jfr_item *item);
 
 static inline bool jfr_item_present(const struct jfr_item *item)
 {
@@ -116,6 +149,8 @@ static inline bool jfr_item_present(const struct jfr_item *item)
 
 /* A field of any integer or boolean type. */
 int64_t jfr_item_integer(const struct jfr_item *object, const char *name);
+/* The same for an element of an array. */
+int64_t jfr_item_value(const struct jfr_item *item);
 
 /*
  * A timestamp in ns since the epoch, and a time span in ns, whatever the field's unit. Both lie

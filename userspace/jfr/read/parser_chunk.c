@@ -211,7 +211,8 @@ int jfr_parser_load(struct jfr_parser *parser)
 	const char *damage = "the chunk's metadata is damaged";
 	int err = load_metadata(parser);
 
-	if (!err) {
+	if (!err &&
+	    (!parser->required_type || jfr_parser_declares(parser, parser->required_type))) {
 		damage = "the chunk's events are damaged";
 		err = load_events(parser);
 	}
@@ -296,6 +297,33 @@ const char *jfr_parser_type_name(const struct jfr_parser *parser, uint64_t id)
 	return type ? type->name : "";
 }
 
+uint64_t jfr_parser_type_id(const struct jfr_parser *parser, const char *type_name)
+{
+	const struct jfr_declared_type *type = jfr_schema_find(&parser->schema, type_name);
+
+	return type ? type->id : 0;
+}
+
+uint64_t jfr_parser_passed(const struct jfr_parser *parser, const char *type_name)
+{
+	const struct jfr_declared_type *type = jfr_schema_find(&parser->schema, type_name);
+
+	return type ? type->passed : 0;
+}
+
+int jfr_parser_metadata(struct jfr_parser *parser, const uint8_t **bytes, size_t *size)
+{
+	uint64_t offset = parser->chunk.offset + parser->metadata_offset;
+	struct jfr_cursor whole = { 0 };
+	struct extent event;
+	int err = locate_event(parser, offset, &event) ?:
+			  jfr_parser_fetch(parser, offset, event.end - offset, &whole);
+
+	*bytes = whole.at;
+	*size = whole.end - whole.at;
+	return err;
+}
+
 /* Returns how many events the subscriptions cover. */
 static uint64_t subscribe(struct jfr_schema *schema, const struct jfr_subscription *subscriptions,
 			  size_t count)
@@ -332,28 +360,86 @@ static int deliver(struct jfr_parser *parser, const struct jfr_declared_type *ty
 	return parser->lookup_budget < 0 ? -E2BIG : err;
 }
 
-int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
-		    size_t count, void *context)
+static void renew_budget(struct jfr_parser *parser)
+{
+	parser->lookup_budget = LOOKUP_BYTES_FREE + parser->chunk.size * LOOKUP_BYTES_PER_BYTE;
+}
+
+/* @left is how many events have a subscription. */
+static int walk(struct jfr_parser *parser, uint64_t left, void *context)
 {
 	struct extent event = { .end = parser->chunk.offset + JFR_CHUNK_HEADER_SIZE };
-	uint64_t left = subscribe(&parser->schema, subscriptions, count);
 	int err = 0;
 
-	parser->lookup_budget = LOOKUP_BYTES_FREE + parser->chunk.size * LOOKUP_BYTES_PER_BYTE;
+	renew_budget(parser);
+	for (size_t i = 0; i < parser->schema.types.count; i++)
+		parser->schema.types.items[i].passed = 0;
 	for (size_t order = 0; !err && left && event.end < chunk_end(parser); order++) {
-		const struct jfr_declared_type *type;
+		struct jfr_declared_type *type;
 
 		err = locate_event(parser, event.end, &event);
 		if (err || event.type_id <= JFR_CHECKPOINT_EVENT)
 			continue;
 		type = map_get(&parser->schema.types_by_id, event.type_id);
-		if (type && type->subscription) {
+		if (!type)
+			continue;
+		if (type->subscription) {
 			if (order >= parser->omitted.count || !parser->omitted.items[order])
 				err = deliver(parser, type, &event, context);
 			left--;
 		}
+		type->passed++;
 	}
 	return err;
+}
+
+int jfr_parser_walk(struct jfr_parser *parser, const struct jfr_subscription *subscriptions,
+		    size_t count, void *context)
+{
+	return walk(parser, subscribe(&parser->schema, subscriptions, count), context);
+}
+
+int jfr_parser_walk_all(struct jfr_parser *parser,
+			int (*handle)(void *context, const struct jfr_item *event), void *context)
+{
+	const struct jfr_subscription subscription = { .handle = handle };
+	int err;
+
+	for (size_t i = 0; i < parser->schema.types.count; i++)
+		parser->schema.types.items[i].subscription = &subscription;
+	err = walk(parser, UINT64_MAX, context);
+	subscribe(&parser->schema, NULL, 0);
+	return err;
+}
+
+int jfr_parser_walk_constants(struct jfr_parser *parser, const char *type_name,
+			      int (*handle)(void *context, uint64_t key,
+					    const struct jfr_item *constant),
+			      void *context)
+{
+	renew_budget(parser);
+	for (size_t i = 0; i < parser->schema.types.count; i++) {
+		const struct jfr_declared_type *type = &parser->schema.types.items[i];
+
+		if (type_name && strcmp(type->name, type_name))
+			continue;
+		map_for_each(slot, &type->pool)
+		{
+			struct jfr_pool_entry *entry = &parser->entries.items[slot->value];
+			struct jfr_item item = {
+				.parser = parser,
+				.type = type,
+				.at = parser->pool_bytes.data + entry->offset,
+				.end = parser->pool_bytes.data + parser->pool_bytes.size,
+				.memo = &entry->memo,
+			};
+			int err = handle(context, slot->key, &item);
+
+			if (err || parser->lookup_budget < 0)
+				return err ?: -E2BIG;
+		}
+	}
+	return 0;
 }
 
 int jfr_parser_omit(struct jfr_parser *parser, int (*is_repeat)(void *context, uint64_t hash),

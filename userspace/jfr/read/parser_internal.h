@@ -41,6 +41,7 @@ struct jfr_declared_type {
 	uint32_t field_count;
 	struct map pool; /* key -> index in jfr_parser.entries */
 	uint64_t event_count;
+	uint64_t passed; /* events, in the current walk */
 	const struct jfr_subscription *subscription;
 	bool was_subscribed;
 };
@@ -62,8 +63,9 @@ struct jfr_parser {
 	uint64_t file_size;
 	uint64_t next_offset;
 	unsigned int damaged_chunks;
-	const char *damage_ahead; /* of the chunk whose intact start has just been read */
-	struct buffer window;	  /* the file's bytes from @window_offset on */
+	const char *required_type; /* or NULL */
+	const char *damage_ahead;  /* of the chunk whose intact start has just been read */
+	struct buffer window;	   /* the file's bytes from @window_offset on */
 	uint64_t window_offset;
 	void (*on_read)(void *context, uint64_t bytes);
 	void *on_read_context;

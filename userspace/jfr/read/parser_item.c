@@ -185,12 +185,47 @@ struct jfr_item jfr_item_field(const struct jfr_item *object, const char *name)
 	return (struct jfr_item){ 0 };
 }
 
+uint64_t jfr_item_key(const struct jfr_item *object, const char *name)
+{
+	struct jfr_cursor cursor = cursor_at(object);
+
+	for (uint32_t i = 0; has_layout(object, JFR_LAYOUT_FIELDS) && i < object->type->field_count;
+	     i++) {
+		const struct jfr_declared_field *field = &object->type->fields[i];
+
+		if (!strcmp(field->name, name)) {
+			object->parser->lookup_budget -= cursor.at - object->at;
+			return field->in_pool && !field->is_array ? jfr_cursor_number(&cursor) : 0;
+		}
+		skip_field(&cursor, field, 0);
+	}
+	return 0;
+}
+
+uint64_t jfr_item_type_id(const struct jfr_item *item)
+{
+	return item->type->id;
+}
+
+size_t jfr_item_size(const struct jfr_item *item)
+{
+	struct jfr_cursor cursor = cursor_at(item);
+
+	jfr_cursor_skip(&cursor, item->type);
+	return cursor.at - item->at;
+}
+
+uint64_t jfr_item_ordinal(const struct jfr_item *event)
+{
+	return event->type->passed;
+}
+
 const char *jfr_item_type_name(const struct jfr_item *item)
 {
 	return item->type ? item->type->name : "";
 }
 
-static int64_t integer_of(const struct jfr_item *item)
+int64_t jfr_item_value(const struct jfr_item *item)
 {
 	struct jfr_cursor cursor = cursor_at(item);
 
@@ -207,7 +242,7 @@ int64_t jfr_item_integer(const struct jfr_item *object, const char *name)
 {
 	struct jfr_item item = jfr_item_field(object, name);
 
-	return integer_of(&item);
+	return jfr_item_value(&item);
 }
 
 /* Clamps @base + @count units to the range of times. Plain ns stay exact. */
@@ -222,7 +257,7 @@ static int64_t to_ns(int64_t base, int64_t count, double ns_per_unit)
 int64_t jfr_item_time(const struct jfr_item *object, const char *name)
 {
 	struct jfr_item item = jfr_item_field(object, name);
-	uint64_t count = integer_of(&item);
+	uint64_t count = jfr_item_value(&item);
 
 	if (!item.type)
 		return 0;
@@ -239,8 +274,8 @@ int64_t jfr_item_span(const struct jfr_item *object, const char *name)
 	if (!item.type)
 		return 0;
 	if (item.field->ns_per_unit)
-		return to_ns(0, integer_of(&item), item.field->ns_per_unit);
-	return to_ns(0, integer_of(&item), item.parser->ns_per_tick);
+		return to_ns(0, jfr_item_value(&item), item.field->ns_per_unit);
+	return to_ns(0, jfr_item_value(&item), item.parser->ns_per_tick);
 }
 
 char *jfr_item_string(const struct jfr_item *object, const char *name, char *text, size_t size)

@@ -9,7 +9,6 @@
 #include "jfr/write/metadata.h"
 
 #define LOADER_KEY 1
-#define MODIFIER_NATIVE 0x100
 #define MODULE_KEY_MASK ((1U << 27) - 1)
 #define SPARE_THREAD_KEYS (1U << 21)
 #define FRAME_BOUND 16
@@ -17,12 +16,6 @@
 #define FUNCTION_EVENT_BYTES 16
 /* Room for an entry's key and numbers, beside its text and frames. */
 #define ENTRY_BOUND (8 * JFR_VARINT_MAX)
-
-/* A name's key follows from its owner's: even for a method, odd for a module. */
-#define DESCRIPTOR_SYMBOL 1
-#define LOADER_SYMBOL 3
-#define METHOD_SYMBOL(key) (2 * (key))
-#define MODULE_SYMBOL(key) (2 * (key) + 3)
 
 static const enum jfr_type_id pool_types[JFR_POOL_COUNT] = {
 	[JFR_POOL_FRAME_TYPE] = JFR_TYPE_FRAME_TYPE,
@@ -99,15 +92,15 @@ static void add_fixed_entries(struct jfr_pools *pools)
 	/* async-profiler's converter goes by these keys, and Mission Control by these words. */
 	static const char *const frame_types[] = { "Interpreted", "JIT compiled", "Inlined",
 						   "Native",	  "C++",	  "Kernel" };
-	static const uint64_t loader[] = { 0, LOADER_SYMBOL };
+	static const uint64_t loader[] = { 0, JFR_LOADER_SYMBOL };
 
 	for (size_t key = 0; key < ARRAY_SIZE(frame_types); key++)
 		add_text(pools, JFR_POOL_FRAME_TYPE, key, frame_types[key]);
 	/* With the JDK's STATE_RUNNABLE, the converter's CPU view would be empty. */
 	add_text(pools, JFR_POOL_THREAD_STATE, JFR_THREAD_STATE_KEY, "STATE_DEFAULT");
 	/* Readers insist on a Java descriptor, and memory-leaks-by-site on a named loader. */
-	add_text(pools, JFR_POOL_SYMBOL, DESCRIPTOR_SYMBOL, "()L;");
-	add_text(pools, JFR_POOL_SYMBOL, LOADER_SYMBOL, "native");
+	add_text(pools, JFR_POOL_SYMBOL, JFR_DESCRIPTOR_SYMBOL, "()L;");
+	add_text(pools, JFR_POOL_SYMBOL, JFR_LOADER_SYMBOL, "native");
 	add_numbers(pools, JFR_POOL_CLASS_LOADER, LOADER_KEY, loader, ARRAY_SIZE(loader));
 }
 
@@ -147,7 +140,7 @@ static bool define_module(struct jfr_pools *pools, struct jfr_module *module)
 	if (array_reserve(&pools->new_modules, pools->new_modules.count + 1, MEM_OUTPUT) ||
 	    (!module->head.key && !claim_module_key(pools, module)))
 		return false;
-	fields[1] = MODULE_SYMBOL(module->head.key);
+	fields[1] = JFR_MODULE_SYMBOL(module->head.key);
 	if (!add_text(pools, JFR_POOL_SYMBOL, fields[1], module->strings) ||
 	    !add_numbers(pools, JFR_POOL_CLASS, module->head.key, fields, ARRAY_SIZE(fields)))
 		return false;
@@ -164,7 +157,7 @@ static bool is_defined(const struct jfr_pools *pools, const struct jfr_constant 
 static bool define_method(struct jfr_pools *pools, struct jfr_method *method)
 {
 	/* Class, name, descriptor, modifiers, hidden. */
-	uint64_t fields[] = { 0, 0, DESCRIPTOR_SYMBOL, MODIFIER_NATIVE, false };
+	uint64_t fields[] = { 0, 0, JFR_DESCRIPTOR_SYMBOL, JFR_MODIFIER_NATIVE, false };
 
 	if (!is_defined(pools, &method->module->head) && !define_module(pools, method->module))
 		return false;
@@ -173,7 +166,7 @@ static bool define_method(struct jfr_pools *pools, struct jfr_method *method)
 	if (!method->head.key)
 		method->head.key = ++pools->last_method_key;
 	fields[0] = method->module->head.key;
-	fields[1] = METHOD_SYMBOL((uint64_t)method->head.key);
+	fields[1] = JFR_METHOD_SYMBOL((uint64_t)method->head.key);
 	if (!add_text(pools, JFR_POOL_SYMBOL, fields[1], method->name) ||
 	    !add_numbers(pools, JFR_POOL_METHOD, method->head.key, fields, ARRAY_SIZE(fields)))
 		return false;

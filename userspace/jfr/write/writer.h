@@ -7,6 +7,7 @@
 #define JFR_WRITER_H
 
 #include "jfr/events.h"
+#include "jfr/frames.h"
 #include "jfr/settings/settings.h"
 #include "jfr/stack_tally.h"
 
@@ -97,14 +98,6 @@ void jfr_writer_free(struct jfr_writer *writer);
  * of memory, which every function here accepts. A held constant may be used in any later chunk; it
  * reaches a chunk only if an event there uses it. Released ones are kept while there is room.
  */
-enum jfr_frame_type {
-	JFR_FRAME_INTERPRETED = 0,
-	JFR_FRAME_JIT = 1,
-	JFR_FRAME_INLINED = 2, /* only "jfrprof symbolize" writes it */
-	JFR_FRAME_NATIVE = 3,
-	JFR_FRAME_CPP = 4, /* and Rust */
-	JFR_FRAME_KERNEL = 5,
-};
 
 /* Where a module's code lies. Addresses are those of the ELF file, as nm shows them. */
 struct jfr_code_range {

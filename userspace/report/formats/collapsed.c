@@ -11,14 +11,19 @@ struct line {
 	uint64_t value, baseline_value;
 };
 
+static const char *ending_of(const struct catalog_function *function)
+{
+	return function->origin == ORIGIN_KERNEL ? "_[k]" : function->is_inlined ? "_[i]" : "";
+}
+
 static int compare_frames(const struct catalog *catalog, uint32_t left, uint32_t right)
 {
 	const struct catalog_function *a = catalog_function(catalog, left);
 	const struct catalog_function *b = catalog_function(catalog, right);
 
-	if (a->name != b->name)
-		return strcmp(catalog_string(catalog, a->name), catalog_string(catalog, b->name));
-	return (a->origin == ORIGIN_KERNEL) - (b->origin == ORIGIN_KERNEL);
+	if (a->label != b->label)
+		return strcmp(catalog_string(catalog, a->label), catalog_string(catalog, b->label));
+	return strcmp(ending_of(a), ending_of(b));
 }
 
 /* Where a truncated stack sorts beside one that is not. */
@@ -47,10 +52,9 @@ static int compare_lines(const void *left, const void *right, void *catalog)
 static void write_frame(const struct catalog *catalog, uint32_t function, FILE *out)
 {
 	/* Rust has semicolons in names such as [u8; 4]. */
-	for (const char *c = catalog_function_name(catalog, function); *c; c++)
+	for (const char *c = catalog_function_label(catalog, function); *c; c++)
 		putc_unlocked(*c == ';' ? ':' : *c, out);
-	if (catalog_function(catalog, function)->origin == ORIGIN_KERNEL)
-		fputs("_[k]", out);
+	fputs(ending_of(catalog_function(catalog, function)), out);
 }
 
 static void write_line(const struct report *report, const struct line *line, FILE *out)

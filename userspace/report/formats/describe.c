@@ -7,6 +7,7 @@
 /* The recorder goes on while a dump is copied, so any dump may reach a little past its report. */
 #define FRESH_LEAK_REPORT_NS (2 * (int64_t)NSEC_PER_SEC)
 #define MAX_UNMEASURED_LINES 5
+#define MAX_GAP_LINES 6
 
 static void describe_string(const struct profile *profile, const char *label, uint32_t string,
 			    struct buffer *lines)
@@ -238,6 +239,8 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	buffer_printf(lines, "\n");
 	describe_damage(facts, lines);
 	describe_short_waits(profile, view, lines);
+	if (view != VIEW_MEMORY)
+		describe_gaps(&profile->gaps, profile->catalog, MAX_GAP_LINES, lines);
 	describe_unread(profile, true, lines);
 	if (view == VIEW_SUMMARY)
 		describe_unread(profile, false, lines);

@@ -26,6 +26,7 @@ const struct report_format report_formats[] = {
 		.name = "pprof",
 		.extensions = { ".pprof", ".pprof.gz", ".pb.gz", ".pb", ".prof" },
 		.write = report_write_pprof,
+		.needs_addresses = true,
 		.needs_threads = true,
 		.is_bare = true,
 		.is_binary = true,

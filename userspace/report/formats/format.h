@@ -15,6 +15,7 @@ struct report_format {
 	/* What the profile must keep. */
 	bool needs_threads;
 	bool needs_timeline;
+	bool needs_addresses;
 
 	bool shows_all_views; /* also those that are not made of stacks */
 	/* It is one view's stacks for another program, so remarks go to stderr. */

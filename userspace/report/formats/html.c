@@ -34,7 +34,7 @@ static void write_names(const struct catalog *catalog, FILE *out)
 	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++) {
 		const struct catalog_function *function = catalog_function(catalog, id);
 
-		fprintf(out, ",[%u,%u,%u]", function->name,
+		fprintf(out, ",[%u,%u,%u]", function->label,
 			catalog_module(catalog, function->module)->name, function->origin);
 	}
 	fputs("],\n\"threads\":[", out);
@@ -87,7 +87,8 @@ static int write_stacks(struct catalog *catalog, FILE *out)
 
 		fprintf(out, "%s[%u,%u,%u", i ? "," : "", ids[i], stack->truncated, shared);
 		for (uint32_t frame = stack->depth - shared; frame--;)
-			fprintf(out, ",%u", stack->functions[frame]);
+			fprintf(out, ",%u",
+				catalog_ranked_function(catalog, stack->functions[frame]));
 		fputc(']', out);
 	}
 	fputs("],\n", out);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The pprof format: profile.proto, gzipped. A message's fields may come in any order, so each
- * sample goes to the compressor as it is made. Ids and string indexes are the catalog's own.
+ * sample goes to the compressor as it is made. String indexes are the catalog's own.
  */
 #include <errno.h>
 #include <zlib.h>
 
+#include "base/macros.h"
 #include "report/formats/report.h"
 
 /* Field numbers, from profile.proto. */
@@ -34,18 +35,28 @@ enum {
 	LABEL_NUMBER = 3,
 
 	MAPPING_ID = 1,
+	MAPPING_START = 2,
+	MAPPING_LIMIT = 3,
+	MAPPING_OFFSET = 4,
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINED = 10,
 
 	LOCATION_ID = 1,
 	LOCATION_MAPPING = 2,
+	LOCATION_ADDRESS = 3,
 	LOCATION_LINE = 4,
 
 	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
 
 	FUNCTION_ID = 1,
 	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4,
+	FUNCTION_START_LINE = 5,
 };
 
 #define WIRE_NUMBER 0
@@ -53,6 +64,18 @@ enum {
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define DEFAULT_MEMORY_LEVEL 8
 #define BATCH_BYTES 65536
+#define PAGE_BYTES ((uint64_t)4096)
+
+struct mapping {
+	uint32_t module;
+	uint64_t start, limit;
+	bool has_lines;
+};
+
+/* Hashed as bytes. */
+struct source_function {
+	uint32_t name, module, file, start_line;
+};
 
 struct pprof {
 	const struct report *report;
@@ -61,6 +84,12 @@ struct pprof {
 	z_stream zip;
 	/* The profile's fields not yet compressed, one of them, and a field of that. */
 	struct buffer batch, message, part;
+
+	/* Each has the ids 1, 2, 3... that some readers insist on. */
+	struct intern locations; /* the catalog's functions: any that are inlined, and one more */
+	struct intern functions;
+	ARRAY(struct mapping) mappings;
+	struct map mapping_ids; /* by module */
 };
 
 static void put_varint(struct buffer *buffer, uint64_t number)
@@ -148,6 +177,25 @@ static void write_comments(struct pprof *pprof)
 	buffer_free(&lines);
 }
 
+/* As Go's runtime states it for its CPU, heap and block profiles. */
+static void write_period(struct pprof *pprof)
+{
+	const struct view_info *view = &view_table[pprof->report->view];
+	const struct facts *facts = &pprof->report->profile->facts;
+	uint64_t period = 1;
+
+	if (pprof->report->view == VIEW_CPU) {
+		write_value_type(pprof, PROFILE_PERIOD_TYPE, view->pprof_weight, "nanoseconds");
+		period = facts->shortest_period_ns;
+	} else if (view->in_bytes) {
+		write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+		period = facts->interval_bytes[pprof->report->view];
+	} else {
+		write_value_type(pprof, PROFILE_PERIOD_TYPE, view->pprof_count, "count");
+	}
+	put_number(&pprof->batch, PROFILE_PERIOD, period);
+}
+
 static void write_head(struct pprof *pprof)
 {
 	const struct report *report = pprof->report;
@@ -157,9 +205,7 @@ static void write_head(struct pprof *pprof)
 
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_count, "count");
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view->pprof_weight, unit);
-	write_value_type(pprof, PROFILE_PERIOD_TYPE, view->pprof_weight, unit);
-	if (report->view == VIEW_CPU)
-		put_number(&pprof->batch, PROFILE_PERIOD, facts->shortest_period_ns);
+	write_period(pprof);
 	put_number(&pprof->batch, PROFILE_TIME, facts->from_ns);
 	put_number(&pprof->batch, PROFILE_DURATION, facts->to_ns - facts->from_ns);
 	write_comments(pprof);
@@ -196,6 +242,22 @@ static void put_labels(struct pprof *pprof, const struct cell_key *key)
 	put_label(pprof, "ongoing", key->open ? string(pprof, "true") : 0);
 }
 
+static void put_locations(struct pprof *pprof, const struct catalog_stack *stack)
+{
+	for (uint32_t first = 0, frame = 0; frame < stack->depth; frame++) {
+		uint32_t id;
+
+		if (frame + 1 < stack->depth &&
+		    catalog_function(pprof->catalog, stack->functions[frame])->is_inlined)
+			continue;
+		id = intern_add(&pprof->locations, stack->functions + first,
+				(frame + 1 - first) * sizeof(uint32_t), NULL);
+		pprof->batch.failed |= !id;
+		put_varint(&pprof->part, id);
+		first = frame + 1;
+	}
+}
+
 /* As pprof's own -diff_base does, a baseline's samples are negative and carry a label. */
 static void write_samples(struct pprof *pprof, const struct profile *profile, bool is_baseline)
 {
@@ -205,8 +267,7 @@ static void write_samples(struct pprof *pprof, const struct profile *profile, bo
 
 		if (cell.key.view != pprof->report->view || !cell.amount.count)
 			continue;
-		for (uint32_t frame = 0; frame < stack->depth; frame++)
-			put_varint(&pprof->part, stack->functions[frame]);
+		put_locations(pprof, stack);
 		put_nested(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 		put_varint(&pprof->part, is_baseline ? -cell.amount.count : cell.amount.count);
 		put_varint(&pprof->part, is_baseline ? -cell.amount.weight : cell.amount.weight);
@@ -217,58 +278,120 @@ static void write_samples(struct pprof *pprof, const struct profile *profile, bo
 	}
 }
 
-/* A function has one location. Without a system name, pprof leaves its name as it is. */
-static void write_function(struct pprof *pprof, uint32_t id)
+/* The one that is not inlined. */
+static const struct catalog_function *function_at(const struct pprof *pprof, uint32_t location)
 {
-	const struct catalog_function *function = catalog_function(pprof->catalog, id);
+	const uint32_t *functions = intern_key(&pprof->locations, location);
+	size_t count = intern_key_size(&pprof->locations, location) / sizeof(*functions);
 
-	put_number(&pprof->message, FUNCTION_ID, id);
-	put_number(&pprof->message, FUNCTION_NAME, function->name);
-	end_message(pprof, PROFILE_FUNCTION);
+	return catalog_function(pprof->catalog, functions[count - 1]);
+}
+
+/* Returns 0 when out of memory. */
+static uint32_t mapping_of(struct pprof *pprof, uint32_t module_id)
+{
+	const struct catalog_module *module = catalog_module(pprof->catalog, module_id);
+	struct map_slot *id = map_insert(&pprof->mapping_ids, module_id);
+	struct mapping *mapping =
+		id && !id->value ? array_push(&pprof->mappings, MEM_REPORT) : NULL;
+
+	if (mapping) {
+		*mapping = (struct mapping){ module_id, module->code_address,
+					     module->code_address + module->code_size, false };
+		id->value = pprof->mappings.count;
+	}
+	pprof->batch.failed |= !id || !id->value;
+	return id ? id->value : 0;
+}
+
+/* A program that has been rewritten after linking can have code outside its first segment. */
+static void extend_mapping(struct mapping *mapping, const struct catalog_function *function)
+{
+	mapping->has_lines |= function->line != 0;
+	if (function->address)
+		mapping->limit = MAX(mapping->limit, function->address + 1);
+}
+
+static void write_location(struct pprof *pprof, uint32_t id)
+{
+	const struct catalog_function *own = function_at(pprof, id);
+	const uint32_t *frames = intern_key(&pprof->locations, id);
+	size_t count = intern_key_size(&pprof->locations, id) / sizeof(*frames);
+	uint32_t mapping = mapping_of(pprof, own->module);
+
+	if (mapping)
+		extend_mapping(&pprof->mappings.items[mapping - 1], own);
 	put_number(&pprof->message, LOCATION_ID, id);
-	put_number(&pprof->message, LOCATION_MAPPING, function->module + 1);
-	put_number(&pprof->part, LINE_FUNCTION, id);
-	put_nested(&pprof->message, LOCATION_LINE, &pprof->part);
+	put_number(&pprof->message, LOCATION_MAPPING, mapping);
+	put_number(&pprof->message, LOCATION_ADDRESS, own->address);
+	for (size_t i = 0; i < count; i++) {
+		const struct catalog_function *frame = catalog_function(pprof->catalog, frames[i]);
+		struct source_function function = { frame->name, frame->module, frame->file,
+						    frame->start_line };
+		uint32_t function_id =
+			intern_add(&pprof->functions, &function, sizeof(function), NULL);
+
+		pprof->batch.failed |= !function_id;
+		put_number(&pprof->part, LINE_FUNCTION, function_id);
+		put_number(&pprof->part, LINE_NUMBER, frame->line);
+		put_nested(&pprof->message, LOCATION_LINE, &pprof->part);
+	}
 	end_message(pprof, PROFILE_LOCATION);
 }
 
+/* Without a system name, pprof leaves the name as it is. */
+static void write_function(struct pprof *pprof, uint32_t id)
+{
+	const struct source_function *function = intern_key(&pprof->functions, id);
+
+	put_number(&pprof->message, FUNCTION_ID, id);
+	put_number(&pprof->message, FUNCTION_NAME, function->name);
+	put_number(&pprof->message, FUNCTION_FILE, function->file);
+	put_number(&pprof->message, FUNCTION_START_LINE, function->start_line);
+	end_message(pprof, PROFILE_FUNCTION);
+}
+
 /*
- * Recordings hold no addresses, so a mapping has a file and a build id but no range.
- * Module 0, where Java methods are, is mapping 1.
+ * A module may have been loaded at many addresses, so its range is the one that it was linked for,
+ * in whole pages as a process would map it. The kernel and generated code have none.
  */
 static void write_mapping(struct pprof *pprof, uint32_t id)
 {
-	const struct catalog_module *module = catalog_module(pprof->catalog, id);
+	const struct mapping *mapping = &pprof->mappings.items[id - 1];
+	struct catalog_module module = *catalog_module(pprof->catalog, mapping->module);
+	uint64_t lead = MIN(mapping->start % PAGE_BYTES, module.code_offset);
 
-	put_number(&pprof->message, MAPPING_ID, id + 1);
+	put_number(&pprof->message, MAPPING_ID, id);
+	put_number(&pprof->message, MAPPING_START, mapping->start - lead);
+	put_number(&pprof->message, MAPPING_LIMIT, roundup(mapping->limit, PAGE_BYTES));
+	put_number(&pprof->message, MAPPING_OFFSET, module.code_offset - lead);
 	put_number(&pprof->message, MAPPING_FILE,
-		   module->path		?:
-			   module->name ?:
-					  string(pprof, "[no module]"));
-	put_number(&pprof->message, MAPPING_BUILD_ID, module->build_id);
+		   module.path	       ?:
+			   module.name ?:
+					 string(pprof, "[no module]"));
+	put_number(&pprof->message, MAPPING_BUILD_ID, module.build_id);
 	put_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&pprof->message, MAPPING_HAS_FILES, mapping->has_lines);
+	put_number(&pprof->message, MAPPING_HAS_LINES, mapping->has_lines);
+	put_number(&pprof->message, MAPPING_HAS_INLINED, mapping->has_lines);
 	end_message(pprof, PROFILE_MAPPING);
-}
-
-static uint32_t first_program(const struct catalog *catalog)
-{
-	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++)
-		if (catalog_function(catalog, id)->origin == ORIGIN_PROGRAM)
-			return catalog_function(catalog, id)->module;
-	return 0;
 }
 
 static void write_catalog(struct pprof *pprof)
 {
 	const struct catalog *catalog = pprof->catalog;
-	uint32_t program = first_program(catalog);
+	uint32_t nr_locations = intern_count(&pprof->locations);
 
-	write_mapping(pprof, program); /* pprof takes the first for the main binary */
-	for (uint32_t id = 0; id <= intern_count(&catalog->modules); id++)
-		if (id != program)
-			write_mapping(pprof, id);
-	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++)
+	/* pprof takes the first mapping for the main program. */
+	for (uint32_t id = 1; id <= nr_locations && !pprof->mappings.count; id++)
+		if (function_at(pprof, id)->origin == ORIGIN_PROGRAM)
+			mapping_of(pprof, function_at(pprof, id)->module);
+	for (uint32_t id = 1; id <= nr_locations; id++)
+		write_location(pprof, id);
+	for (uint32_t id = 1; id <= intern_count(&pprof->functions); id++)
 		write_function(pprof, id);
+	for (uint32_t id = 1; id <= pprof->mappings.count; id++)
+		write_mapping(pprof, id);
 	for (uint32_t id = 0; id <= intern_count(&catalog->strings); id++) {
 		const char *text = catalog_string(catalog, id);
 
@@ -286,6 +409,9 @@ int report_write_pprof(const struct report *report, FILE *out)
 		.batch = BUFFER_INIT(MEM_REPORT),
 		.message = BUFFER_INIT(MEM_REPORT),
 		.part = BUFFER_INIT(MEM_REPORT),
+		.locations = INTERN_INIT(MEM_REPORT),
+		.functions = INTERN_INIT(MEM_REPORT),
+		.mapping_ids = MAP_INIT(MEM_REPORT),
 	};
 	bool failed;
 
@@ -303,5 +429,9 @@ int report_write_pprof(const struct report *report, FILE *out)
 	buffer_free(&pprof.batch);
 	buffer_free(&pprof.message);
 	buffer_free(&pprof.part);
+	intern_free(&pprof.locations);
+	intern_free(&pprof.functions);
+	array_free(&pprof.mappings, MEM_REPORT);
+	map_free(&pprof.mapping_ids);
 	return failed ? -ENOMEM : 0;
 }

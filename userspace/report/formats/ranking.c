@@ -55,7 +55,8 @@ static void credit_functions(const struct profile *profile, enum view view, bool
 	for (size_t i = 0; i < profile_cell_count(profile); i++) {
 		struct cell cell = profile_cell(profile, i);
 		const struct catalog_stack *stack = catalog_stack(profile->catalog, cell.key.stack);
-		struct rank *leaf = &ranks[stack->functions[0] - 1];
+		struct rank *leaf =
+			&ranks[catalog_ranked_function(profile->catalog, stack->functions[0]) - 1];
 
 		if (cell.key.view != view)
 			continue;
@@ -65,7 +66,10 @@ static void credit_functions(const struct profile *profile, enum view view, bool
 			amount_add(&leaf->amount, &cell.amount);
 		++*serial;
 		for (uint32_t frame = 0; frame < stack->depth; frame++) {
-			struct rank *rank = &ranks[stack->functions[frame] - 1];
+			struct rank *rank =
+				&ranks[catalog_ranked_function(profile->catalog,
+							       stack->functions[frame]) -
+				       1];
 
 			if (rank->place == *serial) /* recursion */
 				continue;

@@ -36,6 +36,10 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 void describe_incident(const struct catalog *catalog, const struct incident *incident,
 		       struct buffer *lines);
 
+/* The same for at most @most of the modules that lack names or lines, and for the remedies. */
+void describe_gaps(const struct symbol_gaps *gaps, const struct catalog *catalog, size_t most,
+		   struct buffer *lines);
+
 /* A sentence on why @view has nothing to show and what would fill it; NULL if it has. */
 const char *describe_emptiness(const struct report *report, enum view view);
 

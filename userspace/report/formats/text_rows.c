@@ -9,7 +9,7 @@
 
 void text_add_function(const struct catalog *catalog, uint32_t function, struct buffer *lines)
 {
-	const char *name = catalog_function_name(catalog, function);
+	const char *name = catalog_function_label(catalog, function);
 	const char *module = catalog_function_module(catalog, function);
 	size_t length = strlen(module);
 
@@ -21,6 +21,22 @@ void text_add_function(const struct catalog *catalog, uint32_t function, struct 
 		buffer_printf(lines, "%s (kernel module %s)", name, module);
 	else
 		buffer_printf(lines, "%s (%s)", name, module);
+	if (catalog_function(catalog, function)->is_inlined)
+		buffer_printf(lines, ", inlined");
+}
+
+/* What is inlined within a library, or from a language's own, says little on one line. */
+static bool is_minor(const struct catalog *catalog, uint32_t id)
+{
+	static const char *const prefixes[] = { "std::", "__", "core::", "alloc::", "hashbrown::" };
+	const struct catalog_function *function = catalog_function(catalog, id);
+	const char *name = catalog_string(catalog, function->name);
+
+	name += strspn(name, "<&");
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes) && function->is_inlined; i++)
+		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return function->is_inlined && function->origin == ORIGIN_LIBRARY;
 }
 
 /* The top of a stack is much the same for all waits, so start at the program's own code. */
@@ -28,9 +44,13 @@ static uint32_t telling_frame(const struct catalog *catalog, const struct catalo
 {
 	uint32_t user = catalog_first_user_frame(catalog, stack);
 
-	for (uint32_t frame = user; frame < stack->depth; frame++)
+	for (uint32_t frame = user, callee = stack->depth; frame < stack->depth; frame++) {
+		if (is_minor(catalog, stack->functions[frame]))
+			continue;
 		if (catalog_function(catalog, stack->functions[frame])->origin == ORIGIN_PROGRAM)
-			return frame > user ? frame - 1 : frame;
+			return MIN(callee, frame);
+		callee = frame;
+	}
 	return user < stack->depth ? user : 0;
 }
 
@@ -41,13 +61,14 @@ void text_add_brief_stack(const struct catalog *catalog, uint32_t id, uint32_t f
 	uint32_t first = MAX(telling_frame(catalog, stack), first_frame);
 	size_t start = lines->size;
 
-	for (uint32_t i = first; i < stack->depth; i++) {
-		const char *name = catalog_function_name(catalog, stack->functions[i]);
+	for (uint32_t i = first, shown = 0; i < stack->depth; i++) {
+		const char *name = catalog_function_label(catalog, stack->functions[i]);
 
-		if (i >= first + BRIEF_MIN_FRAMES &&
-		    lines->size - start + strlen(name) > BRIEF_WIDTH)
+		if (is_minor(catalog, stack->functions[i]))
+			continue;
+		if (shown >= BRIEF_MIN_FRAMES && lines->size - start + strlen(name) > BRIEF_WIDTH)
 			break;
-		buffer_printf(lines, "%s%s", i > first ? " < " : "", name);
+		buffer_printf(lines, "%s%s", shown++ ? " < " : "", name);
 	}
 	buffer_printf(lines, "\n");
 }
@@ -58,6 +79,9 @@ void text_add_frames(const struct report *report, const struct catalog_stack *st
 	const struct catalog *catalog = report->profile->catalog;
 	uint32_t shown = catalog_first_user_frame(catalog, stack) + USUAL_FRAMES;
 
+	/* Inlined frames come on top of that number. */
+	for (uint32_t i = 0; i < MIN(shown, stack->depth); i++)
+		shown += catalog_function(catalog, stack->functions[i])->is_inlined;
 	if (report->top == SIZE_MAX || shown >= stack->depth - 1)
 		shown = stack->depth;
 	for (uint32_t i = 0; i < shown; i++) {

@@ -267,7 +267,6 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 			.profile = profile,
 			.catalog = profile->catalog,
 			.filter = options->filter,
-			.merges_builds = options->merge_builds,
 			.thread_verdicts = MAP_INIT(MEM_REPORT),
 			.open_stalls = MAP_INIT(MEM_REPORT),
 			.wakeups = MAP_INIT(MEM_REPORT),
@@ -282,9 +281,8 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 	struct profile_loader *loader = &load.loader;
 	int err, stalls_err, leaks_err;
 
-	loader->scratch = mem_alloc(MEM_REPORT,
-				    sizeof(*loader->scratch) + LOADER_MAX_DEPTH * sizeof(uint32_t));
-	if (!loader->scratch)
+	if (stack_loader_init(&loader->stacks, profile->catalog, &options->frames,
+			      options->merge_builds))
 		return refuse_input(&load, inputs, -ENOMEM);
 	err = load_inputs(&load, inputs, count);
 	load_finish_recording(loader);
@@ -293,6 +291,9 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 	leaks_err = load_finish_leaks(loader);
 	map_free(&loader->thread_verdicts);
 	map_free(&load.chunk_starts);
-	mem_free(MEM_REPORT, loader->scratch);
+	if (!err)
+		err = refuse_input(&load, inputs,
+				   stack_loader_take_gaps(&loader->stacks, &profile->gaps));
+	stack_loader_free(&loader->stacks);
 	return err ? err : refuse_input(&load, inputs, stalls_err ? stalls_err : leaks_err);
 }

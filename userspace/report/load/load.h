@@ -6,6 +6,7 @@
 #include "jfr/read/parser.h"
 #include "report/load/filter.h"
 #include "report/load/input.h"
+#include "report/load/stack_loader.h"
 #include "report/model/profile.h"
 
 struct load_options {
@@ -14,6 +15,7 @@ struct load_options {
 	/* For inputs that are reported one by one and then added up: a wait counts where it ends. */
 	bool keep_earlier_time;
 	bool merge_builds; /* for comparing two builds of one program */
+	struct frame_options frames;
 	/* Optional. A chunk that is damaged, unfinished, or has events of undeclared types. */
 	void (*on_flaw)(void *context, const struct input *input,
 			const struct jfr_parsed_chunk *chunk);

@@ -151,6 +151,19 @@ static enum view view_filled_by(const char *event_name)
 	return VIEW_COUNT;
 }
 
+/* Leaks are found among the sampled allocations. */
+static void note_interval(struct facts *facts, enum view view, const char *text)
+{
+	struct error ignored;
+	uint64_t bytes;
+
+	if (jfr_parse_size(text, &bytes, &ignored))
+		return;
+	facts->interval_bytes[view] = bytes;
+	if (view == VIEW_ALLOC)
+		facts->interval_bytes[VIEW_LEAKS] = bytes;
+}
+
 static int load_setting(void *context, const struct jfr_item *event)
 {
 	struct profile_loader *loader = context;
@@ -168,6 +181,8 @@ static int load_setting(void *context, const struct jfr_item *event)
 		facts_of(loader)->enabled[view] = true;
 	if (!strcmp(name, "stackTrace") && !strcmp(value, "false"))
 		facts_of(loader)->stacks_off[view] = true;
+	if (strcasestr(name, "interval"))
+		note_interval(facts_of(loader), view, value);
 	if (view != VIEW_CPU || jfr_parse_pace(value, &pace, &ignored) ||
 	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
 		return 0;
@@ -193,14 +208,14 @@ static int load_sampling_period(void *context, const struct jfr_item *event)
 int load_context(struct profile_loader *loader, const struct jfr_parsed_chunk *chunk)
 {
 	static const struct jfr_subscription subscriptions[] = {
-		{ "jfrprof.Module", load_module },
 		{ "jfrprof.RecordingInfo", load_recording_info },
 		{ "jfrprof.Label", load_label },
 		{ "jdk.JVMInformation", load_jvm_info },
 		{ "jdk.ActiveSetting", load_setting },
 		{ "jdk.CPUTimeSample", load_sampling_period },
 	};
-	int err = identify_recording(loader, chunk);
+	int err = identify_recording(loader, chunk) ?:
+			  stack_loader_begin_chunk(&loader->stacks, loader->parser);
 
 	if (err)
 		return err;

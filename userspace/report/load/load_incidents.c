@@ -74,7 +74,7 @@ static struct incident_signal read_signal(struct profile_loader *loader,
 		.number = jfr_item_integer(event, "signal"),
 		.name = load_string(loader, event, "name"),
 		.thread = load_thread(loader, event, "eventThread"),
-		.stack = load_stack(loader, event),
+		.stack = load_exact_stack(loader, event),
 		.has_address = jfr_item_integer(event, "hasFaultAddress"),
 		.address = jfr_item_integer(event, "faultAddress"),
 	};
@@ -169,7 +169,7 @@ static struct incident_thread read_thread(struct profile_loader *loader,
 {
 	return (struct incident_thread){
 		.thread = load_thread(loader, event, "eventThread"),
-		.stack = load_stack(loader, event),
+		.stack = load_exact_stack(loader, event),
 		.state = load_string(loader, event, "state"),
 		.holder = load_thread(loader, event, "holder"),
 		.lock = jfr_item_integer(event, "lock"),

@@ -7,10 +7,8 @@
 #include "jfr/read/parser.h"
 #include "report/load/coverage.h"
 #include "report/load/filter.h"
+#include "report/load/stack_loader.h"
 #include "report/model/profile.h"
-
-/* Frames beyond this are dropped, and the stack counts as truncated. */
-#define LOADER_MAX_DEPTH 16384
 
 /* Room for a setting, a reason or the name of a process. */
 #define SHORT_TEXT 128
@@ -34,7 +32,7 @@ struct profile_loader {
 	const struct filter *filter;
 	int64_t from_ns, to_ns; /* @to_ns is outside the range */
 	struct covered_time covered;
-	bool merges_builds; /* a function is the same in every build of its module */
+	struct stack_loader stacks;
 
 	struct jfr_parser *parser;
 	bool input_is_growing;
@@ -45,14 +43,13 @@ struct profile_loader {
 	bool stackless_is_cut;
 	struct recording recording;
 
-	struct catalog_stack *scratch; /* with room for LOADER_MAX_DEPTH frames */
-	struct map thread_verdicts;    /* thread -> whether it passes the filter */
-	struct map open_stalls;	       /* thread -> struct wait *, owned */
-	struct map wakeups;	       /* load_wakeup_key() -> stack */
-	struct map frame_evidence;     /* for kind_by_frames() */
-	struct map leak_histories;     /* a recording's key -> struct leak_history *, owned */
-	struct map deadlocks;	       /* a hash of a cycle -> how often it has come */
-	int64_t dump_reason_ns;	       /* of the latest */
+	struct map thread_verdicts; /* thread -> whether it passes the filter */
+	struct map open_stalls;	    /* thread -> struct wait *, owned */
+	struct map wakeups;	    /* load_wakeup_key() -> stack */
+	struct map frame_evidence;  /* for kind_by_frames() */
+	struct map leak_histories;  /* a recording's key -> struct leak_history *, owned */
+	struct map deadlocks;	    /* a hash of a cycle -> how often it has come */
+	int64_t dump_reason_ns;	    /* of the latest */
 };
 
 static inline struct facts *facts_of(struct profile_loader *loader)
@@ -95,14 +92,14 @@ uint32_t load_thread(struct profile_loader *loader, const struct jfr_item *event
 		     const char *field);
 /* Of the field stackTrace. An event without frames gets the one frame "[no stack]". */
 uint32_t load_stack(struct profile_loader *loader, const struct jfr_item *event);
-/* The same for an event of @view. Counts the stack toward the share that is complete. */
+/* The same with lines, for a stack that is shown by itself. */
+uint32_t load_exact_stack(struct profile_loader *loader, const struct jfr_item *event);
+/* load_stack() for an event of @view. Counts the stack toward the share that is complete. */
 uint32_t load_counted_stack(struct profile_loader *loader, const struct jfr_item *event,
 			    enum view view);
 /* The name of the class in @field, as Java spells it. */
 uint32_t load_class_name(struct profile_loader *loader, const struct jfr_item *event,
 			 const char *field);
-/* Takes a jfrprof.Module event. It must come before the chunk's stacks are loaded. */
-int load_module(void *loader, const struct jfr_item *event);
 
 /*
  * The rest return 0 or -errno. For each chunk, load_context() comes first. The finishing

@@ -84,15 +84,18 @@ static union evidence read_stack(const struct catalog *catalog, const struct cat
 	union evidence evidence = { .packed = 0 };
 
 	evidence.is_read = true;
-	for (uint32_t i = 0; i < MIN(stack->depth, user + NEAR_FRAMES); i++) {
+	for (uint32_t i = 0, near = 0; i < stack->depth && near < NEAR_FRAMES; i++) {
 		const char *name = catalog_function_name(catalog, stack->functions[i]);
 
 		if (i < user) {
 			evidence.by_kernel = evidence.by_kernel ?: kind_of_name(kernel_signs, name);
 			continue;
 		}
+		/* What a wait was must not depend on which debug files are at hand. */
+		if (catalog_function(catalog, stack->functions[i])->is_inlined)
+			continue;
 		evidence.by_library = evidence.by_library ?: kind_of_name(library_signs, name);
-		evidence.mentions_lock |= i < user + NEAR_FRAMES / 2 && has_word_lock(name);
+		evidence.mentions_lock |= near++ < NEAR_FRAMES / 2 && has_word_lock(name);
 	}
 	return evidence;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/model/catalog.h"
 
+#include <stdio.h>
+
 #include "base/escape.h"
 
 void catalog_init(struct catalog *catalog)
@@ -44,8 +46,29 @@ uint32_t catalog_add_module(struct catalog *catalog, struct catalog_module modul
 	return add(catalog, &catalog->modules, &module, sizeof(module));
 }
 
+static uint32_t add_label(struct catalog *catalog, const struct catalog_function *function)
+{
+	const char *name = catalog_string(catalog, function->name);
+	const char *file = basename(catalog_string(catalog, function->file));
+	char label[CATALOG_MAX_NAME + 1];
+
+	if (!function->line)
+		return function->name;
+	snprintf(label, sizeof(label), "%.3800s (%.255s%s%u)", name, file, *file ? ":" : "line ",
+		 function->line);
+	return catalog_add_string(catalog, label);
+}
+
 uint32_t catalog_add_function(struct catalog *catalog, struct catalog_function function)
 {
+	struct catalog_function twin;
+
+	function.label = add_label(catalog, &function);
+	function.twin = 0;
+	twin = function;
+	twin.is_inlined = false;
+	if (function.is_inlined)
+		function.twin = add(catalog, &catalog->functions, &twin, sizeof(twin));
 	return add(catalog, &catalog->functions, &function, sizeof(function));
 }
 
@@ -82,6 +105,11 @@ const struct catalog_thread *catalog_thread(const struct catalog *catalog, uint3
 const char *catalog_function_name(const struct catalog *catalog, uint32_t function)
 {
 	return catalog_string(catalog, catalog_function(catalog, function)->name);
+}
+
+const char *catalog_function_label(const struct catalog *catalog, uint32_t function)
+{
+	return catalog_string(catalog, catalog_function(catalog, function)->label);
 }
 
 const char *catalog_function_module(const struct catalog *catalog, uint32_t function)

@@ -25,12 +25,26 @@ enum code_origin {
 /* The members of these three are string ids unless noted. They are hashed as bytes. */
 struct catalog_module {
 	uint32_t name, path, build_id;
+	uint32_t unused;
+	uint64_t code_address, code_offset,
+		code_size; /* numbers, of its first executable segment */
 };
 
+/* A frame. Where a report goes by line or by address, one function of a program has many. */
 struct catalog_function {
 	uint32_t name;
-	uint32_t module; /* a module's id; 0 for a Java method */
-	uint32_t origin; /* enum code_origin */
+	uint32_t module;     /* a module's id; 0 for a Java method */
+	uint32_t origin;     /* enum code_origin */
+	uint32_t is_inlined; /* into the next frame of its stack */
+	/* Each is 0 if it is unknown, or finer than the report goes. */
+	uint32_t file;
+	uint32_t line, start_line; /* numbers */
+	uint32_t unused;
+	uint64_t address; /* in its module, as linked */
+
+	/* The catalog fills these in. */
+	uint32_t label; /* what is shown for it: NAME, or NAME (FILE:LINE) */
+	uint32_t twin;	/* if it is inlined, the id of the same function where it is not */
 };
 
 struct catalog_thread {
@@ -79,7 +93,14 @@ static inline const struct catalog_stack *catalog_stack(const struct catalog *ca
 	return intern_key(&catalog->stacks, id);
 }
 
+/* The id under which a function is added up, whether it was inlined or not. */
+static inline uint32_t catalog_ranked_function(const struct catalog *catalog, uint32_t id)
+{
+	return catalog_function(catalog, id)->twin ?: id;
+}
+
 const char *catalog_function_name(const struct catalog *catalog, uint32_t function);
+const char *catalog_function_label(const struct catalog *catalog, uint32_t function);
 const char *catalog_function_module(const struct catalog *catalog, uint32_t function);
 
 /* How many frames at the leaf end of @stack are not user code. */

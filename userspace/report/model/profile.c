@@ -26,6 +26,7 @@ void profile_free(struct profile *profile)
 {
 	intern_free(&profile->cell_keys);
 	array_free(&profile->amounts, MEM_REPORT);
+	array_free(&profile->gaps.list, MEM_REPORT);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++)
 		map_free(&profile->thread_weights[view]);
 	map_for_each(slot, &profile->scope_times)

@@ -6,6 +6,7 @@
 #include "report/model/catalog.h"
 #include "report/model/distribution.h"
 #include "report/model/facts.h"
+#include "report/model/gaps.h"
 #include "report/model/incidents.h"
 #include "report/model/view.h"
 #include "report/model/wait_totals.h"
@@ -57,6 +58,7 @@ struct profile {
 	struct amount totals[STACK_VIEW_COUNT];
 	struct map thread_weights[STACK_VIEW_COUNT]; /* thread -> weight */
 	struct map scope_times;			     /* name -> struct distribution *, owned */
+	struct symbol_gaps gaps;
 	struct facts facts;
 	struct incidents incidents;
 	struct history history;

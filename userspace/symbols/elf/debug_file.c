@@ -14,7 +14,6 @@
 #include "symbols/elf/elf_contents.h"
 #include "symbols/elf/rooted_path.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_CHECKSUMMED_BYTES (1u << 30)
 #define MAX_EMBEDDED_BYTES (64u << 20)
 #define MAX_XZ_MEMORY (80u << 20)
@@ -88,16 +87,16 @@ static __attribute__((format(printf, 2, 3))) void try_path(struct debug_search *
 		try_descriptor(search, rooted_path_open(search->root_fd, path));
 }
 
-static void read_link(const struct elf_file *file, struct debug_search *search)
+void debug_file_link(const struct elf_file *file, char link[NAME_MAX + 1], uint32_t *checksum)
 {
 	struct elf_bytes bytes = elf_read_section(file, elf_section_named(file, ".gnu_debuglink"));
 	const char *name = elf_bytes_string(&bytes, 0);
 	size_t length = strlen(name);
-	struct cursor checksum = elf_bytes_at(&bytes, (length + 4) & ~3UL);
+	struct cursor rest = elf_bytes_at(&bytes, (length + 4) & ~3UL);
 
-	search->link_checksum = cursor_u32(&checksum);
-	if (!checksum.failed && length <= NAME_MAX && !strchr(name, '/'))
-		memcpy(search->link, name, length + 1);
+	*checksum = cursor_u32(&rest);
+	if (!rest.failed && length <= NAME_MAX && !strchr(name, '/'))
+		memcpy(link, name, length + 1);
 	elf_bytes_free(&bytes);
 }
 
@@ -123,7 +122,7 @@ struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin
 	struct debug_search search = { .build_id = file->build_id };
 	const char *path = origin ? origin->path : NULL;
 
-	read_link(file, &search);
+	debug_file_link(file, search.link, &search.link_checksum);
 	if (origin && origin->root_fd >= 0)
 		search_root(&search, origin->root_fd, path);
 	search_root(&search, AT_FDCWD, path);

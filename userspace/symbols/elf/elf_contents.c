@@ -93,16 +93,16 @@ struct elf_bytes elf_read_address(const struct elf_file *file, uint64_t address,
 	return bytes;
 }
 
-static bool unpack_zlib(struct cursor packed, const struct elf_bytes *bytes)
+static bool unpack_zlib(struct cursor packed, uint8_t *out, size_t size)
 {
-	uLongf size = bytes->size;
+	uLongf written = size;
 
-	return uncompress(bytes->data, &size, packed.at, cursor_left(&packed)) == Z_OK &&
-	       size == bytes->size;
+	return uncompress(out, &written, packed.at, cursor_left(&packed)) == Z_OK &&
+	       written == size;
 }
 
 /* Few files need libzstd, so it adds to the recorder's resident size only while one is read. */
-static bool unpack_zstd(struct cursor packed, const struct elf_bytes *bytes)
+static bool unpack_zstd(struct cursor packed, uint8_t *out, size_t size)
 {
 	void *library = dlopen("libzstd.so.1", RTLD_NOW);
 	__typeof__(ZSTD_decompress) *decompress;
@@ -111,10 +111,16 @@ static bool unpack_zstd(struct cursor packed, const struct elf_bytes *bytes)
 	if (!library)
 		return false;
 	decompress = dlsym(library, "ZSTD_decompress");
-	unpacked = decompress && decompress(bytes->data, bytes->size, packed.at,
-					    cursor_left(&packed)) == bytes->size;
+	unpacked = decompress && decompress(out, size, packed.at, cursor_left(&packed)) == size;
 	dlclose(library);
 	return unpacked;
+}
+
+bool elf_unpack(uint32_t method, struct cursor packed, uint8_t *out, size_t size)
+{
+	if (method == ELFCOMPRESS_ZLIB)
+		return unpack_zlib(packed, out, size);
+	return method == ELFCOMPRESS_ZSTD && unpack_zstd(packed, out, size);
 }
 
 static struct elf_bytes unpack_section(const struct elf_bytes *section)
@@ -128,8 +134,7 @@ static struct elf_bytes unpack_section(const struct elf_bytes *section)
 	memcpy(&header, section->data, sizeof(header));
 	if (header.ch_type == ELFCOMPRESS_ZLIB || header.ch_type == ELFCOMPRESS_ZSTD)
 		bytes = elf_bytes_alloc(header.ch_size);
-	if (bytes.size && !(header.ch_type == ELFCOMPRESS_ZLIB ? unpack_zlib(packed, &bytes) :
-								 unpack_zstd(packed, &bytes)))
+	if (bytes.size && !elf_unpack(header.ch_type, packed, bytes.data, bytes.size))
 		elf_bytes_free(&bytes);
 	return bytes;
 }

@@ -58,6 +58,9 @@ struct elf_bytes elf_read_bytes(const struct elf_file *file, uint64_t offset, ui
 /* From @address up to @max_size bytes, or the end of its segment. */
 struct elf_bytes elf_read_address(const struct elf_file *file, uint64_t address, uint64_t max_size);
 
+/* Whether @packed, in ELFCOMPRESS_ZLIB or ELFCOMPRESS_ZSTD, held exactly @size bytes. */
+bool elf_unpack(uint32_t method, struct cursor packed, uint8_t *out, size_t size);
+
 /* Decompresses if need be. @section may be NULL. */
 struct elf_bytes elf_read_section(const struct elf_file *file, const Elf64_Shdr *section);
 
