@@ -20,8 +20,9 @@ kbuild = set -e; tree=$(BUILD)/kmod/$1; kernel=$2; \
 .PHONY: module $(GUEST_KERNELS:%=module-%)
 ifeq ($(wildcard $(KDIR)/Makefile),)
 module: userspace
-	@echo "jfrprof.ko was not built: there are no kernel headers in $(KDIR)." >&2
-	@echo "Install them (Debian, Ubuntu: sudo apt install linux-headers-$$(uname -r);" \
+	@echo "jfrprof.ko was not built: there are no kernel headers in $(KDIR)." \
+		"jfrprof records without it, through perf events." >&2
+	@echo "To get it, install them (Debian, Ubuntu: sudo apt install linux-headers-$$(uname -r);" \
 		"Fedora: sudo dnf install kernel-devel) and run make again." >&2
 	@$(if $(filter module,$(MAKECMDGOALS)),false,true)
 else

@@ -14,6 +14,9 @@ doctor = scenario(
 
     examine healthy
     examine nobody setpriv --reuid 65534 --regid 65534 --clear-groups
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    examine allowed setpriv --reuid 65534 --regid 65534 --clear-groups
+    echo 3 >/proc/sys/kernel/perf_event_paranoid
     examine no_ptrace setpriv --bounding-set -sys_ptrace
     examine namespace unshare --map-root-user
 
@@ -51,35 +54,41 @@ doctor = scenario(
 
 @pytest.mark.parametrize("state", ["healthy", "after_chmod", "after_mknod"])
 def test_a_healthy_machine_is_ready(doctor, state):
-    assert doctor.text(state).endswith("Ready to record.\n")
+    assert doctor.text(state).endswith("Ready to record, with the module or with perf events.\n")
     assert set(re.findall(r"^(?!ok)\w+  +(\w+)", doctor.text(state), re.M)) <= {"headers"}
 
 
+BOTH, PERF, NEITHER = "with the module or", "Ready to record with perf events", "yet.*\nfailed"
+
+
 @pytest.mark.parametrize(
-    "state, finding, fix, fails",
+    "state, finding, fix, conclusion",
     [
         (
             "nobody",
             "PROBLEM +capabilities +missing CAP_PERFMON CAP_SYS_PTRACE",
             "sudo jfrprof",
-            True,
+            NEITHER,
         ),
-        ("no_ptrace", "PROBLEM +capabilities +missing CAP_SYS_PTRACE", "--cap-add", True),
-        ("namespace", "PROBLEM +capabilities +this is a user namespace", "from the host", True),
-        ("old_module", "note +module +version 0.0.1", "rmmod", False),
-        ("old_kernel", "PROBLEM +kernel +Linux 2.6", "apt install linux-image", True),
-        ("unfixed_kernel", "PROBLEM +kernel +.*CVE-2023-3269", "apt install linux-image", True),
-        ("private_device", "note +device", "chmod 666", False),
-        ("no_device", "PROBLEM +device", "mknod", True),
-        ("unloaded", "PROBLEM +module +not loaded", "modprobe jfrprof", True),
-        ("old_kernel", "note +headers", "apt install linux-headers-2.6", True),
-        ("secure_boot", "note +Secure Boot +on", "mokutil --import", True),
-        ("secure_boot", "note +lockdown +integrity", "sign the module", True),
+        ("nobody", "PROBLEM +perf events +.*paranoid is 3", "paranoid=2", NEITHER),
+        ("allowed", "note +perf events +your own programs, without", "paranoid=1", PERF),
+        ("no_ptrace", "note +capabilities +missing CAP_SYS_PTRACE", "--cap-add", PERF),
+        ("namespace", "PROBLEM +capabilities +this is a user namespace", "from the host", NEITHER),
+        ("old_module", "note +module +version 0.0.1", "rmmod", BOTH),
+        ("old_kernel", "PROBLEM +kernel +Linux 2.6", "apt install linux-image", NEITHER),
+        ("old_kernel", "PROBLEM +perf events +.*5.10", "", NEITHER),
+        ("unfixed_kernel", "note +kernel +.*CVE-2023-3269", "apt install linux-image", PERF),
+        ("private_device", "note +device", "chmod 666", BOTH),
+        ("no_device", "note +device", "mknod", PERF),
+        ("unloaded", "note +module +not loaded", "modprobe jfrprof", PERF),
+        ("old_kernel", "note +headers", "apt install linux-headers-2.6", NEITHER),
+        ("secure_boot", "note +Secure Boot +on", "mokutil --import", PERF),
+        ("secure_boot", "note +lockdown +integrity", "sign the module", PERF),
     ],
 )
-def test_each_fault_comes_with_its_fix(doctor, state, finding, fix, fails):
+def test_each_fault_comes_with_its_fix(doctor, state, finding, fix, conclusion):
     assert re.search(f"^{finding}.*\n +fix: .*{fix}", doctor.text(state), re.M)
-    assert doctor.text(state).endswith("failed\n") == fails
+    assert re.search(f"{conclusion}.*\n\\Z", doctor.text(state))
 
 
 def test_a_kernel_with_the_fix_passes_without_the_module(doctor):

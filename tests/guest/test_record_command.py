@@ -43,9 +43,9 @@ refusals = scenario(
     refused pipe jfrprof record -o >(cat) -- touch ran
     refused period jfrprof record -o kept.jfr --cpu 1us -- touch ran
     refused threshold jfrprof record -o kept.jfr --stalls 1us -- touch ran
-    refused no_rights setpriv --reuid 65534 jfrprof record -o kept.jfr -- touch ran
+    refused no_rights setpriv --reuid 65534 jfrprof record --source module -o kept.jfr -- touch ran
     rmmod jfrprof
-    refused no_module jfrprof record -o kept.jfr -- touch ran
+    refused no_module jfrprof record --source module -o kept.jfr -- touch ran
     insmod "$JFRPROF_KO"
     """
 )

@@ -16,7 +16,7 @@
 #include "base/message.h"
 #include "base/privileges.h"
 #include "cli/commands.h"
-#include "uapi/jfrprof.h"
+#include "source/perf/perf.h"
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 /* The inode number that the kernel reserves for the initial user namespace. */
@@ -25,12 +25,12 @@
 
 static const char usage[] =
 	"Usage: jfrprof doctor\n"
-	"Check the kernel, its headers, the module, Secure Boot, lockdown, the device and your\n"
-	"capabilities, and print the command that fixes each problem. Changes nothing. The status\n"
-	"is 0 if you can record.\n"
+	"Say which sources work here: the module, and perf events. Check the kernel, its headers,\n"
+	"Secure Boot, lockdown, the device and your rights, and print the command that fixes each\n"
+	"fault. Changes nothing. The status is 0 if you can record with either source.\n"
 	"\n  -h, --help  print this text\n";
 
-/* A note limits something, but does not stand in the way of recording. */
+/* A problem stands in the way of a source. While the other works, it is shown as a note. */
 enum verdict {
 	FINE,
 	NOTE,
@@ -41,7 +41,8 @@ struct examination {
 	struct utsname kernel;
 	bool module_loaded;
 	const char *subject;
-	int problems;
+	int problems; /* of the source that is being checked */
+	bool other_source_works;
 };
 
 static __attribute__((format(printf, 3, 4))) void say(struct examination *exam,
@@ -52,7 +53,8 @@ static __attribute__((format(printf, 3, 4))) void say(struct examination *exam,
 	};
 	va_list arguments;
 
-	printf("%-9s%-14s", words[verdict], exam->subject);
+	printf("%-9s%-14s", words[exam->other_source_works ? MIN(verdict, NOTE) : verdict],
+	       exam->subject);
 	va_start(arguments, format);
 	vprintf(format, arguments);
 	va_end(arguments);
@@ -247,6 +249,38 @@ static void check_capabilities(struct examination *exam)
 	}
 }
 
+/* @source is NULL if it could not be opened, for the reason in @refusal. */
+static void check_perf_events(struct examination *exam, const struct source *source,
+			      const struct error *refusal)
+{
+	const char *fix = strstr(refusal->text, "; ");
+
+	exam->subject = "perf events";
+	if (!source) {
+		say(exam, PROBLEM, "%.*s", fix ? (int)(fix - refusal->text) : INT_MAX,
+		    refusal->text);
+		advise("%s", fix ? fix + strlen("; ") : "use the module");
+	} else if (!source_can(source, SOURCE_KERNEL_TIME)) {
+		say(exam, NOTE, "your own programs, without their time in the kernel");
+		advise("run it as sudo jfrprof, or sudo sysctl kernel.perf_event_paranoid=1");
+	} else if (!source_can(source, SOURCE_WHOLE_CPUS)) {
+		say(exam, NOTE, "your own programs, but no cgroup and not the whole machine");
+		advise("run it as sudo jfrprof");
+	} else {
+		say(exam, FINE, "every target, with time in the kernel");
+	}
+}
+
+static const char *conclusion(bool module_works, bool perf_works)
+{
+	if (module_works)
+		return perf_works ? "Ready to record, with the module or with perf events." :
+				    "Ready to record with the module.";
+	return perf_works ?
+		       "Ready to record with perf events. The notes say how to get the module." :
+		       "You cannot record yet. Either source will do.";
+}
+
 static const struct {
 	const char *subject;
 	void (*run)(struct examination *exam);
@@ -263,6 +297,9 @@ static const struct {
 int doctor_main(int argc, char **argv)
 {
 	struct examination exam = { .module_loaded = !access("/sys/module/jfrprof", F_OK) };
+	struct error refusal = { "" };
+	struct source *perf = NULL;
+	bool perf_works;
 
 	if (argc > 1 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))) {
 		fputs(usage, stdout);
@@ -273,10 +310,15 @@ int doctor_main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	uname(&exam.kernel);
+	exam.other_source_works = perf_works = !perf_source.open(&perf, NULL, &refusal);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		exam.subject = checks[i].subject;
 		checks[i].run(&exam);
 	}
-	puts(exam.problems ? "\nYou cannot record yet." : "\nReady to record.");
-	return exam.problems ? EXIT_FAILURE : EXIT_SUCCESS;
+	exam.other_source_works = !exam.problems;
+	check_perf_events(&exam, perf, &refusal);
+	if (perf)
+		source_call(perf, close);
+	printf("\n%s\n", conclusion(exam.other_source_works, perf_works));
+	return exam.other_source_works || perf_works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

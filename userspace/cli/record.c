@@ -9,6 +9,7 @@
 #include "features/install.h"
 #include "recorder/feature.h"
 #include "recorder/file_output.h"
+#include "service/session_note.h"
 
 #define DEFAULT_OUTPUT "recording.jfr"
 
@@ -64,7 +65,8 @@ int record_main(int argc, char **argv)
 
 	if (status != OPTIONS_PARSED)
 		return status;
-	if (recorder_create(&recorder, &options, &error) || features_install(recorder, &error)) {
+	if (recorder_create(&recorder, &options, &error) || features_install(recorder, &error) ||
+	    session_note_install(recorder, &error)) {
 		message("%s", error.text);
 		status = EXIT_FAILURE;
 	} else {

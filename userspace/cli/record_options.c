@@ -33,6 +33,7 @@ enum {
 	OPTION_NO_KERNEL,
 	OPTION_DEBUGINFOD,
 	OPTION_LABEL,
+	OPTION_SOURCE,
 };
 
 static const struct option shared_options[] = {
@@ -54,6 +55,7 @@ static const struct option shared_options[] = {
 	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
 	{ "label", required_argument, NULL, OPTION_LABEL },
+	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "all", no_argument, NULL, 'a' },
 	{ "help", no_argument, NULL, 'h' },
@@ -82,6 +84,8 @@ static const char shared_usage[] =
 	"      --no-kernel              leave kernel frames out of the stacks\n"
 	"      --debuginfod             download debug files from $DEBUGINFOD_URLS\n"
 	"      --label KEY=VALUE        kept in the recording, for 'jfrprof push'; may be repeated\n"
+	"      --source auto|module|perf\n"
+	"                               the module if it is there (default), or perf events\n"
 	"\nLimits:\n"
 	"      --duration 30s       end the recording after this time\n"
 	"      --max-overhead 1%    sample less often while recording costs more than this\n"
@@ -208,6 +212,22 @@ static int add_label(struct parser *parser, const char *text)
 	return 0;
 }
 
+static int set_source(struct parser *parser, const char *text)
+{
+	static const char *const names[] = { [SOURCE_CHOICE_AUTO] = "auto",
+					     [SOURCE_CHOICE_MODULE] = "module",
+					     [SOURCE_CHOICE_PERF] = "perf" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		parser->options->source = i;
+		if (jfr_is_word(text, names[i]))
+			return 0;
+	}
+	return refuse(&parser->error,
+		      "--source: there is no source '%.80s'; choose among auto, module and perf",
+		      text);
+}
+
 static int defer_setting(struct parser *parser, int option, const char *value)
 {
 	struct setting_flag *flag = array_push(&parser->setting_flags, MEM_SETTINGS);
@@ -252,6 +272,8 @@ static int take_option(struct parser *parser, int option, const char *value)
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;
 		return 0;
+	case OPTION_SOURCE:
+		return set_source(parser, value);
 	case OPTION_LABEL:
 		return add_label(parser, value);
 	case OPTION_CGROUP:
@@ -275,9 +297,9 @@ static int take_option(struct parser *parser, int option, const char *value)
 	}
 }
 
-static int apply_setting(struct parser *parser, const struct setting_flag *flag)
+static int apply_setting(struct parser *parser, const struct setting_flag *flag,
+			 struct jfr_settings *settings)
 {
-	struct jfr_settings *settings = &parser->options->settings;
 	struct error *error = &parser->error;
 
 	switch (flag->option) {
@@ -305,8 +327,12 @@ static int apply_settings(struct parser *parser)
 	int err = jfr_settings_load(&parser->options->settings, parser->settings_source,
 				    &parser->error);
 
-	for (size_t i = 0; !err && i < parser->setting_flags.count; i++)
-		err = apply_setting(parser, &parser->setting_flags.items[i]);
+	for (size_t i = 0; !err && i < parser->setting_flags.count; i++) {
+		const struct setting_flag *flag = &parser->setting_flags.items[i];
+
+		err = apply_setting(parser, flag, &parser->options->settings) ?:
+			      apply_setting(parser, flag, &parser->options->demanded);
+	}
 	return err;
 }
 

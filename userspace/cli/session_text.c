@@ -44,6 +44,11 @@ static const char *target_name(const struct session_info *session)
 		       "unknown";
 }
 
+static const char *source_name(const struct session_info *session)
+{
+	return session->is_on_perf_events ? "perf" : "module";
+}
+
 static char *stamp_now(char stamp[STAMP_SIZE])
 {
 	time_t now = time(NULL);
@@ -142,6 +147,7 @@ void print_session(const struct session_info *session)
 	print_target(session);
 	printf("; threads: %u\n  settings  ", session->status.out_nr_threads);
 	print_settings(&session->config);
+	printf("\n  source    %s", source_name(session));
 	printf("\n  samples   %" PRIu64 "\n  lost      ", count_of(session, JFRPROF_COUNT_SAMPLES));
 	print_losses(session);
 	fputs("\n  memory    ", stdout);
@@ -218,6 +224,7 @@ void print_session_json(const struct session_info *session)
 		       stamp_now(stamp));
 	printf("\"id\": %u", session->id);
 	print_json_string(", \"name\": ", session->name);
+	printf(", \"source\": \"%s\"", source_name(session));
 	printf(", \"stopped\": %s, \"age_ns\": %" PRIu64, json_bool(session->stopped),
 	       session->age_ns);
 	print_json_string(", \"owner\": {\"user\": ", owner_name(session));

@@ -16,6 +16,7 @@
 #include "features/install.h"
 #include "service/always_on.h"
 #include "service/control.h"
+#include "service/session_note.h"
 
 #define DEFAULT_MAX_AGE_NS (3600 * NSEC_PER_SEC)
 #define DEFAULT_MAX_SIZE ((uint64_t)250 << 20)
@@ -186,6 +187,7 @@ static int run(const struct start_options *options, int ready)
 	if (recorder_create(&recorder, &options->recorder, &error) ||
 	    features_install(recorder, &error) ||
 	    always_on_open(&service, recorder, &options->service, &error) ||
+	    session_note_install(recorder, &error) ||
 	    recorder_start(recorder, always_on_output(service), &error)) {
 		message("%s", error.text);
 	} else {
@@ -254,6 +256,8 @@ int start_main(int argc, char **argv)
 	options.recorder.name = options.name;
 	options.recorder.target.waits_for_cgroup = true;
 	triggers_adjust_settings(&options.service.triggers, &options.recorder.settings);
+	triggers_adjust_settings(&options.service.triggers, &options.recorder.demanded);
+	options.recorder.demands_oom_kills = options.service.triggers.enabled & 1U << TRIGGER_OOM;
 	omission = find_omission(&options);
 	if (omission) {
 		message("%s", omission);

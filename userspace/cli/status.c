@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* "status" and "monitor": the kernel's sessions now, and as they change. */
+/* "status" and "monitor": the sessions now, and the module's as they change. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/session_text.h"
+#include "service/session_note.h"
 
 static const char status_usage[] =
 	"Usage: jfrprof status [--json]\n"
@@ -16,7 +18,7 @@ static const char status_usage[] =
 
 static const char monitor_usage[] =
 	"Usage: jfrprof monitor [--json]\n"
-	"Print a line whenever a session starts, stops or loses events, until Ctrl-C.\n"
+	"Print a line whenever a session of the module starts, stops or loses events, until Ctrl-C.\n"
 	"\n      --json   print each as an object on a line of its own\n";
 
 struct listing {
@@ -60,12 +62,17 @@ int status_main(int argc, char **argv)
 	const struct session_visitor visitor = { .visit = list_session, .context = &listing };
 	int status = parse(argc, argv, status_usage, &listing);
 	struct error error;
+	int err;
 
 	if (status != OPTIONS_PARSED)
 		return status;
-	if (sessions_list(&visitor, &error)) {
-		message("%s", error.text);
-		return EXIT_FAILURE;
+	err = sessions_list(&visitor, &error);
+	session_notes_list(&visitor);
+	if (err && err != -ENODEV) {
+		message("%s%s", listing.count ? "the module's recordings are left out: " : "",
+			error.text);
+		if (!listing.count)
+			return EXIT_FAILURE;
 	}
 	if (listing.json)
 		puts(listing.count ? "]" : "[]");

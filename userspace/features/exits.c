@@ -57,10 +57,13 @@ static void offer_end(struct shares *shares, const struct share_kind *kind,
 static void write_exit(struct jfr_writer *writer, const struct weighted_event *end)
 {
 	uint32_t status = end->exit.status;
+	bool is_known = !(end->exit.status & EXIT_STATUS_IS_UNKNOWN);
 
 	jfr_write(writer, process_exit, .time = end->time, .thread = end->thread,
 		  .pid = end->exit.pid, .name = end->exit.name,
-		  .status = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+		  .status = !is_known	      ? -1 :
+			    WIFEXITED(status) ? (int)WEXITSTATUS(status) :
+						0,
 		  .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
 		  .oom_killed = end->exit.oom_killed, .merged_count = end->count - 1);
 }
@@ -75,7 +78,8 @@ static void on_process_exit(void *shares, const struct event *event)
 	struct weighted_event end = {
 		.size = gravity_of_exit(record),
 		.label = (uint64_t)record->flags << 32 | record->status,
-		.exit = { event->thread->pid, record->status,
+		.exit = { event->thread->pid,
+			  record->status | (record->flags & EXIT_STATUS_IS_UNKNOWN),
 			  record->flags & JFRPROF_EXIT_OOM_KILLED },
 	};
 

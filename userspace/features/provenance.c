@@ -27,7 +27,8 @@ static void chunk_begun(void *state, struct jfr_writer *writer, uint64_t now)
 	jfr_write(writer, recording_info, .time = now, .host = machine.nodename,
 		  .kernel = machine.release,
 		  .command_line = (const char *)provenance->command_line.data,
-		  .target = (const char *)provenance->target.data, .version = JFRPROF_VERSION);
+		  .target = (const char *)provenance->target.data, .version = JFRPROF_VERSION,
+		  .source = recorder_source_name(recorder));
 	jfr_write(writer, active_recording, .time = now, .id = recorder_session_id(recorder),
 		  .name = options->name ? options->name : "jfrprof",
 		  .destination = output->destination, .disk = true, .max_age = output->max_age_ns,

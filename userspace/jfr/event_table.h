@@ -155,6 +155,12 @@ EVENT(EVENTS_LOST, events_lost, "jfrprof.EventsLost", "Events Lost",
       FIELD(STRING, reason, "reason", "Reason", "")
       FIELD(COUNT, count, "count", "Count", ""))
 
+EVENT(UNSAMPLED_TIME, unsampled_time, "jfrprof.UnsampledTime", "Unsampled Time",
+      "CPU time of the targets that perf events could not sample, since the last such event.",
+      ALWAYS,
+      FIELD(DURATION, cpu_time, "cpuTime", "CPU Time", "")
+      FIELD(STRING, reason, "reason", "Reason", "Where it was spent"))
+
 EVENT(PERIOD_CHANGE, period_change, "jfrprof.PeriodChange", "Period Change",
       "The CPU sampling period changed. Weights allow for it.",
       ALWAYS,
@@ -168,7 +174,7 @@ EVENT(PROCESS_EXIT, process_exit, "jfrprof.ProcessExit", "Process Exit", "A targ
       EVENT_THREAD
       PROCESS_ID
       PROCESS_NAME
-      FIELD(INT, status, "status", "Exit Status", "0 if a signal ended it")
+      FIELD(INT, status, "status", "Exit Status", "0 if a signal ended it; -1 if the source never learnt how it ended")
       FIELD(INT, signal, "signal", "Signal", "The signal that ended it, or 0")
       FIELD(BOOL, oom_killed, "oomKilled", "Killed for Lack of Memory", "")
       MERGED_COUNT)
@@ -200,7 +206,8 @@ EVENT(RECORDING_INFO, recording_info, "jfrprof.RecordingInfo", "Recording Inform
       FIELD(STRING, kernel, "kernel", "Kernel", "")
       FIELD(STRING, command_line, "commandLine", "Command Line", "The recorder's own")
       FIELD(STRING, target, "target", "Target", "The command, pids or cgroup recorded")
-      FIELD(STRING, version, "version", "jfrprof Version", ""))
+      FIELD(STRING, version, "version", "jfrprof Version", "")
+      FIELD(STRING, source, "source", "Source", "module, or perf for perf events"))
 
 EVENT(WARNING, warning, "jfrprof.Warning", "Warning",
       "Something that the recorder reported and survived.",

@@ -7,6 +7,7 @@
 #include "recorder/command.h"
 #include "recorder/feature.h"
 #include "recorder/losses.h"
+#include "recorder/source_choice.h"
 #include "recorder/targets.h"
 #include "resolve/dispatch.h"
 
@@ -23,7 +24,8 @@ struct recorder {
 	ARRAY(struct installed_feature) features;
 
 	struct reader_spawner spawner;
-	struct source *source;	  /* NULL once the recording has ended */
+	struct source *source; /* NULL once the recording has ended */
+	struct source_notes source_notes;
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to that of the records */
 	struct dispatcher dispatcher;
 	struct losses losses;

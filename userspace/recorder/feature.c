@@ -60,6 +60,16 @@ uint32_t recorder_session_id(const struct recorder *recorder)
 	return recorder->source->session_id;
 }
 
+const char *recorder_source_name(const struct recorder *recorder)
+{
+	return recorder->source->operations->name;
+}
+
+bool recorder_can(const struct recorder *recorder, enum source_ability ability)
+{
+	return source_can(recorder->source, ability);
+}
+
 pid_t recorder_command_pid(const struct recorder *recorder)
 {
 	return recorder->command.pid;

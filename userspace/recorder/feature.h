@@ -13,7 +13,7 @@
 #include "jfr/write/writer.h"
 #include "recorder/recorder.h"
 #include "resolve/event.h"
-#include "uapi/jfrprof.h"
+#include "source/source.h"
 
 #define TICK_NS NSEC_PER_SEC
 
@@ -63,6 +63,8 @@ const struct jfrprof_status *recorder_status(const struct recorder *recorder);
 uint64_t recorder_now(const struct recorder *recorder);
 
 uint32_t recorder_session_id(const struct recorder *recorder);
+const char *recorder_source_name(const struct recorder *recorder);
+bool recorder_can(const struct recorder *recorder, enum source_ability ability);
 
 /* The command's pid once it runs, or 0. */
 pid_t recorder_command_pid(const struct recorder *recorder);

@@ -71,6 +71,8 @@ static void drain(struct recorder *recorder)
 		recorder_warn(recorder, "cannot read the session any more: %s", strerror(-err));
 		recorder_request_stop(recorder, "The session failed");
 	}
+	if (recorder->source->targets_are_gone && recorder->options.target.kind != TARGET_CGROUP)
+		recorder_request_stop(recorder, "The last target exited");
 	dispatcher_resume(&recorder->dispatcher, 0);
 }
 
@@ -241,6 +243,7 @@ static void drop_privileges(struct recorder *recorder)
 			CAPABILITY(CAP_DAC_READ_SEARCH);
 	int err;
 
+	keep |= recorder->source->operations->capabilities;
 	if (recorder->command.pid)
 		keep |= CAPABILITY(CAP_KILL);
 	for (size_t i = 0; i < recorder->features.count; i++)

@@ -95,15 +95,36 @@ static void write_stack_quality(struct jfr_writer *writer, uint64_t now_ns, stru
 	}
 }
 
+static void write_unsampled_time(struct losses *losses, struct jfr_writer *writer,
+				 struct source *source)
+{
+	uint64_t unsampled_ns = take(&source->unsampled_ns);
+
+	if (!unsampled_ns)
+		return;
+	losses->totals.unsampled_ns += unsampled_ns;
+	losses->totals.unsampled_reason = source_can(source, SOURCE_KERNEL_TIME) ?
+						  "after threads' last samples" :
+						  "in the kernel or after threads' last samples";
+	jfr_write(writer, unsampled_time, .time = source->status.out_now_ns,
+		  .cpu_time = unsampled_ns, .reason = losses->totals.unsampled_reason);
+}
+
 void losses_write(struct losses *losses, struct jfr_writer *writer, struct source *source,
 		  struct dispatcher *dispatcher)
 {
 	const struct jfrprof_status *status = &source->status;
 
 	add_source_losses(losses, status);
+	losses->totals.source = source->operations->name;
 	losses->totals.rings_overflowed = source->has_overflowed;
 	losses_add(losses, ANY_EVENT, "a malformed record",
 		   take(&dispatcher->nr_malformed) + take(&source->nr_unreadable));
+	losses_add(losses, "fork, mapping or exit", "the ring was full",
+		   take(&source->nr_changes_lost));
+	losses_add(losses, "process", "perf events do not follow a setuid program",
+		   take(&source->nr_taken_away));
+	write_unsampled_time(losses, writer, source);
 	losses_add(losses, ANY_EVENT, "the recorder was out of memory",
 		   take(&dispatcher->nr_out_of_memory));
 	for (size_t i = 0; i < losses->unwritten.count; i++) {

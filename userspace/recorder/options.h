@@ -15,6 +15,12 @@ enum target_kind {
 	TARGET_ALL,
 };
 
+enum source_choice {
+	SOURCE_CHOICE_AUTO,
+	SOURCE_CHOICE_MODULE,
+	SOURCE_CHOICE_PERF,
+};
+
 struct target_options {
 	enum target_kind kind;
 	char **command;	  /* NULL-terminated */
@@ -40,6 +46,9 @@ struct recorder_options {
 	const char *name; /* in listings and in the file; may be NULL */
 	char **arguments; /* of our own command line, for the file; NULL-terminated, or NULL */
 	struct jfr_settings settings;
+	struct jfr_settings demanded; /* enabled are the events that a flag has asked for */
+	bool demands_oom_kills;
+	enum source_choice source;
 	struct target_options target;
 	struct label_option labels[16];
 	size_t nr_labels;

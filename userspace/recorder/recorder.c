@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/memory_ceiling.h"
+#include "base/message.h"
 #include "recorder/loop.h"
-#include "source/module.h"
 #include "symbols/elf/debuginfod.h"
 
 #define MMAP_THRESHOLD_BYTES (64 * 1024)
@@ -28,9 +28,10 @@ static int open_source(struct recorder *recorder, struct error *error)
 		return refuse(error,
 			      "cannot start the process that reads files: %s; see 'ulimit -u'",
 			      strerror(-err));
-	err = module_source.open(&recorder->source, recorder->options.name, error);
+	err = source_choose(&recorder->options, &recorder->source, &recorder->source_notes, error);
 	if (err)
 		return err;
+	recorder->recorded_settings = recorder->options.settings;
 	dispatching.source = recorder->source;
 	err = dispatcher_init(&recorder->dispatcher, &dispatching);
 	return err ? refuse(error, "cannot set the recorder up: %s", strerror(-err)) : 0;
@@ -80,7 +81,6 @@ int recorder_create(struct recorder **result, const struct recorder_options *opt
 	keep_heap_small();
 	memory_ceiling_set(options->max_memory ?: MEMORY_CEILING_DEFAULT);
 	recorder->options = *options;
-	recorder->recorded_settings = options->settings;
 	recorder->signals.fd = -1;
 	recorder->stop_at_ns = UINT64_MAX;
 	command_init(&recorder->command, options->target.command, &recorder->signals);
@@ -131,6 +131,10 @@ static int start_targets(struct recorder *recorder, struct error *error)
 		err = targets_attach(&recorder->targets, recorder->source, recorder->command.pid,
 				     error);
 	if (!err) {
+		if (*recorder->source_notes.fallback.text)
+			message("%s", recorder->source_notes.fallback.text);
+		if (*recorder->source_notes.left_out.text)
+			recorder_warn(recorder, "%s", recorder->source_notes.left_out.text);
 		for (size_t i = 0; i < recorder->targets.nr_notices; i++)
 			recorder_warn(recorder, "%s", recorder->targets.notices[i].text);
 		call_features(recorder, started);

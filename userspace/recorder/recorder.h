@@ -36,6 +36,9 @@ struct recorder_summary {
 	struct jfr_stack_tally stacks;
 	uint64_t bytes;
 	uint64_t duration_ns;
+	uint64_t unsampled_ns;
+	const char *unsampled_reason;
+	const char *source;
 	bool rings_overflowed;
 };
 

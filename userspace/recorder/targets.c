@@ -176,7 +176,7 @@ static bool is_populated(struct source *source)
 {
 	struct pollfd session = { .fd = source->fd, .events = POLLRDHUP };
 
-	return poll(&session, 1, 0) == 0;
+	return !source->targets_are_gone && poll(&session, 1, 0) == 0;
 }
 
 static void notice_missing_cgroup(struct targets *targets)
@@ -248,6 +248,14 @@ int targets_attach(struct targets *targets, struct source *source, pid_t command
 	default:
 		err = attach(source, (struct jfrprof_attach){ .kind = JFRPROF_TARGET_ALL });
 	}
+	if (err == -EACCES)
+		return refuse(error,
+			      "cannot attach to the target: perf events show a user only "
+			      "their own programs, and none that is setuid; run it with sudo");
+	if (err == -EMFILE)
+		return refuse(error,
+			      "cannot attach to the target: perf events take descriptors for "
+			      "each thread and CPU; raise 'ulimit -Hn', or record its cgroup");
 	return err ? refuse(error, "cannot attach to the target: %s", strerror(-err)) : 0;
 }
 

@@ -276,7 +276,8 @@ static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrp
 				     .thread = thread,
 				     .mappings = space->mappings };
 
-	dispatcher->source_holds_files |= raw_stack_is_pending(raw);
+	dispatcher->source_holds_files |=
+		raw_stack_is_pending(raw) && dispatcher->stacks.source->operations->release_files;
 	if (raw->end == JFRPROF_STACK_NEEDS_MAPPINGS)
 		park(dispatcher, space, record,
 		     &(struct parked){ .state = PARKED_AWAITS_MAPPINGS, .thread = thread });

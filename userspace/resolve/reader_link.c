@@ -98,7 +98,8 @@ void load_upload(struct load *load, struct source *source)
 		.rules = (uintptr_t)load->table->rules,
 	};
 
-	load->upload_error = source_call(source, load_table, &request);
+	if (source->operations->load_table)
+		load->upload_error = source_call(source, load_table, &request);
 }
 
 static int take_reply(struct reader_link *link, const struct reader_reply *reply, struct load *load,

@@ -165,7 +165,7 @@ static void finish_walk(struct resolution *resolution, const struct jfrprof_pend
 		stack->end = JFRPROF_STACK_NEEDS_MAPPINGS;
 		return;
 	}
-	if (stack->end == JFRPROF_STACK_NEEDS_TABLE)
+	if (stack->end == JFRPROF_STACK_NEEDS_TABLE && stacks->source->operations->load_table)
 		restore_evicted_table(stacks->files, resolution->query, pending);
 	walk.mappings = mappings->items;
 	walk.nr_mappings = mappings->count;

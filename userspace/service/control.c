@@ -46,10 +46,11 @@ static int open_runtime_directory(struct control_name *claim, bool create, struc
 	int err;
 
 	if (geteuid())
-		snprintf(claim->directory_path, sizeof(claim->directory_path), "/tmp/jfrprof-%u",
-			 geteuid());
+		snprintf(claim->directory_path, sizeof(claim->directory_path),
+			 CONTROL_USER_DIRECTORY "%u", geteuid());
 	else
-		snprintf(claim->directory_path, sizeof(claim->directory_path), "/run/jfrprof");
+		snprintf(claim->directory_path, sizeof(claim->directory_path),
+			 CONTROL_ROOT_DIRECTORY);
 	claim->directory = directory_open(claim->directory_path, create, &cause);
 	err = claim->directory < 0 ? claim->directory :
 				     directory_check_private(claim->directory, &cause);
@@ -104,6 +105,17 @@ static int start_listening(struct control_name *claim)
 static struct control_name unclaimed(const char *name)
 {
 	return (struct control_name){ .name = name, .directory = -1, .lock = -1, .listener = -1 };
+}
+
+int control_open_directory(void)
+{
+	struct control_name claim = unclaimed(NULL);
+	struct error ignored;
+	int err = open_runtime_directory(&claim, true, &ignored);
+
+	if (err)
+		control_release(&claim);
+	return err ?: claim.directory;
 }
 
 int control_claim(struct control_name *claim, const char *name, struct error *error)

@@ -14,6 +14,9 @@
 
 #include "base/error.h"
 
+#define CONTROL_ROOT_DIRECTORY "/run/jfrprof"
+#define CONTROL_USER_DIRECTORY "/tmp/jfrprof-" /* and the uid */
+
 enum control_request {
 	CONTROL_DUMP = 'd',
 	CONTROL_STOP = 's',
@@ -59,5 +62,8 @@ int control_find_repository(const char *name, char path[PATH_MAX], struct error 
 /* After CONTROL_STOP, returns only when the name and the repository are free again. */
 int control_ask(const char *name, enum control_request request, struct control_answer *answer,
 		struct error *error);
+
+/* This user's directory of sockets, made if need be. Returns a descriptor or -errno. */
+int control_open_directory(void);
 
 #endif

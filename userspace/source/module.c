@@ -27,21 +27,25 @@ static struct rings *rings_of(struct source *source)
 
 static int refuse_rights(struct error *error)
 {
-	return refuse(error, "no permission to record: it takes CAP_PERFMON and CAP_SYS_PTRACE "
-			     "outside any user namespace; run it with sudo");
+	refuse(error, "no permission to record: it takes CAP_PERFMON and CAP_SYS_PTRACE "
+		      "outside any user namespace; run it with sudo");
+	return -EPERM;
 }
 
 static int refuse_device(int err, struct error *error)
 {
-	if (err == -EACCES || err == -EPERM)
-		return refuse(error,
-			      "cannot open " JFRPROF_DEVICE ": %s; run it with sudo, and in a "
-			      "container add '--device " JFRPROF_DEVICE "'",
-			      strerror(-err));
-	return refuse(error,
-		      "cannot open " JFRPROF_DEVICE ": %s; load the module with 'sudo modprobe "
-		      "jfrprof' or 'sudo insmod jfrprof.ko', or see 'jfrprof doctor'",
-		      strerror(-err));
+	if (err == -EACCES || err == -EPERM) {
+		refuse(error,
+		       "cannot open " JFRPROF_DEVICE ": %s; run it with sudo, and in a "
+		       "container add '--device " JFRPROF_DEVICE "'",
+		       strerror(-err));
+		return -EPERM;
+	}
+	refuse(error,
+	       "cannot open " JFRPROF_DEVICE ": %s; load the module with 'sudo modprobe "
+	       "jfrprof' or 'sudo insmod jfrprof.ko', or see 'jfrprof doctor'",
+	       strerror(-err));
+	return err == -ENOENT || err == -ENXIO ? -ENODEV : err;
 }
 
 static int create_session(struct source *source, struct jfrprof_create *create, struct error *error)
@@ -230,8 +234,7 @@ static int name_kernel_address(struct source *source, struct jfrprof_kernel_symb
 
 const struct source_operations module_source = {
 	.name = "module",
-	.abilities = SOURCE_CPU_SAMPLES | SOURCE_STALLS | SOURCE_ALLOCATIONS | SOURCE_SCOPES |
-		     SOURCE_EXITS | SOURCE_RESIDENT,
+	.abilities = SOURCE_EVERYTHING,
 	.open = open_session,
 	.close = close_session,
 	.configure = configure,

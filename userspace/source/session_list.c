@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
+#include <unistd.h>
 
 #include "base/message.h"
 
@@ -95,7 +96,11 @@ int sessions_list(const struct session_visitor *visitor, struct error *error)
 	if (result >= 0)
 		result = nl_recvmsgs_default(socket);
 	nl_socket_free(socket);
-	return result < 0 ? explain(result, "CAP_PERFMON and CAP_SYS_PTRACE", error) : 0;
+	if (result >= 0)
+		return 0;
+	explain(result, "CAP_PERFMON and CAP_SYS_PTRACE", error);
+	return result == -NLE_OBJ_NOTFOUND && access("/sys/module/jfrprof", F_OK) ? -ENODEV :
+										    -EINVAL;
 }
 
 static int join_group(struct nl_sock *socket)

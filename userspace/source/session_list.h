@@ -19,6 +19,7 @@ struct session_info {
 	uint32_t owner_pid;
 	uint64_t age_ns;
 	bool stopped;
+	bool is_on_perf_events; /* and so not in the kernel's list */
 	enum jfrprof_target_kind target_kind;
 	uint32_t pids[JFRPROF_MAX_LISTED_PIDS];
 	unsigned int nr_pids;
@@ -34,7 +35,7 @@ struct session_visitor {
 	void *context;
 };
 
-/* Visits each session. Returns 0, or -errno with @error set. */
+/* Visits each session. Returns 0, or -errno with @error set: -ENODEV without the module. */
 int sessions_list(const struct session_visitor *visitor, struct error *error);
 
 /* Visits a session whenever it starts, stops or loses events. Returns only on an error. */

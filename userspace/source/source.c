@@ -20,7 +20,7 @@ int source_configure(struct source *source, const struct jfrprof_config *config,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
-		if (uses[i].is_wanted && !(source->operations->abilities & uses[i].ability))
+		if (uses[i].is_wanted && !source_can(source, uses[i].ability))
 			return refuse(error, "the %s source cannot record %s; turn that off",
 				      source->operations->name, uses[i].name);
 	return source_call(source, configure, config, error);

@@ -21,18 +21,32 @@ enum source_ability {
 	SOURCE_SCOPES = 1 << 3,
 	SOURCE_EXITS = 1 << 4,
 	SOURCE_RESIDENT = 1 << 5, /* FAULT records */
+
+	SOURCE_KERNEL_TIME = 1 << 16, /* CPU samples while a thread is in the kernel */
+	SOURCE_WHOLE_CPUS = 1 << 17,  /* a cgroup or the machine as the target */
+	SOURCE_SIGNALS = 1 << 18,
+	SOURCE_OOM_KILLS = 1 << 19,
+	SOURCE_LOCK_OWNERS = 1 << 20,
+	SOURCE_KERNEL_FRAMES = 1 << 21, /* known only once it is configured */
+	SOURCE_LISTING = 1 << 22,	/* the kernel lists its sessions */
 };
+#define SOURCE_EVERYTHING (~0U)
 
 struct source {
 	const struct source_operations *operations;
+	unsigned int denied; /* the abilities that this user has no right to */
 	int fd; /* to poll: POLLIN asks for a drain, POLLRDHUP says that the targets are gone */
+	bool targets_are_gone; /* says the same as of the latest drain, where @fd cannot */
 	uint32_t session_id;
 	size_t max_depth; /* user frames */
 
 	/* The time and the counters, as of the latest refresh() or drain(). */
 	struct jfrprof_status status;
 	bool has_overflowed;
-	uint64_t nr_unreadable; /* times that records were skipped because a size made no sense */
+	uint64_t nr_unreadable;	  /* times that records were skipped because a size made no sense */
+	uint64_t nr_changes_lost; /* forks, mappings and exits that a source never heard of */
+	uint64_t nr_taken_away;	  /* processes that the kernel stopped showing to it */
+	uint64_t unsampled_ns;	  /* the targets' CPU time that no sample or loss stands for */
 };
 
 /* @record's size is checked, the rest is not. It is valid only during the call. */
@@ -42,8 +56,12 @@ typedef void record_reader(void *context, const struct jfrprof_record *record);
 struct source_operations {
 	const char *name;
 	unsigned int abilities; /* enum source_ability */
+	uint64_t capabilities; /* bit n: it needs capability n, besides the recorder's usual ones */
 
-	/* @session_name is for listings, and may be NULL. Starts no thread. */
+	/*
+	 * @session_name is for listings, and may be NULL. Starts no thread. -ENODEV says that the
+	 * source is not there, and -EPERM that it is not for this user.
+	 */
 	int (*open)(struct source **source, const char *session_name, struct error *error);
 	void (*close)(struct source *source);
 
@@ -71,6 +89,7 @@ struct source_operations {
 
 	/* Returns an O_PATH descriptor, or -errno; @path may be filled in even then. Never hangs. */
 	int (*claim_file)(struct source *source, uint32_t file_id, char path[PATH_MAX]);
+	/* The next two are NULL if the source walks no stack itself. */
 	/* No file will be claimed for a stack from before @time_ns: their mounts may go. */
 	int (*release_files)(struct source *source, uint64_t time_ns);
 	int (*load_table)(struct source *source, const struct jfrprof_load_table *table);
@@ -78,6 +97,11 @@ struct source_operations {
 };
 
 #define source_call(source, operation, ...) (source)->operations->operation(source, ##__VA_ARGS__)
+
+static inline bool source_can(const struct source *source, enum source_ability ability)
+{
+	return source->operations->abilities & ~source->denied & ability;
+}
 
 /* Applies @config, or refuses by name what this source cannot record. */
 int source_configure(struct source *source, const struct jfrprof_config *config,

@@ -30,7 +30,7 @@ void describe_recording(const struct profile *profile, struct buffer *lines)
 			      as_counted(facts->recordings, "recording").text);
 	else if (facts->recorder)
 		buffer_printf(lines, ", by %s", catalog_string(catalog, facts->recorder));
-	buffer_printf(lines, "\n");
+	buffer_printf(lines, "%s\n", facts->from_perf_events ? ", on perf events" : "");
 	if (facts->clock_went_back)
 		buffer_printf(lines,
 			      "Clock\twas set back; each event has the time that it showed then\n");
@@ -237,6 +237,10 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 					    "no events");
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
 	buffer_printf(lines, "\n");
+	if (facts->unsampled_ns && (view == VIEW_CPU || view == VIEW_SUMMARY))
+		buffer_printf(lines, "Not sampled\t%s of CPU time in the whole recording, %s\n",
+			      as_duration(facts->unsampled_ns).text,
+			      catalog_string(profile->catalog, facts->unsampled_reason));
 	describe_damage(facts, lines);
 	describe_short_waits(profile, view, lines);
 	if (view != VIEW_MEMORY)

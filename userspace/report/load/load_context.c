@@ -87,6 +87,8 @@ static int load_recording_info(void *loader, const struct jfr_item *event)
 	char version[SHORT_TEXT], recorder[2 * SHORT_TEXT];
 	struct facts *facts = facts_of(loader);
 
+	facts->from_perf_events =
+		!strcmp(jfr_item_string(event, "source", version, sizeof(version)), "perf");
 	snprintf(recorder, sizeof(recorder), "jfrprof %s",
 		 jfr_item_string(event, "version", version, sizeof(version)));
 	facts->recorder = catalog_add_string(((struct profile_loader *)loader)->catalog, recorder);

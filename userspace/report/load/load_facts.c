@@ -72,6 +72,13 @@ static int load_lost_events(void *loader, const struct jfr_item *event)
 	return 0;
 }
 
+static int load_unsampled_time(void *loader, const struct jfr_item *event)
+{
+	facts_of(loader)->unsampled_ns += MAX(jfr_item_span(event, "cpuTime"), 0);
+	facts_of(loader)->unsampled_reason = load_string(loader, event, "reason");
+	return 0;
+}
+
 static int load_unmeasured_heap(void *loader, const struct jfr_item *event)
 {
 	char name[SHORT_TEXT], reason[SHORT_TEXT], text[LONG_TEXT];
@@ -152,6 +159,7 @@ int load_facts(struct profile_loader *loader)
 		{ "jfrprof.StackQuality", load_stack_quality },
 		{ "jdk.CPUTimeSamplesLost", load_lost_samples },
 		{ "jfrprof.EventsLost", load_lost_events },
+		{ "jfrprof.UnsampledTime", load_unsampled_time },
 		{ "jfrprof.UnmeasuredHeap", load_unmeasured_heap },
 		{ "jfrprof.Backlog", load_backlog },
 		{ "jdk.DataLoss", load_data_loss },

@@ -72,6 +72,9 @@ struct facts {
 	struct tallies losses;				 /* by "event: reason" */
 	struct tallies unmeasured; /* programs whose heap is not measured, by "name: reason" */
 	bool samples_lost;
+	bool from_perf_events;
+	uint64_t unsampled_ns;
+	uint32_t unsampled_reason;
 	bool leaks_incomplete;
 	bool leaks_unreported;	    /* a recording tracked them, but has no report */
 	int64_t leak_report_age_ns; /* how long a recording went on after its last report */

@@ -14,6 +14,27 @@ struct walk_limits {
 	bool leaf_only;
 };
 
+/*
+ * Between a function's pop and its return, the rule still names the slot, which now lies below sp.
+ * A copy that starts at sp lacks it, but the register has the same value.
+ */
+static void keep_popped(struct stepper *stepper, const struct jfrprof_registers *before,
+			struct jfrprof_registers *regs)
+{
+	for (__u32 left = (regs->known & ~before->known) >> JFRPROF_NR_REGS; left;
+	     left &= left - 1) {
+		unsigned int reg = __builtin_ctz(left);
+		__u64 value;
+
+		if (regs->gpr[reg] >= before->gpr[JFRPROF_REG_SP] ||
+		    !(before->known & JFRPROF_REG_KNOWN(reg)) ||
+		    !stepper->memory.read_word(stepper->memory.context, regs->gpr[reg], &value))
+			continue;
+		regs->gpr[reg] = before->gpr[reg];
+		regs->known &= ~JFRPROF_REG_DEFERRED(reg);
+	}
+}
+
 static enum jfrprof_stack_end step(struct stepper *stepper, const struct jfrprof_unwind_rule *rule,
 				   struct jfrprof_registers *regs)
 {
@@ -21,6 +42,8 @@ static enum jfrprof_stack_end step(struct stepper *stepper, const struct jfrprof
 	enum jfrprof_stack_end end = stepper_step(stepper, rule, regs);
 	bool is_bad = end ? end == JFRPROF_STACK_BAD_ADDRESS : !stepper_frame_of(stepper, regs);
 
+	if (!end && (before.flags & JFRPROF_REGS_EXACT_IP))
+		keep_popped(stepper, &before, regs);
 	if (rule->kind == JFRPROF_RULE_GENERATED)
 		return end == JFRPROF_STACK_NO_RULE ? caller_search(stepper, regs) : end;
 	if (!is_bad || !(before.flags & JFRPROF_REGS_EXACT_IP) ||

@@ -1,0 +1,196 @@
+"""perf events where the host cannot try them: beside the module, machine-wide, and without rights."""
+
+from collections import Counter
+
+import pytest
+
+from framework import scenario
+from stack_checks import kernel_functions, share_complete, user_functions
+
+both_sources = scenario(
+    """
+    cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_cycle $WORKLOADS/short_threads $TOP/tests/workloads/query.sql .
+    sqlite3 -cmd ".parameter set @rows 10" <query.sql >/dev/null
+    for source in module perf; do
+        record() { jfrprof record --source $source -o $source-$1.jfr "${@:2}" >$source-$1.txt; }
+        record shares --cpu 1ms -- ./cpu_shares 100000
+        record cycle --cpu 200us -- ./cpu_cycle 200 4000
+        record sqlite --cpu 200us -- sqlite3 -cmd ".parameter set @rows 20000" <query.sql
+        record brief -- ./short_threads 50 8000
+    done
+    """,
+    on="counting",
+    timeout=180,
+)
+
+targets = scenario(
+    """
+    cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_until_file $WORKLOADS/troubled .
+    jfrprof record --source perf -o all.jfr -a 2>all.err &
+    recorder=$!
+    wait_for test -s all.jfr
+    ./cpu_shares 100000 >/dev/null
+    dd if=/dev/zero of=/dev/null bs=1M count=300 2>/dev/null
+    sh -c 'exit 7' || true
+    kill $recorder
+    wait
+
+    group=/sys/fs/cgroup/later
+    jfrprof start --source perf --name later --repository repo --cgroup later \\
+        --dump-on crash,oom --dump-dir dumps
+    ./cpu_until_file end &
+    outsider=$!
+    threads() { jfrprof status --json | grep -q "threads.: $1}"; }
+    run_inside() {
+        mkdir $group
+        echo 24M >$group/memory.max
+        sh -c "echo 0 >$group/cgroup.procs; until [ -e go ]; do :; done; exec ./troubled $1" &
+        wait_for threads 1
+        touch go
+        wait $! || true
+        wait_for threads 0
+        rm go
+        rmdir $group
+    }
+    echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+    run_inside crash
+    run_inside "leak 500"
+    touch end
+    wait $outsider
+    jfrprof dump later -o cgroup.jfr
+    jfrprof stop later
+    """,
+    on=["6.1", "6.12"],
+)
+
+rights = scenario(
+    """
+    cp $BUILD/bin/jfrprof $WORKLOADS/cpu_shares .
+    chmod 777 . ; chmod 755 ..
+    trap 'echo 3 >/proc/sys/kernel/perf_event_paranoid' EXIT
+    try() {
+        local name=$1
+        shift
+        echo "$name $(status_of setpriv --reuid 65534 --regid 65534 --clear-groups \\
+            ./jfrprof record -o $name.jfr "$@" 2>$name.err)"
+    }
+    work='./cpu_shares 30000; dd if=/dev/zero of=/dev/null bs=1M count=300'
+    try level3 -- touch ran
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    try level2 -- sh -c "$work"
+    try level2_all -a
+    try level2_other -p 1
+    (ulimit -l 0; try level2_small -- ./cpu_shares 30000)
+    echo 1 >/proc/sys/kernel/perf_event_paranoid
+    try level1 -- sh -c "$work"
+    echo 0 >/proc/sys/kernel/perf_event_paranoid
+    try level0_all -a --duration 1s
+    """
+)
+
+hostile = scenario(
+    """
+    mkdir remote
+    cp $WORKLOADS/held_mmap_lock $WORKLOADS/cpu_shares .
+    $WORKLOADS/fickle_mount remote cpu_shares 0 shared $PWD/silent
+    ./held_mmap_lock remote/data silent &
+    holder=$!
+    maps_hang() { [ $(status_of timeout -s KILL 1 grep -q nothing /proc/$holder/maps) = 137 ]; }
+    wait_for maps_hang
+    jfrprof start --source perf --name held --repository repository -p $holder,$$
+    ./cpu_shares 50000 >/dev/null
+    jfrprof dump held -o out.jfr
+    jfrprof stop held
+    echo still_held $(status_of maps_hang)
+    rm silent
+    wait $holder
+    wait_for umount remote 2>/dev/null
+    """
+)
+
+
+def shares(samples, key):
+    counts = Counter(name for sample in samples for name in set(key(sample)))
+    return Counter({name: count / len(samples) for name, count in counts.items()})
+
+
+@pytest.mark.parametrize(
+    "name, key",
+    [
+        ("shares", lambda sample: [sample.thread_name]),
+        ("cycle", user_functions),
+        ("sqlite", user_functions),
+    ],
+)
+def test_both_sources_give_the_same_profile(both_sources, name, key):
+    module, perf = (both_sources.recording(f"{s}-{name}.jfr").samples for s in ("module", "perf"))
+    ours, theirs = shares(perf, key), shares(module, key)
+    worst = max(ours | theirs, key=lambda each: abs(ours[each] - theirs[each]))
+    print(f"{len(module)} and {len(perf)}; {worst}: {theirs[worst]:.1%} and {ours[worst]:.1%}")
+    assert abs(ours[worst] - theirs[worst]) <= 0.03
+    assert share_complete(perf) >= 0.99
+
+
+def test_threads_that_live_for_less_than_a_period_are_sampled(both_sources):
+    assert len(both_sources.recording("perf-brief.jfr").samples) == pytest.approx(40, abs=12)
+
+
+def test_the_whole_machine_has_new_programs_kernel_frames_and_exits(targets):
+    recording = targets.recording("all.jfr")
+    working = [sample for sample in recording.samples if "work" in sample.functions]
+    assert len(working) >= 10 and share_complete(working) >= 0.9
+    assert any("read_zero" in kernel_functions(sample) for sample in recording.samples)
+    assert ("sh", 7) in [(end.name, end.status) for end in recording.events("jfrprof.ProcessExit")]
+
+
+def test_a_cgroup_is_followed_when_it_is_made_again(targets):
+    recording = targets.recording("cgroup.jfr")
+    ends = [(e.signal, e.oomKilled) for e in recording.events("jfrprof.ProcessExit")]
+    assert ends == [(11, False), (9, True)]
+    assert any("last_moments" in sample.functions for sample in recording.samples)
+    assert not any(sample.thread_name == "cpu_until_file" for sample in recording.samples)
+    dumps = sorted(path.name.split("-")[-1] for path in targets.path("dumps").glob("*.jfr"))
+    assert dumps == ["crash.jfr", "oom.jfr"]
+
+
+@pytest.mark.parametrize(
+    "name, words",
+    [
+        ("level3", ["CAP_PERFMON", "perf_event_paranoid is 3", "sudo"]),
+        ("level2_all", ["whole machine", "sudo"]),
+        ("level2_other", ["their own programs", "sudo"]),
+    ],
+)
+def test_what_a_user_may_not_record_is_refused_with_the_remedy(rights, name, words):
+    (line,) = rights.text(f"{name}.err").splitlines()
+    assert rights.values()[name] == 1 and all(word in line for word in words), line
+    assert not rights.path("ran").exists()
+
+
+@pytest.mark.parametrize("name", ["level2", "level2_small", "level1"])
+def test_a_user_records_their_own_programs(rights, name):
+    working = [s for s in rights.recording(f"{name}.jfr").samples if "work" in s.functions]
+    assert rights.values()[name] == 0 and "may not use the module" in rights.text(f"{name}.err")
+    assert working and share_complete(working) >= 0.9
+
+
+def test_time_in_the_kernel_is_sampled_or_else_stated(rights):
+    def in_dd(name):
+        return sum(sample.thread_name == "dd" for sample in rights.recording(name).samples)
+
+    unsampled = rights.recording("level2.jfr").events("jfrprof.UnsampledTime")
+    assert unsampled and all("in the kernel" in event.reason for event in unsampled)
+    assert "could not be sampled" in rights.text("level2.err")
+    assert in_dd("level1.jfr") > 2 * in_dd("level2.jfr")
+
+
+def test_level_0_lets_a_user_record_the_machine(rights):
+    assert rights.values()["level0_all"] == 0
+
+
+def test_a_target_that_keeps_its_mmap_lock_holds_up_nothing_else(hostile):
+    samples = hostile.recording().samples
+    assert hostile.values()["still_held"] == 0
+    assert any(sample.thread_name == "held_mmap_lock" for sample in samples)
+    working = [sample for sample in samples if "work" in sample.functions]
+    assert len(working) >= 5 and all(sample.complete for sample in working)
