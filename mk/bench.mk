@@ -2,7 +2,7 @@
 
 ## make bench         costs beside other profilers, in the guests; ROWS= selects (tests/bench/run -h)
 ## make bench-memory  the memory gate, in a guest
-## make bench-native  the same costs in wall time, on this machine; needs root and the module loaded
+## make bench-native  costs on this machine: of perf events, and as root of the module if it is loaded
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,workloads/bench_target workloads/bench_target_fp \
 	workloads/malloc_pairs workloads/scope_loop tools/symbolize tools/replay_rings)

@@ -1,5 +1,6 @@
 """perf events where the host cannot try them: beside the module, machine-wide, and without rights."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -9,13 +10,16 @@ from stack_checks import kernel_functions, share_complete, user_functions
 
 both_sources = scenario(
     """
-    cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_cycle $WORKLOADS/short_threads $TOP/tests/workloads/query.sql .
+    cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_cycle $WORKLOADS/short_threads $WORKLOADS/waits .
+    cp $TOP/tests/workloads/query.sql .
     sqlite3 -cmd ".parameter set @rows 10" <query.sql >/dev/null
     for source in module perf; do
         record() { jfrprof record --source $source -o $source-$1.jfr "${@:2}" >$source-$1.txt; }
         record shares --cpu 1ms -- ./cpu_shares 100000
         record cycle --cpu 200us -- ./cpu_cycle 200 4000
         record sqlite --cpu 200us -- sqlite3 -cmd ".parameter set @rows 20000" <query.sql
+        record sleeps --stalls 20ms -- ./waits sleeps
+        record mutex --stalls 20ms -- ./waits mutex
         record brief -- ./short_threads 50 8000
     done
     """,
@@ -26,12 +30,12 @@ both_sources = scenario(
 targets = scenario(
     """
     cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_until_file $WORKLOADS/troubled .
-    jfrprof record --source perf -o all.jfr -a 2>all.err &
+    jfrprof record --source perf -o all.jfr --stalls 50ms -a 2>all.err &
     recorder=$!
     wait_for test -s all.jfr
     ./cpu_shares 100000 >/dev/null
     dd if=/dev/zero of=/dev/null bs=1M count=300 2>/dev/null
-    sh -c 'exit 7' || true
+    sh -c 'sleep 0.5; exit 7' || true
     kill $recorder
     wait
 
@@ -78,6 +82,7 @@ rights = scenario(
     try level3 -- touch ran
     echo 2 >/proc/sys/kernel/perf_event_paranoid
     try level2 -- sh -c "$work"
+    try level2_stalls --stalls 20ms -- sleep 0.5
     try level2_all -a
     try level2_other -p 1
     (ulimit -l 0; try level2_small -- ./cpu_shares 30000)
@@ -88,8 +93,24 @@ rights = scenario(
     """
 )
 
+top = scenario(
+    """
+    cp $WORKLOADS/cpu_until_file $WORKLOADS/waits .
+    ./cpu_until_file end &
+    busy=$!
+    ./waits deadlock >stuck &
+    wait_for test -s stuck
+    jfrprof top --duration 3s -p $busy,$! >screens
+    touch end
+    kill $!
+    """
+)
+
 hostile = scenario(
     """
+    # The balancer would make the one running thread queue for the lock too.
+    echo 0 >/proc/sys/kernel/numa_balancing
+    trap 'echo 1 >/proc/sys/kernel/numa_balancing' EXIT
     mkdir remote
     cp $WORKLOADS/held_mmap_lock $WORKLOADS/cpu_shares .
     $WORKLOADS/fickle_mount remote cpu_shares 0 shared $PWD/silent
@@ -97,10 +118,11 @@ hostile = scenario(
     holder=$!
     maps_hang() { [ $(status_of timeout -s KILL 1 grep -q nothing /proc/$holder/maps) = 137 ]; }
     wait_for maps_hang
-    jfrprof start --source perf --name held --repository repository -p $holder,$$
+    jfrprof start --source perf --name held --repository repository --stalls 20ms -p $holder,$$
     ./cpu_shares 50000 >/dev/null
     jfrprof dump held -o out.jfr
     jfrprof stop held
+    grep State /proc/$holder/task/*/status
     echo still_held $(status_of maps_hang)
     rm silent
     wait $holder
@@ -109,26 +131,40 @@ hostile = scenario(
 )
 
 
-def shares(samples, key):
-    counts = Counter(name for sample in samples for name in set(key(sample)))
+def shares(samples):
+    counts = Counter(name for sample in samples for name in set(user_functions(sample)))
     return Counter({name: count / len(samples) for name, count in counts.items()})
 
 
-@pytest.mark.parametrize(
-    "name, key",
-    [
-        ("shares", lambda sample: [sample.thread_name]),
-        ("cycle", user_functions),
-        ("sqlite", user_functions),
-    ],
-)
-def test_both_sources_give_the_same_profile(both_sources, name, key):
+@pytest.mark.parametrize("name", ["cycle", "sqlite"])
+def test_both_sources_give_the_same_profile(both_sources, name):
     module, perf = (both_sources.recording(f"{s}-{name}.jfr").samples for s in ("module", "perf"))
-    ours, theirs = shares(perf, key), shares(module, key)
+    ours, theirs = shares(perf), shares(module)
     worst = max(ours | theirs, key=lambda each: abs(ours[each] - theirs[each]))
     print(f"{len(module)} and {len(perf)}; {worst}: {theirs[worst]:.1%} and {ours[worst]:.1%}")
     assert abs(ours[worst] - theirs[worst]) <= 0.03
     assert share_complete(perf) >= 0.99
+
+
+def test_both_sources_give_each_thread_its_time(both_sources):
+    for source in "module", "perf":
+        values = both_sources.values(f"{source}-shares.txt")
+        samples = Counter(s.tid for s in both_sources.recording(f"{source}-shares.jfr").samples)
+        for thread in "heavy", "light":
+            sampled_ns = samples[values[f"{thread}.tid"]] * 1_000_000
+            assert sampled_ns == pytest.approx(values[f"{thread}.ns"], rel=0.03)
+
+
+def test_both_sources_give_the_same_waits(both_sources):
+    def waits(source):
+        totals = Counter()
+        for mode in "sleeps", "mutex":
+            for stall in both_sources.recording(f"{source}-{mode}.jfr").events("jfrprof.Stall"):
+                holder = stall.holder and stall.holder.osName
+                totals[user_functions(stall), stall.kind, holder] += stall.duration
+        return {site: ns / sum(totals.values()) for site, ns in totals.items()}
+
+    assert len(waits("module")) >= 4 and waits("perf") == pytest.approx(waits("module"), abs=0.03)
 
 
 def test_threads_that_live_for_less_than_a_period_are_sampled(both_sources):
@@ -140,6 +176,8 @@ def test_the_whole_machine_has_new_programs_kernel_frames_and_exits(targets):
     working = [sample for sample in recording.samples if "work" in sample.functions]
     assert len(working) >= 10 and share_complete(working) >= 0.9
     assert any("read_zero" in kernel_functions(sample) for sample in recording.samples)
+    stalls = recording.events("jfrprof.Stall")
+    assert any(s.thread_name == "sleep" and s.kind == "sleep" and s.complete for s in stalls)
     assert ("sh", 7) in [(end.name, end.status) for end in recording.events("jfrprof.ProcessExit")]
 
 
@@ -184,6 +222,11 @@ def test_time_in_the_kernel_is_sampled_or_else_stated(rights):
     assert in_dd("level1.jfr") > 2 * in_dd("level2.jfr")
 
 
+def test_a_user_gets_stalls_with_stacks(rights):
+    stalls = rights.recording("level2_stalls.jfr").events("jfrprof.Stall")
+    assert any(s.kind == "sleep" and "clock_nanosleep" in s.functions for s in stalls)
+
+
 def test_level_0_lets_a_user_record_the_machine(rights):
     assert rights.values()["level0_all"] == 0
 
@@ -194,3 +237,9 @@ def test_a_target_that_keeps_its_mmap_lock_holds_up_nothing_else(hostile):
     assert any(sample.thread_name == "held_mmap_lock" for sample in samples)
     working = [sample for sample in samples if "work" in sample.functions]
     assert len(working) >= 5 and all(sample.complete for sample in working)
+
+
+def test_top_works_on_the_module_too(top):
+    screens = top.text("screens")
+    assert "with the module" in screens and re.search(r"% +\w+ \(cpu_until_file\)", screens)
+    assert re.search(r"s\+ +2 +lock .* take_both_locks", screens)

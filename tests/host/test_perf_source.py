@@ -155,6 +155,33 @@ def test_samples_that_find_no_room_are_counted(tmp_path):
     assert recording.lost_samples >= 1000 and f"{recording.lost_samples} lost" in stderr
 
 
+def test_waits_have_their_stacks_kinds_and_totals(tmp_path):
+    recording, _ = record(tmp_path, "--stalls", "20ms", "--", workload("waits"), "pool")
+    stalls = recording.events("jfrprof.Stall")
+    naps = [stall for stall in stalls if "nap" in stall.functions]
+    assert len(naps) >= 100 and all(nap.complete for nap in naps)
+    assert Counter(nap.kind for nap in naps).most_common(1)[0][0] == "sleep"
+    totals = Counter()
+    for stall in stalls:
+        totals[stall.tid] += stall.duration + stall.mergedDuration
+    # Each thread naps for two seconds, and none can wait for longer than the main one lives.
+    (end,), (info,) = recording.events("jdk.Shutdown"), recording.events("jfrprof.RecordingInfo")
+    assert len(totals) == 101
+    assert all(1.5e9 < total <= end.startTime - info.startTime for total in totals.values())
+
+
+def test_threads_that_were_deadlocked_before_are_found_with_their_holders(tmp_path):
+    with subprocess.Popen([workload("waits"), "deadlock"], stdout=subprocess.PIPE) as app:
+        try:
+            app.stdout.readline()
+            recording, _ = record(tmp_path, "--stalls", "20ms", "--duration", "1s", "-p", app.pid)
+        finally:
+            app.kill()
+    stuck = [s for s in recording.events("jfrprof.Stall") if s.ongoing and s.kind == "lock"]
+    assert len(stuck) == 2 and all("take_both_locks" in stall.functions for stall in stuck)
+    assert [stall.holder.osThreadId for stall in stuck] == [stall.tid for stall in stuck[::-1]]
+
+
 def test_start_status_dump_and_stop(tmp_path):
     name = f"test-{os.getpid()}"
 

@@ -4,7 +4,7 @@
 import pytest
 from framework import TOP, jfrprof
 
-COMMANDS = ["record", "start", "dump", "stop", "status", "monitor", "doctor", "report"]
+COMMANDS = ["record", "top", "start", "dump", "stop", "status", "monitor", "doctor", "report"]
 
 
 def refusal(*arguments, status):

@@ -7,6 +7,7 @@
 #define EXIT_USAGE 2
 
 int record_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 int start_main(int argc, char **argv);
 int dump_main(int argc, char **argv);
 int stop_main(int argc, char **argv);

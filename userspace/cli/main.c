@@ -20,6 +20,7 @@ static const struct command {
 	{ "explain", explain_main,
 	  "Say what the slowest scopes and longest waits were waiting for" },
 	{ "symbolize", symbolize_main, "Copy a recording with names, lines and inlined functions" },
+	{ "top", top_main, "Show the hottest functions and the longest waits, live" },
 	{ "start", start_main, "Record in the background, keeping only the recent past" },
 	{ "dump", dump_main, "Write a background recording or its repository to a file" },
 	{ "stop", stop_main, "End a background recording" },

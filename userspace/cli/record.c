@@ -57,7 +57,7 @@ static int record_into(struct recorder *recorder, const char *path)
 int record_main(int argc, char **argv)
 {
 	const char *path = DEFAULT_OUTPUT;
-	const struct own_options own = { usage, "o:", long_options, take_output, &path };
+	const struct own_options own = { usage, "o:", long_options, take_output, &path, NULL };
 	struct recorder_options options;
 	struct recorder *recorder;
 	struct error error;

@@ -327,6 +327,8 @@ static int apply_settings(struct parser *parser)
 	int err = jfr_settings_load(&parser->options->settings, parser->settings_source,
 				    &parser->error);
 
+	if (!err && parser->own->preset)
+		parser->own->preset(&parser->options->settings);
 	for (size_t i = 0; !err && i < parser->setting_flags.count; i++) {
 		const struct setting_flag *flag = &parser->setting_flags.items[i];
 

@@ -14,6 +14,8 @@ struct own_options {
 	/* Returns 0, or -errno with a whole message in @error. */
 	int (*take)(void *context, int option, const char *value, struct error *error);
 	void *context;
+	/* Optional. Changes the settings that the flags then start from. */
+	void (*preset)(struct jfr_settings *settings);
 };
 
 /* Fills in @options, all but the name. Returns OPTIONS_PARSED, or the status to exit with. */

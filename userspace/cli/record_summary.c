@@ -45,7 +45,7 @@ void record_print_summary(const struct recorder *recorder, const char *destinati
 			 summary.events_thinned);
 	/* The report has the figure even where it is too small to matter. */
 	if (summary.unsampled_ns > summary.samples * period_ns / 50)
-		message("%.2f s of CPU time, %s, could not be sampled",
+		message("%.2f s of CPU time could not be sampled: %s",
 			(double)summary.unsampled_ns / NSEC_PER_SEC, summary.unsampled_reason);
 	in_mib = summary.bytes >= 1 << 20;
 	message("%" PRIu64 " samples, %s, %" PRIu64 " lost%s%s%s, %.1f %s in %s (%.1f s)",

@@ -247,7 +247,7 @@ int start_main(int argc, char **argv)
 		.service.triggers = { .interval_ns = DEFAULT_DUMP_INTERVAL_NS,
 				      .max_size = DEFAULT_DUMP_DIRECTORY_SIZE },
 	};
-	const struct own_options own = { usage, "", long_options, take_option, &options };
+	const struct own_options own = { usage, "", long_options, take_option, &options, NULL };
 	int status = record_options_parse(argc, argv, &own, &options.recorder);
 	const char *omission;
 

@@ -2,6 +2,7 @@
 #include "recorder/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
@@ -91,6 +92,15 @@ static bool become_user(const struct command *command)
 	       !setuid(command->uid);
 }
 
+static void leave_terminal(void)
+{
+	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDERR_FILENO; fd++)
+		if (isatty(fd))
+			dup2(nothing, fd);
+}
+
 static _Noreturn void run_child(const struct command *command, int socket)
 {
 	struct child_failure failure = { 0 };
@@ -100,6 +110,8 @@ static _Noreturn void run_child(const struct command *command, int socket)
 		_exit(EXIT_FAILURE);
 	for (size_t i = 0; i < command->variables.count; i++)
 		putenv(command->variables.items[i]);
+	if (command->keeps_off_terminal)
+		leave_terminal();
 	signals_restore(command->signals);
 	failure.changing_user = command->user && !become_user(command);
 	if (!failure.changing_user)

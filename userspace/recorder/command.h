@@ -17,7 +17,8 @@ struct command {
 	uid_t uid;
 	gid_t gid;
 
-	pid_t pid;  /* 0 until it is forked */
+	pid_t pid; /* 0 until it is forked */
+	bool keeps_off_terminal;
 	int socket; /* to the child while it is held back, else -1 */
 	bool exited;
 	bool signalled;

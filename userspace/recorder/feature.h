@@ -108,6 +108,9 @@ void recorder_unwatch(struct recorder *recorder, int fd);
  */
 void recorder_prepare_dump(struct recorder *recorder);
 
+/* Has the stalls written that are going on, without waiting for their stacks. Not from a handler. */
+void recorder_report_blocked(struct recorder *recorder);
+
 /* Makes recorder_run() finish. @reason is a literal, for jdk.Shutdown; the first one holds. */
 void recorder_request_stop(struct recorder *recorder, const char *reason);
 

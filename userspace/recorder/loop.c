@@ -94,7 +94,7 @@ static void collect_losses(struct recorder *recorder)
 		collect(recorder, recorder->source->operations->report_losses);
 }
 
-static void collect_blocked_threads(struct recorder *recorder)
+void recorder_report_blocked(struct recorder *recorder)
 {
 	if (jfr_settings_wants(&recorder->options.settings, JFR_STALL))
 		collect(recorder, recorder->source->operations->report_blocked);
@@ -151,7 +151,7 @@ static void write_losses(struct recorder *recorder)
 
 void recorder_prepare_dump(struct recorder *recorder)
 {
-	collect_blocked_threads(recorder);
+	recorder_report_blocked(recorder);
 	settle(recorder, DUMP_PATIENCE_NS);
 	call_features(recorder, before_dump, false);
 	write_losses(recorder);
@@ -221,7 +221,7 @@ static void tick(struct recorder *recorder)
 
 static int finish(struct recorder *recorder)
 {
-	collect_blocked_threads(recorder);
+	recorder_report_blocked(recorder);
 	source_call(recorder->source, stop);
 	drain(recorder);
 	jfr_writer_end_at(recorder->writer, recorder_now(recorder));
@@ -243,7 +243,7 @@ static void drop_privileges(struct recorder *recorder)
 			CAPABILITY(CAP_DAC_READ_SEARCH);
 	int err;
 
-	keep |= recorder->source->operations->capabilities;
+	keep |= recorder->source->capabilities;
 	if (recorder->command.pid)
 		keep |= CAPABILITY(CAP_KILL);
 	for (size_t i = 0; i < recorder->features.count; i++)

@@ -23,6 +23,7 @@ static const char *const stack_end_reasons[NR_STACK_ENDS] = {
 	[STACK_FILE_HANGS] = "file system does not answer",
 	[STACK_FILE_TOO_LARGE] = "memory ceiling",
 	[STACK_BYTES_CAPPED] = "stack copy limit",
+	[STACK_UNREAD] = "not read during the wait",
 	[STACK_END_UNKNOWN] = "unknown reason",
 };
 
@@ -104,8 +105,8 @@ static void write_unsampled_time(struct losses *losses, struct jfr_writer *write
 		return;
 	losses->totals.unsampled_ns += unsampled_ns;
 	losses->totals.unsampled_reason = source_can(source, SOURCE_KERNEL_TIME) ?
-						  "after threads' last samples" :
-						  "in the kernel or after threads' last samples";
+						  "missed by the timer, as at a thread's end" :
+						  "in the kernel or missed by the timer";
 	jfr_write(writer, unsampled_time, .time = source->status.out_now_ns,
 		  .cpu_time = unsampled_ns, .reason = losses->totals.unsampled_reason);
 }
@@ -122,6 +123,7 @@ void losses_write(struct losses *losses, struct jfr_writer *writer, struct sourc
 		   take(&dispatcher->nr_malformed) + take(&source->nr_unreadable));
 	losses_add(losses, "fork, mapping or exit", "the ring was full",
 		   take(&source->nr_changes_lost));
+	losses_add(losses, "context switch", "the ring was full", take(&source->nr_switches_lost));
 	losses_add(losses, "process", "perf events do not follow a setuid program",
 		   take(&source->nr_taken_away));
 	write_unsampled_time(losses, writer, source);

@@ -28,7 +28,8 @@ struct target_options {
 	pid_t *pids;
 	size_t nr_pids;
 	const char *cgroup;
-	const char *unit; /* the systemd unit whose cgroup that is, or NULL */
+	const char *unit;	 /* the systemd unit whose cgroup that is, or NULL */
+	bool keeps_off_terminal; /* the command gets /dev/null in its place */
 	bool no_children;
 	bool descendants;      /* of the pids, that exist already */
 	bool waits_for_cgroup; /* while it is missing or empty, rather than fail or end */

@@ -84,6 +84,7 @@ int recorder_create(struct recorder **result, const struct recorder_options *opt
 	recorder->signals.fd = -1;
 	recorder->stop_at_ns = UINT64_MAX;
 	command_init(&recorder->command, options->target.command, &recorder->signals);
+	recorder->command.keeps_off_terminal = options->target.keeps_off_terminal;
 	err = set_up(recorder, error);
 	if (err)
 		recorder_destroy(recorder);

@@ -18,10 +18,13 @@ static const struct need {
 	const char *name;
 } needs[] = {
 	{ SOURCE_STALLS, JFR_STALL, "stalls" },
+	{ SOURCE_RESIDENT, JFR_RESIDENT_PAGES, "resident memory" },
 	{ SOURCE_ALLOCATIONS, JFR_OLD_OBJECT_SAMPLE, "leaks" },
 	{ SOURCE_ALLOCATIONS, JFR_LIVE_ALLOCATION, "leaks" },
 	{ SOURCE_ALLOCATIONS, JFR_ALLOCATION_SAMPLE, "allocations" },
 	{ SOURCE_SCOPES, JFR_LATENCY, "scopes" },
+	{ SOURCE_WAKERS, JFR_WAKEUP, "wakers" },
+	{ SOURCE_TITLES, JFR_PROCESS_TITLE, "process titles" },
 	{ SOURCE_SIGNALS, JFR_FATAL_SIGNAL, "crash stacks" },
 };
 
@@ -82,7 +85,7 @@ static void note_fallback(const struct source *source, int module_err, struct so
 	if (!source_can(source, SOURCE_KERNEL_TIME))
 		add_to_list(missing, "time in the kernel");
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
-		if (!source_can(source, needs[i].ability))
+		if (!source_can(source, needs[i].ability) && needs[i].ability != SOURCE_TITLES)
 			add_to_list(missing, needs[i].name);
 	refuse(&notes->fallback,
 	       "using perf events, since %s; the module would add %s and deeper stacks",

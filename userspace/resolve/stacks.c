@@ -173,6 +173,8 @@ static void finish_walk(struct resolution *resolution, const struct jfrprof_pend
 	stack->nr_user += walk.nr_frames;
 	if (stack->end == JFRPROF_STACK_NEEDS_TABLE)
 		stack->end = why_no_table(files_find(stacks->files, walk.needed_file_id));
+	if (pending->flags & PENDING_STACK_IS_UNREAD)
+		stack->end = STACK_UNREAD;
 	if (stack->end != JFRPROF_STACK_UNREADABLE)
 		return;
 	if (pending->flags & JFRPROF_PENDING_BYTES_DROPPED)

@@ -9,8 +9,9 @@
 #include "base/crash_signals.h"
 #include "uapi/jfrprof_ring.h"
 
-/* For a PROCESS_EXIT record's flags. Only a source other than the module sets it. */
+/* Flags that only a source other than the module sets: of PROCESS_EXIT, and of a pending stack. */
 #define EXIT_STATUS_IS_UNKNOWN (1U << 31)
+#define PENDING_STACK_IS_UNREAD (1U << 31)
 
 /* What a type of record is about. The id of either follows the header. */
 enum record_subject {

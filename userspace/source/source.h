@@ -28,12 +28,16 @@ enum source_ability {
 	SOURCE_OOM_KILLS = 1 << 19,
 	SOURCE_LOCK_OWNERS = 1 << 20,
 	SOURCE_KERNEL_FRAMES = 1 << 21, /* known only once it is configured */
-	SOURCE_LISTING = 1 << 22,	/* the kernel lists its sessions */
+	SOURCE_WAKERS = 1 << 23,
+	SOURCE_TITLES = 1 << 24,
+	SOURCE_LISTING = 1 << 22, /* the kernel lists its sessions */
 };
 #define SOURCE_EVERYTHING (~0U)
 
 struct source {
 	const struct source_operations *operations;
+	uint64_t
+		capabilities; /* bit n: once attached it needs capability n, besides the usual ones */
 	unsigned int denied; /* the abilities that this user has no right to */
 	int fd; /* to poll: POLLIN asks for a drain, POLLRDHUP says that the targets are gone */
 	bool targets_are_gone; /* says the same as of the latest drain, where @fd cannot */
@@ -45,8 +49,9 @@ struct source {
 	bool has_overflowed;
 	uint64_t nr_unreadable;	  /* times that records were skipped because a size made no sense */
 	uint64_t nr_changes_lost; /* forks, mappings and exits that a source never heard of */
-	uint64_t nr_taken_away;	  /* processes that the kernel stopped showing to it */
-	uint64_t unsampled_ns;	  /* the targets' CPU time that no sample or loss stands for */
+	uint64_t nr_switches_lost;
+	uint64_t nr_taken_away; /* processes that the kernel stopped showing to it */
+	uint64_t unsampled_ns;	/* the targets' CPU time that no sample or loss stands for */
 };
 
 /* @record's size is checked, the rest is not. It is valid only during the call. */
@@ -56,7 +61,6 @@ typedef void record_reader(void *context, const struct jfrprof_record *record);
 struct source_operations {
 	const char *name;
 	unsigned int abilities; /* enum source_ability */
-	uint64_t capabilities; /* bit n: it needs capability n, besides the recorder's usual ones */
 
 	/*
 	 * @session_name is for listings, and may be NULL. Starts no thread. -ENODEV says that the

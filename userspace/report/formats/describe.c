@@ -238,9 +238,13 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	describe_tallies(profile->catalog, &facts->losses, "%s %s", lines);
 	buffer_printf(lines, "\n");
 	if (facts->unsampled_ns && (view == VIEW_CPU || view == VIEW_SUMMARY))
-		buffer_printf(lines, "Not sampled\t%s of CPU time in the whole recording, %s\n",
+		buffer_printf(lines, "Not sampled\t%s of CPU time in the whole recording: %s\n",
 			      as_duration(facts->unsampled_ns).text,
 			      catalog_string(profile->catalog, facts->unsampled_reason));
+	if (facts->from_perf_events && facts->enabled[VIEW_STALLS] && view != VIEW_CPU)
+		buffer_printf(lines,
+			      "Not measured\twho ended each wait, and how long a thread that "
+			      "was woken then waited for a CPU\n");
 	describe_damage(facts, lines);
 	describe_short_waits(profile, view, lines);
 	if (view != VIEW_MEMORY)

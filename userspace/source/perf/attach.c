@@ -31,6 +31,7 @@ static int attach_process(struct perf_events *events, struct tasks *tasks,
 	struct event_scope scope = { .at_exec = target->flags & JFRPROF_ATTACH_AT_EXEC };
 	struct map attached = MAP_INIT(MEM_RECORDER);
 	pid_list threads = { 0 };
+	struct perf_thread *thread;
 	size_t before = 1;
 	int err = 0;
 
@@ -44,8 +45,12 @@ static int attach_process(struct perf_events *events, struct tasks *tasks,
 				continue;
 			/* Events first, so that no change falls between them and /proc. */
 			err = perf_events_open(events, scope);
-			if (!err && tasks_adopt(tasks, target->id, scope.id))
+			thread = err ? NULL : tasks_adopt(tasks, target->id, scope.id);
+			if (thread) {
+				/* What it does before its exec is ours, and no wait of the command's. */
+				thread->absence.is_watched |= scope.at_exec;
 				err = map_put(&attached, scope.id, NULL);
+			}
 			if (err == -ESRCH)
 				err = 0;
 		}
@@ -146,6 +151,14 @@ int attachment_check_cgroup(struct attachment *attachment, struct perf_events *e
 	attachment->is_populated = *fd >= 0 && is_populated(*fd);
 	/* It has been removed again. */
 	return err == -ENOENT && faccessat(*fd, "cgroup.procs", F_OK, 0) ? 0 : err;
+}
+
+void attachment_list_members(const struct attachment *attachment, struct tasks *tasks)
+{
+	if (attachment->cgroup_fd < 0)
+		return;
+	adopt_members(tasks, attachment->cgroup_fd, ".");
+	tasks_end_unlisted(tasks);
 }
 
 int attachment_add(struct attachment *attachment, struct perf_events *events, struct tasks *tasks,

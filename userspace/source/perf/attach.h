@@ -26,4 +26,7 @@ void attachment_free(struct attachment *attachment);
 int attachment_check_cgroup(struct attachment *attachment, struct perf_events *events,
 			    struct tasks *tasks);
 
+/* Nothing reports a move, so this finds the threads that have entered or left the cgroup. */
+void attachment_list_members(const struct attachment *attachment, struct tasks *tasks);
+
 #endif

@@ -18,7 +18,6 @@
 #define AMPLE_SAMPLE_BYTES ((size_t)1 << 20)
 #define LEAST_SAMPLE_BYTES ((size_t)64 << 10)
 #define ALL_CPUS_BYTES ((size_t)32 << 20)
-#define SAMPLE_BYTES_PER_CHANGE_BYTE 8
 #define LARGEST_RECORD 65536
 /* A change wakes the reader at once, while its process can still be asked; a burst, this often. */
 #define CHANGES_PAUSE_NS (2 * NSEC_PER_MSEC)
@@ -56,13 +55,18 @@ static int watch(int poll_fd, int operation, int fd, uint32_t events)
 
 static int map_buffer(struct perf_buffers *buffers, struct perf_buffer *buffer)
 {
+	static const unsigned int divisors[NR_BUFFER_KINDS] = {
+		[BUFFER_CHANGES] = 8, [BUFFER_SAMPLES] = 1, [BUFFER_SWITCHES] = 2
+	};
 	struct perf_event_attr attributes = perf_common_attributes();
-	bool has_samples = buffer->kind == BUFFER_SAMPLES;
+	bool is_urgent = buffer->kind == BUFFER_CHANGES;
 	void *page;
 
-	buffer->bytes = buffers->sample_bytes / (has_samples ? 1 : SAMPLE_BYTES_PER_CHANGE_BYTE);
+	if (!(buffers->kinds & 1U << buffer->kind))
+		return 0;
+	buffer->bytes = buffers->sample_bytes / divisors[buffer->kind];
 	attributes.watermark = 1;
-	attributes.wakeup_watermark = has_samples ? buffer->bytes / 4 : 1;
+	attributes.wakeup_watermark = is_urgent ? 1 : buffer->bytes / 4;
 	buffer->fd = perf_open(&attributes, 0, buffer->cpu, 0);
 	if (buffer->fd < 0)
 		return buffer->fd;
@@ -72,7 +76,7 @@ static int map_buffer(struct perf_buffers *buffers, struct perf_buffer *buffer)
 		return errno == EPERM ? -ENOMEM : -errno;
 	buffer->page = page;
 	buffers->total_bytes += getpagesize() + buffer->bytes;
-	return watch(has_samples ? buffers->poll_fd : buffers->changes_poll_fd, EPOLL_CTL_ADD,
+	return watch(is_urgent ? buffers->changes_poll_fd : buffers->poll_fd, EPOLL_CTL_ADD,
 		     buffer->fd, EPOLLIN);
 }
 
@@ -101,6 +105,16 @@ static int map_all(struct perf_buffers *buffers)
 	return err;
 }
 
+int perf_buffers_add(struct perf_buffers *buffers, enum buffer_kind kind)
+{
+	int err;
+
+	buffers->kinds |= 1U << kind;
+	while ((err = map_all(buffers)) == -ENOMEM && buffers->sample_bytes > LEAST_SAMPLE_BYTES)
+		buffers->sample_bytes /= 2;
+	return err;
+}
+
 /* Offline CPUs count too: a task's events work there once they are back. */
 static size_t count_cpus(void)
 {
@@ -121,12 +135,12 @@ static size_t count_cpus(void)
 int perf_buffers_open(struct perf_buffers *buffers)
 {
 	size_t nr_cpus = count_cpus(), count = nr_cpus * NR_BUFFER_KINDS;
-	int err;
 
 	*buffers = (struct perf_buffers){
 		.all = mem_calloc(MEM_RECORDER, count, sizeof(struct perf_buffer)),
 		.merge_heap = mem_calloc(MEM_RECORDER, count, sizeof(struct perf_buffer *)),
 		.whole = mem_alloc(MEM_RECORDER, LARGEST_RECORD),
+		.kinds = 1U << BUFFER_CHANGES,
 		.sample_bytes = MOST_SAMPLE_BYTES,
 		.poll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.changes_poll_fd = epoll_create1(EPOLL_CLOEXEC),
@@ -147,9 +161,7 @@ int perf_buffers_open(struct perf_buffers *buffers)
 	while (buffers->sample_bytes > AMPLE_SAMPLE_BYTES &&
 	       buffers->sample_bytes * nr_cpus > ALL_CPUS_BYTES)
 		buffers->sample_bytes /= 2;
-	while ((err = map_all(buffers)) == -ENOMEM && buffers->sample_bytes > LEAST_SAMPLE_BYTES)
-		buffers->sample_bytes /= 2;
-	return err;
+	return perf_buffers_add(buffers, BUFFER_SAMPLES);
 }
 
 void perf_buffers_close(struct perf_buffers *buffers)
@@ -249,6 +261,19 @@ void perf_buffers_remind(struct perf_buffers *buffers, uint64_t delay_ns)
 	buffers->has_reminder = delay_ns;
 }
 
+bool perf_buffers_may_overflow(const struct perf_buffers *buffers, enum buffer_kind kind)
+{
+	for (size_t i = 0; i < buffers->nr_cpus; i++) {
+		const struct perf_buffer *buffer = perf_buffer_of(buffers, i, kind);
+
+		if (buffer->page &&
+		    __atomic_load_n(&buffer->page->data_head, __ATOMIC_RELAXED) - buffer->tail >
+			    buffer->bytes - buffer->bytes / 16)
+			return true;
+	}
+	return false;
+}
+
 void perf_buffers_drain(struct perf_buffers *buffers, uint64_t horizon_ns, perf_record_reader *read,
 			void *context)
 {
@@ -259,6 +284,8 @@ void perf_buffers_drain(struct perf_buffers *buffers, uint64_t horizon_ns, perf_
 	for (size_t i = 0; i < buffers->nr_cpus * NR_BUFFER_KINDS; i++) {
 		struct perf_buffer *buffer = &buffers->all[i];
 
+		if (!buffer->page)
+			continue;
 		/* Records before head. Pairs with the kernel's barrier before it stores data_head. */
 		buffer->head = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE);
 		had_changes |= buffer->kind == BUFFER_CHANGES && buffer->head != buffer->tail;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The kernel's buffers, read as one stream in time order. Each CPU has two, so that a flood of
+ * The kernel's buffers, read as one stream in time order. Each CPU has several, so that a flood of
  * samples cannot push out the forks, mappings and exits that give them their meaning.
  */
 #ifndef JFRPROF_SOURCE_PERF_BUFFERS_H
@@ -14,6 +14,7 @@
 enum buffer_kind {
 	BUFFER_CHANGES,
 	BUFFER_SAMPLES,
+	BUFFER_SWITCHES, /* only while stalls are recorded */
 	NR_BUFFER_KINDS
 };
 
@@ -42,7 +43,8 @@ struct perf_buffers {
 	size_t nr_cpus;
 	size_t sample_bytes; /* of each CPU */
 	size_t total_bytes;
-	void *whole; /* room for a record that wraps around */
+	unsigned int kinds; /* bit 1 << BUFFER_*: those that are mapped */
+	void *whole;	    /* room for a record that wraps around */
 	int poll_fd;
 	int changes_poll_fd, pause_timer_fd, reminder_fd;
 	bool has_reminder;
@@ -62,6 +64,8 @@ int perf_open(struct perf_event_attr *attributes, int pid, int cpu, unsigned lon
 
 /* As large as the limits on locked memory allow. Close them after a failure too. */
 int perf_buffers_open(struct perf_buffers *buffers);
+/* Before any event is opened. The others may have to shrink for it. */
+int perf_buffers_add(struct perf_buffers *buffers, enum buffer_kind kind);
 void perf_buffers_close(struct perf_buffers *buffers);
 
 static inline struct perf_buffer *perf_buffer_of(const struct perf_buffers *buffers, size_t index,
@@ -72,6 +76,9 @@ static inline struct perf_buffer *perf_buffer_of(const struct perf_buffers *buff
 
 /* Makes poll_fd ask for a drain after @delay_ns, under a second; 0 cancels that. */
 void perf_buffers_remind(struct perf_buffers *buffers, uint64_t delay_ns);
+
+/* Whether the kernel may have dropped records of this kind. It says so only after the next one. */
+bool perf_buffers_may_overflow(const struct perf_buffers *buffers, enum buffer_kind kind);
 
 /* Passes every record up to @horizon_ns to @read. */
 void perf_buffers_drain(struct perf_buffers *buffers, uint64_t horizon_ns, perf_record_reader *read,

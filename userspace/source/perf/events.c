@@ -38,6 +38,19 @@ static void ask_for_stacks(const struct perf_events *events, struct perf_event_a
 	attributes->sample_stack_user = perf_events_copy_bytes(events);
 }
 
+/* A switch happens in the kernel, so it takes the right to that to get its registers. */
+static void ask_for_switches(const struct perf_events *events, struct perf_event_attr *attributes)
+{
+	attributes->context_switch = 1;
+	if (!events->samples_kernel)
+		return;
+	attributes->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	attributes->sample_period = 1;
+	attributes->exclude_kernel = 0;
+	attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+	attributes->sample_regs_user = PERF_REGISTER_MASK;
+}
+
 static bool is_running(const struct perf_events *events, enum event_role role)
 {
 	return role != (events->is_fine ? ROLE_CLOCK : ROLE_FINE_CLOCK);
@@ -55,6 +68,10 @@ static bool describe(const struct perf_events *events, struct event_scope scope,
 		attributes->mmap = attributes->mmap2 = 1;
 		return true;
 	}
+	if (role == ROLE_SWITCHES) {
+		ask_for_switches(events, attributes);
+		return events->reports_switches;
+	}
 	attributes->config = is_of_task(scope) ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_CPU_CLOCK;
 	attributes->sample_period = events->period_ns[role];
 	attributes->exclude_kernel = !events->samples_kernel;
@@ -67,8 +84,14 @@ static bool describe(const struct perf_events *events, struct event_scope scope,
 static int open_one(struct perf_events *events, struct event_scope scope, enum event_role role,
 		    size_t cpu_index)
 {
-	const struct perf_buffer *buffer = perf_buffer_of(
-		events->buffers, cpu_index, role == ROLE_CHANGES ? BUFFER_CHANGES : BUFFER_SAMPLES);
+	static const enum buffer_kind buffer_of_role[NR_EVENT_ROLES] = {
+		[ROLE_CHANGES] = BUFFER_CHANGES,
+		[ROLE_CLOCK] = BUFFER_SAMPLES,
+		[ROLE_FINE_CLOCK] = BUFFER_SAMPLES,
+		[ROLE_SWITCHES] = BUFFER_SWITCHES,
+	};
+	const struct perf_buffer *buffer =
+		perf_buffer_of(events->buffers, cpu_index, buffer_of_role[role]);
 	struct perf_event_attr attributes;
 	struct map_slot *slot;
 	uint64_t id;

@@ -15,6 +15,7 @@ enum event_role {
 	 */
 	ROLE_CLOCK,
 	ROLE_FINE_CLOCK,
+	ROLE_SWITCHES,
 	NR_EVENT_ROLES
 };
 
@@ -28,7 +29,6 @@ struct event_scope {
 	int id; /* a thread, a cgroup's descriptor, or -1 for every task */
 	bool is_cgroup;
 	bool at_exec;
-	bool with_children;
 };
 
 struct perf_events {
@@ -42,6 +42,7 @@ struct perf_events {
 	bool samples_kernel;
 	bool takes_kernel_frames;
 	bool takes_stacks;
+	bool reports_switches;
 
 	bool is_fine;
 };

@@ -33,11 +33,29 @@ static uint64_t take_number(struct fields *fields, size_t size)
 	return number;
 }
 
-bool sample_parse(const struct perf_event_header *record, bool has_stack, bool has_raw,
-		  struct sample *sample)
+static struct fields fields_of(const struct perf_event_header *record)
 {
-	struct fields fields = { (const uint8_t *)(record + 1) + sizeof(struct perf_origin),
-				 (const uint8_t *)record + record->size, false };
+	return (struct fields){ (const uint8_t *)(record + 1) + sizeof(struct perf_origin),
+				(const uint8_t *)record + record->size, false };
+}
+
+bool sample_parse_registers(const struct perf_event_header *record,
+			    struct jfrprof_registers *registers)
+{
+	struct fields fields = fields_of(record);
+	uint64_t abi = take_number(&fields, sizeof(__u64));
+	const __u64 *values = take(&fields, NR_PERF_REGISTERS, sizeof(__u64));
+
+	if (fields.is_short || abi != PERF_SAMPLE_REGS_ABI_64)
+		return false;
+	*registers = registers_from_perf(values);
+	return true;
+}
+
+bool sample_parse(const struct perf_event_header *record, unsigned int parts, struct sample *sample)
+{
+	struct fields fields = fields_of(record);
+	bool has_stack = parts & SAMPLE_STACK;
 	const __u64 *registers;
 	uint64_t room;
 
@@ -48,7 +66,7 @@ bool sample_parse(const struct perf_event_header *record, bool has_stack, bool h
 		sample->nr_kernel_frames = take_number(&fields, sizeof(__u64));
 		sample->kernel_frames = take(&fields, sample->nr_kernel_frames, sizeof(__u64));
 	}
-	if (has_raw) {
+	if (parts & SAMPLE_RAW) {
 		sample->raw_bytes = take_number(&fields, sizeof(__u32));
 		sample->raw = take(&fields, sample->raw_bytes, 1);
 	}
@@ -84,6 +102,8 @@ static bool has_user_stack(struct perf_thread *thread, const struct sample *samp
 {
 	struct perf_process *process = thread->process;
 
+	if (sample->stack_is_unread)
+		return true;
 	if (!sample->abi || !process->space_id || !sample->registers.ip || thread->ended_ns)
 		return false;
 	if (!sample->is_in_kernel ||
@@ -106,12 +126,13 @@ static size_t add_pending(struct tasks *tasks, const struct perf_thread *thread,
 		.address = sample->registers.gpr[JFRPROF_REG_SP],
 		.nr_bytes = is_32_bit ? 0 : sample->stack_bytes & -sizeof(__u64),
 		.flags = (is_32_bit ? JFRPROF_PENDING_LEAF_ONLY : 0) |
-			 (sample->stack_is_capped ? JFRPROF_PENDING_BYTES_CAPPED : 0),
+			 (sample->stack_is_capped ? JFRPROF_PENDING_BYTES_CAPPED : 0) |
+			 (sample->stack_is_unread ? PENDING_STACK_IS_UNREAD : 0),
 	};
 	if (pending->nr_bytes)
 		memcpy(pending->bytes, sample->stack, pending->nr_bytes);
 	size = sizeof(*pending) + pending->nr_bytes;
-	if (regions->has_generated_code && !is_32_bit)
+	if (regions->has_generated_code && pending->nr_bytes)
 		size += code_lines_append(&tasks->errands, thread->process->pid, thread->tid,
 					  regions, pending);
 	return size;

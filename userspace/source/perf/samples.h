@@ -22,11 +22,21 @@ struct sample {
 	const void *stack;
 	size_t stack_bytes;
 	bool stack_is_capped;
+	bool stack_is_unread; /* and there may be no registers either */
 };
 
-/* Returns false if the record is shorter than its fields say. */
-bool sample_parse(const struct perf_event_header *record, bool has_stack, bool has_raw,
+enum sample_part {
+	SAMPLE_STACK = 1 << 0,
+	SAMPLE_RAW = 1 << 1,
+};
+
+/* @parts are those that its event asked for. Returns false if the record is too short for them. */
+bool sample_parse(const struct perf_event_header *record, unsigned int parts,
 		  struct sample *sample);
+
+/* For a sample of nothing but registers. Returns false if it has none of a 64-bit thread. */
+bool sample_parse_registers(const struct perf_event_header *record,
+			    struct jfrprof_registers *registers);
 
 /* @event has EVENT_ROOM_BYTES, of which the first @body are filled in but for the header and id. */
 void sample_write(struct tasks *tasks, struct perf_thread *thread, const struct sample *sample,

@@ -117,6 +117,7 @@ static struct perf_thread *add_thread(struct tasks *tasks, struct perf_process *
 	}
 	thread->id = ++tasks->last_id;
 	thread->tid = tid;
+	thread->was_listed = true;
 	thread->process = process;
 	set_name(thread->name, name);
 	LIST_INSERT_HEAD(&process->threads, thread, sibling_link);
@@ -157,8 +158,10 @@ struct perf_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid)
 	struct perf_process *process = map_get(&tasks->processes, pid);
 	struct task_stat stat;
 
-	if (thread)
+	if (thread) {
+		thread->was_listed = true;
 		return thread;
+	}
 	if (!proc_stat(&tasks->errands, pid, tid, &stat) || stat.is_exiting)
 		return NULL;
 	process = process ?: adopt_process(tasks, pid, tid);
@@ -263,6 +266,7 @@ static void bury(struct tasks *tasks, struct perf_thread *thread)
 
 	end_thread(tasks, thread);
 	tasks->output.time_ns = thread->ended_ns;
+	tasks->before_burial(tasks->context, thread);
 	if (thread->ended_process && !process->nr_live_threads && process->space_id &&
 	    tasks->reports_exits)
 		report_exit(tasks, thread);
@@ -435,5 +439,17 @@ void tasks_sweep(struct tasks *tasks)
 
 		if (syscall(SYS_tgkill, thread->process->pid, thread->tid, 0) && errno == ESRCH)
 			end_thread(tasks, thread);
+	}
+}
+
+void tasks_end_unlisted(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->threads)
+	{
+		struct perf_thread *thread = slot->pointer;
+
+		if (!thread->was_listed)
+			end_thread(tasks, thread);
+		thread->was_listed = false;
 	}
 }

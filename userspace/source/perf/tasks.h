@@ -15,6 +15,29 @@ struct reported_time {
 	bool is_known;
 };
 
+/* A thread's time off the CPU. It belongs to waits.c. */
+struct absence {
+	uint64_t left_ns; /* 0 while the thread runs, or may */
+	bool is_watched;
+	bool began_earlier;
+	bool was_preempted;
+	bool has_registers;
+	struct jfrprof_registers registers;
+	bool is_unread;
+	LIST_ENTRY(perf_thread) unread_link;
+	struct sleeper *sleeper;
+	/* It is written if it lasts @due_ns, and stands for itself alone if it lasts @sure_ns. */
+	uint64_t due_ns, sure_ns;
+
+	/* Of the earlier ones. */
+	unsigned int nr_stalls; /* counts only the first few */
+	uint64_t usual_ns, last_stall_ended_ns;
+	struct jfrprof_wait_totals_record totals;
+	uint64_t unwritten_ns; /* what the totals have gained since their last record */
+	/* Places within the total of the sampled stalls, which is cut into periods. */
+	uint64_t period_start_ns, period_end_ns, sample_point_ns;
+};
+
 struct perf_thread {
 	uint64_t id;
 	pid_t tid;
@@ -33,6 +56,8 @@ struct perf_thread {
 	uint64_t until_sample_ns, after_sample_ns;
 	bool has_run; /* since its load was last measured */
 	struct reported_time reported;
+	bool was_listed; /* in its cgroup, since tasks_end_unlisted() */
+	struct absence absence;
 };
 
 struct perf_process {
@@ -66,7 +91,11 @@ struct tasks {
 	TAILQ_HEAD(, perf_thread)
 	ended; /* oldest first; a CPU's clock still samples their last steps */
 	uint64_t last_id;
-	uint64_t boot_lead_ns; /* of CLOCK_BOOTTIME over the records' clock */
+	int64_t namespace_lead_ns; /* of our CLOCK_MONOTONIC over the records' clock */
+	uint64_t boot_lead_ns;	   /* of CLOCK_BOOTTIME over the records' clock */
+
+	void (*before_burial)(void *context, struct perf_thread *thread);
+	void *context;
 
 	bool follows_children;
 	bool reports_exits;
@@ -88,6 +117,14 @@ struct perf_thread *tasks_adopt(struct tasks *tasks, pid_t pid, pid_t tid);
 /* The thread that a record is about, or NULL if it is not recorded. */
 struct perf_thread *tasks_find(struct tasks *tasks, pid_t pid, pid_t tid);
 
+/* Whether samples of @family count for @thread: of several, only the latest does. */
+static inline bool tasks_accept_family(struct perf_thread *thread, uint32_t family)
+{
+	if (family > thread->family)
+		thread->family = family;
+	return family == thread->family;
+}
+
 /* Takes a FORK, COMM, MMAP2 or EXIT record. */
 void tasks_take_change(struct tasks *tasks, const struct perf_event_header *record);
 
@@ -103,5 +140,8 @@ void tasks_bury(struct tasks *tasks, uint64_t time_ns);
 
 /* Ends the threads whose EXIT record never came. */
 void tasks_sweep(struct tasks *tasks);
+
+/* Ends those that have been neither adopted nor born since the last call: they have moved out. */
+void tasks_end_unlisted(struct tasks *tasks);
 
 #endif

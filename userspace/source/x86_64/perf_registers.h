@@ -4,6 +4,7 @@
 #define JFRPROF_SOURCE_X86_64_PERF_REGISTERS_H
 
 #include <asm/perf_regs.h>
+#include <stdint.h>
 
 #include "uapi/jfrprof_ring.h"
 
@@ -22,6 +23,23 @@ static inline struct jfrprof_registers registers_from_perf(const __u64 *values)
 
 	for (unsigned int i = 0; i < JFRPROF_NR_REGS; i++)
 		registers.gpr[i] = values[places[i]];
+	return registers;
+}
+
+/* What /proc/PID/syscall shows. @arguments are the call's six, or NULL outside a call. */
+static inline struct jfrprof_registers registers_from_call(const uint64_t *arguments, uint64_t sp,
+							   uint64_t ip)
+{
+	static const unsigned char holders[] = { 5, 4, 1, 10, 8, 9 };
+	struct jfrprof_registers registers = { .gpr[JFRPROF_REG_SP] = sp,
+					       .ip = ip,
+					       .known = 1U << JFRPROF_REG_SP,
+					       .flags = JFRPROF_REGS_EXACT_IP };
+
+	for (unsigned int i = 0; arguments && i < sizeof(holders); i++) {
+		registers.gpr[holders[i]] = arguments[i];
+		registers.known |= 1U << holders[i];
+	}
 	return registers;
 }
 
