@@ -155,12 +155,6 @@ EVENT(EVENTS_LOST, events_lost, "jfrprof.EventsLost", "Events Lost",
       FIELD(STRING, reason, "reason", "Reason", "")
       FIELD(COUNT, count, "count", "Count", ""))
 
-EVENT(UNSAMPLED_TIME, unsampled_time, "jfrprof.UnsampledTime", "Unsampled Time",
-      "CPU time of the targets that perf events could not sample, since the last such event.",
-      ALWAYS,
-      FIELD(DURATION, cpu_time, "cpuTime", "CPU Time", "")
-      FIELD(STRING, reason, "reason", "Reason", "Where it was spent"))
-
 EVENT(PERIOD_CHANGE, period_change, "jfrprof.PeriodChange", "Period Change",
       "The CPU sampling period changed. Weights allow for it.",
       ALWAYS,
@@ -425,6 +419,12 @@ EVENT(LEAF_OFFSETS, leaf_offsets, "jfrprof.LeafOffsets", "Leaf Offsets",
       "this one in the file. Their stacks have 0 there, so that they can be shared.",
       ALWAYS,
       FIELD(INTS, offsets, "offsets", "Offsets", "In the order of the samples"))
+
+EVENT(UNSAMPLED_TIME, unsampled_time, "jfrprof.UnsampledTime", "Unsampled Time",
+      "CPU time of the targets that perf events could not sample, since the last such event.",
+      ALWAYS,
+      FIELD(DURATION, cpu_time, "cpuTime", "CPU Time", "")
+      FIELD(STRING, reason, "reason", "Reason", "Where it was spent"))
 
 #undef ALWAYS
 #undef IN_PROFILE
