@@ -14,6 +14,8 @@
 #include "events/doorbell.h"
 #include "events/library_calls.h"
 #include "events/load.h"
+#include "events/thread_stacks.h"
+#include "events/waiters.h"
 #include "session.h"
 #include "stack/kernel_symbol.h"
 #include "stats.h"
@@ -28,7 +30,8 @@
 #define CONFIG_FLAGS                                                                         \
 	(JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES | JFRPROF_CONFIG_SCOPES |       \
 	 JFRPROF_CONFIG_EXITS | JFRPROF_CONFIG_WEIGHTED_WAITS | JFRPROF_CONFIG_SHORT_WAITS | \
-	 JFRPROF_CONFIG_WAKEUPS | JFRPROF_CONFIG_TITLES | JFRPROF_CONFIG_LATE_FREES)
+	 JFRPROF_CONFIG_WAKEUPS | JFRPROF_CONFIG_TITLES | JFRPROF_CONFIG_LATE_FREES |        \
+	 JFRPROF_CONFIG_INCIDENTS)
 
 /* Asked at every call, so that a descriptor gives no rights to whoever inherits it. */
 static bool may_record(void)
@@ -132,6 +135,23 @@ static int report_blocked(struct jfrprof_session *session, void __user *argument
 		       jfrprof_report_blocked(session, command.flags);
 }
 
+static int report_threads(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_command command;
+
+	return jfrprof_argument_read(&command, JFRPROF_BLOCKED_CONTINUE, argument) ?:
+		       jfrprof_report_threads(session, command.flags);
+}
+
+static int list_waiters(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_list_waiters request;
+
+	return jfrprof_argument_read(&request, 0, argument)    ?:
+		       jfrprof_list_waiters(session, &request) ?:
+		       jfrprof_argument_write(&request, argument);
+}
+
 static int measure(struct jfrprof_session *session, void __user *argument)
 {
 	struct jfrprof_measure request;
@@ -166,6 +186,10 @@ static session_call find_session_call(unsigned int command)
 		return name_kernel_frame;
 	case JFRPROF_IOC_REPORT_BLOCKED:
 		return report_blocked;
+	case JFRPROF_IOC_REPORT_THREADS:
+		return report_threads;
+	case JFRPROF_IOC_LIST_WAITERS:
+		return list_waiters;
 	case JFRPROF_IOC_MEASURE:
 		return measure;
 	case JFRPROF_IOC_CHECK_PAGES:

@@ -127,6 +127,7 @@ static struct stat_file stat_files[] = {
 	COUNTER(stalls_limited, STALLS_LIMITED),
 	COUNTER(short_waits_lost, SHORT_WAITS_LOST),
 	COUNTER(wakeups_lost, WAKEUPS_LOST),
+	COUNTER(thread_stacks_lost, THREAD_STACKS_LOST),
 	COUNTER(exits_lost, EXITS_LOST),
 	COUNTER(faults_lost, FAULTS_LOST),
 	COUNTER(frees_late, FREES_LATE),

@@ -24,7 +24,7 @@ _jfrprof_offer_values() {
 	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
 	--alloc) _jfrprof_offer -W '512k 300/s off' ;;
 	--stalls) _jfrprof_offer -W '20ms off' ;;
-	--dump-on) _jfrprof_offer -W 'crash oom stall=500ms latency=200ms' ;;
+	--dump-on) _jfrprof_offer -W 'crash oom exit deadlock stall=500ms latency=200ms' ;;
 	--source) _jfrprof_offer -W 'auto module perf' ;;
 	--user) _jfrprof_offer -u ;;
 	--unit) _jfrprof_offer -W "$(systemctl list-units --all --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1)" ;;

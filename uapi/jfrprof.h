@@ -70,6 +70,8 @@ struct jfrprof_create {
 #define JFRPROF_CONFIG_TITLES (1U << 7)
 /* Since version 2. A FREE record that finds no room waits for FLUSH, in place of a HEAP_GAP. */
 #define JFRPROF_CONFIG_LATE_FREES (1U << 8)
+/* Since version 2, and only with EXITS: HANDLED_SIGNAL records, and THREAD_STACK for dying threads. */
+#define JFRPROF_CONFIG_INCIDENTS (1U << 9)
 
 /* For each process, unless stalls_per_second is higher. Past it, unusual stalls are sampled too. */
 #define JFRPROF_KEPT_STALLS_PER_SECOND 500
@@ -164,8 +166,8 @@ enum jfrprof_counter {
 	JFRPROF_COUNT_FREES_LOST = 4,
 	JFRPROF_COUNT_SCOPES_LOST = 5,
 	JFRPROF_COUNT_STALLS_LOST = 6,
-	JFRPROF_COUNT_STALLS_LIMITED = 7,   /* over stalls_per_second, without weights */
-	JFRPROF_COUNT_EXITS_LOST = 8,	    /* PROCESS_EXIT and FATAL_SIGNAL records */
+	JFRPROF_COUNT_STALLS_LIMITED = 7, /* over stalls_per_second, without weights */
+	JFRPROF_COUNT_EXITS_LOST = 8, /* PROCESS_EXIT, FATAL_SIGNAL and HANDLED_SIGNAL records */
 	JFRPROF_COUNT_THREADS_MISSED = 9,   /* never recorded, for lack of memory */
 	JFRPROF_COUNT_STACKS_COMPLETE = 10, /* user stacks that the kernel walked to their end */
 	JFRPROF_COUNT_STACKS_PENDING = 11,  /* left to the reader */
@@ -179,6 +181,7 @@ enum jfrprof_counter {
 	JFRPROF_COUNT_WAKEUPS_LOST = 19,
 	JFRPROF_COUNT_FAULTS_LOST = 20,
 	JFRPROF_COUNT_FREES_LATE = 21, /* not lost: FLUSH writes them */
+	JFRPROF_COUNT_THREAD_STACKS_LOST = 22,
 	JFRPROF_NR_COUNTERS
 };
 #define JFRPROF_MAX_COUNTERS 32
@@ -274,6 +277,40 @@ struct jfrprof_kernel_symbol {
  * It also writes the WAIT_TOTALS records that have changed.
  */
 #define JFRPROF_IOC_REPORT_BLOCKED _IO(JFRPROF_IOC_MAGIC, 0x0a)
+
+/*
+ * Since version 2. Writes a THREAD_STACK record for each thread, whatever it is doing, and stops
+ * none. It is called, continued and fails as REPORT_BLOCKED; finish one before starting the other.
+ */
+#define JFRPROF_IOC_REPORT_THREADS _IO(JFRPROF_IOC_MAGIC, 0x0e)
+
+#define JFRPROF_MAX_WAITERS 262144
+#define JFRPROF_WAITER_TIMED (1U << 0) /* its wait for the mutex has a time-out */
+
+struct jfrprof_waiter {
+	__aligned_u64 thread_id;   /* perhaps one that no THREAD record has named yet */
+	__aligned_u64 start_ns;	   /* as its STALL record will say; 0 while the wait is no stall */
+	__aligned_u64 nr_switches; /* the same in two calls only if the thread has not run */
+	__aligned_u64 lock;	   /* the mutex's address, or 0 */
+	__u32 tid;
+	__u32 holder_tid; /* as in struct jfrprof_stall_record */
+	__u32 flags;	  /* JFRPROF_WAITER_* */
+	__u32 reserved;
+};
+
+/*
+ * Since version 2. Lists the threads that wait for a mutex or uninterruptibly, with stalls on or
+ * off. It takes no stack and writes no record. Fails with ESHUTDOWN after STOP.
+ */
+struct jfrprof_list_waiters {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 waiters; /* struct jfrprof_waiter[capacity] */
+	__u32 capacity;
+	__u32 out_nr_waiters; /* up to JFRPROF_MAX_WAITERS, even if that is above capacity */
+};
+#define JFRPROF_LIST_WAITERS_SIZE_V1 24
+#define JFRPROF_IOC_LIST_WAITERS _IO(JFRPROF_IOC_MAGIC, 0x0f)
 
 #define JFRPROF_MIN_LOAD_NS 10000000ULL
 

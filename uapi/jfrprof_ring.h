@@ -56,6 +56,8 @@ enum jfrprof_record_type {
 	JFRPROF_RECORD_WAKEUP = 19,
 	JFRPROF_RECORD_TITLE = 20,
 	JFRPROF_RECORD_FAULT = 21,
+	JFRPROF_RECORD_THREAD_STACK = 22,
+	JFRPROF_RECORD_HANDLED_SIGNAL = 23,
 	JFRPROF_NR_RECORD_TYPES
 };
 
@@ -488,16 +490,56 @@ struct jfrprof_title_record {
 };
 #define JFRPROF_TITLE_RECORD_SIZE_V1 152
 
-/* A signal is about to end the process. Sent by the first of its threads to act on it. */
+#define JFRPROF_THREAD_STACK_RUNNING (1U << 0)
+#define JFRPROF_THREAD_STACK_DYING (1U << 1)
+
+/*
+ * Since version 2. Where a thread is, at REPORT_THREADS or as its process ends with a status other
+ * than 0. A thread that sends FATAL_SIGNAL, or that calls exit itself, sends none as it dies.
+ * It has a struct jfrprof_stack as its variable part.
+ */
+struct jfrprof_thread_stack_record {
+	struct jfrprof_record header;
+	__aligned_u64 thread_id;
+	__u32 flags;	   /* JFRPROF_THREAD_STACK_* */
+	__u32 exit_status; /* if it is dying; as wait() will give it */
+	/* The rest is set only without either flag, and as in struct jfrprof_stall_record. */
+	__u32 state;
+	__u32 kind;
+	__aligned_u64 lock_address;
+	__u32 holder_tid;
+	__u32 reserved;
+	char holder_name[JFRPROF_COMM_SIZE];
+};
+#define JFRPROF_THREAD_STACK_RECORD_SIZE_V1 72
+
+#define JFRPROF_SIGNAL_HAS_ADDRESS (1U << 0)
+
+/*
+ * FATAL_SIGNAL: a signal is about to end the process. Sent by the first of its threads to act on it.
+ *
+ * HANDLED_SIGNAL, since version 2, has the same form: a handler is about to run for SIGSEGV, SIGBUS,
+ * SIGILL, SIGFPE, SIGABRT, SIGTRAP or SIGSYS. None is sent for a signal that is raised within five
+ * seconds of a fault, nor, past 64 in a second, for most at an instruction that has had one.
+ */
 struct jfrprof_fatal_signal_record {
 	struct jfrprof_record header;
 	__aligned_u64 thread_id;
 	__u32 signal;
 	__s32 code; /* si_code */
+	/* Since version 2. */
+	__aligned_u64 address; /* si_addr */
+	__u32 flags;	       /* JFRPROF_SIGNAL_* */
+	__u32 reserved;
 };
 #define JFRPROF_FATAL_SIGNAL_RECORD_SIZE_V1 32
+#define JFRPROF_HANDLED_SIGNAL_RECORD_SIZE_V1 48
 
 #define JFRPROF_EXIT_OOM_KILLED (1U << 0)
+/* Only with JFRPROF_CONFIG_INCIDENTS. */
+#define JFRPROF_EXIT_PARENT_OUTSIDE (1U << 1) /* of the targeted cgroup */
+#define JFRPROF_EXIT_HANDLED_SIGNAL (1U << 2) /* one of those of HANDLED_SIGNAL, since its exec */
+#define JFRPROF_EXIT_LAST_SIGNAL_UNSENT (1U << 3) /* the last of them has no record */
 
 /* Sent by the last thread of a process. */
 struct jfrprof_process_exit_record {

@@ -21,6 +21,7 @@
 	struct jfrprof_load_table: JFRPROF_LOAD_TABLE_SIZE_V1, \
 	struct jfrprof_kernel_symbol: JFRPROF_KERNEL_SYMBOL_SIZE_V1, \
 	struct jfrprof_measure: JFRPROF_MEASURE_SIZE_V1, \
+	struct jfrprof_list_waiters: JFRPROF_LIST_WAITERS_SIZE_V1, \
 	struct jfrprof_check_pages: JFRPROF_CHECK_PAGES_SIZE_V1, \
 	struct jfrprof_query: JFRPROF_QUERY_SIZE_V1, \
 	struct jfrprof_emit_alloc: JFRPROF_EMIT_ALLOC_SIZE_V1, \

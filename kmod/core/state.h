@@ -111,7 +111,7 @@ struct jfrprof_stalls {
 		window; /* the current second in the high half, its number of stalls in the low */
 };
 
-/* events/blocked.c, under control_mutex. A round is one REPORT_BLOCKED call and its continuations. */
+/* stack/remote_stack.c, under control_mutex. A round is one call for stacks, with its continuations. */
 struct jfrprof_blocked {
 	u32 round;
 	unsigned int naps; /* in this round */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How a target ends: its exit status, and the stack of the thread that took a fatal signal. */
+/* How a target ends: its exit status, the signals that led there, and its threads' last stacks. */
 #ifndef JFRPROF_KMOD_EVENTS_EXIT_H
 #define JFRPROF_KMOD_EVENTS_EXIT_H
 

@@ -35,10 +35,11 @@ static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_str
 		return JFRPROF_STALL_SLEEPING;
 	if (task->in_iowait)
 		return JFRPROF_STALL_IO;
-	if ((state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)) || task->frozen)
-		return JFRPROF_STALL_STOPPED;
+	/* First, since the parent of a vfork() passes for frozen while it waits. */
 	if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
 		return JFRPROF_STALL_UNINTERRUPTIBLE;
+	if ((state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)) || task->frozen)
+		return JFRPROF_STALL_STOPPED;
 	return JFRPROF_STALL_SLEEPING;
 }
 

@@ -154,12 +154,17 @@ static void hold_files(struct jfrprof_session *session, const struct jfrprof_sna
 		hold_file(session, &snapshot->regions[i], mm, now_ns);
 }
 
+bool jfrprof_snapshot_is_held_whole(const struct jfrprof_snapshot *snapshot)
+{
+	return snapshot->nr_regions <= ATOMIC_MAX_REGIONS;
+}
+
 void jfrprof_snapshot_hold_for_walk(struct jfrprof_session *session,
 				    const struct jfrprof_snapshot *snapshot, unsigned long address)
 {
 	const struct jfrprof_region *region;
 
-	if (snapshot->nr_regions <= ATOMIC_MAX_REGIONS) {
+	if (jfrprof_snapshot_is_held_whole(snapshot)) {
 		hold_files(session, snapshot, current->mm);
 		return;
 	}

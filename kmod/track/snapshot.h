@@ -82,5 +82,7 @@ void jfrprof_snapshots_destroy(struct jfrprof_session *session);
  */
 void jfrprof_snapshot_hold_for_walk(struct jfrprof_session *session,
 				    const struct jfrprof_snapshot *snapshot, unsigned long address);
+/* Whether that call holds all of its files, and not just the one at the address. */
+bool jfrprof_snapshot_is_held_whole(const struct jfrprof_snapshot *snapshot);
 
 #endif

@@ -9,6 +9,8 @@
 #include "core/thinning.h"
 #include "track/cpu_reading.h"
 
+#define JFRPROF_SIGNAL_PLACE_BITS 8
+
 /* Counted by its threads and by the list of stale spaces; freed a grace period after the last. */
 struct jfrprof_space {
 	struct mm_struct *mm; /* mmgrab() only: more would delay exit and keep files busy */
@@ -32,11 +34,19 @@ struct jfrprof_space {
 	bool owes_gap;
 	u64 next_refresh_ns; /* the worker's */
 
-	/* events/exit.c, so that each process is reported once */
+	/* events/exit.c */
 	struct {
-		pid_t last_exited, last_signalled;
+		pid_t last_exited, last_signalled; /* so that each process is reported once */
+		bool asked_for_files;
+		/* The signals of a crash that were handled; under the process's signal lock. */
+		pid_t last_handler;
+		bool last_is_unsent;
+		u64 faulted_at;
+		u32 second, nr_handled;
+		DECLARE_BITMAP(places,
+			       1 << JFRPROF_SIGNAL_PLACE_BITS); /* of that second's, hashed */
 	} exits;
-	/* events/blocked.c, under control_mutex */
+	/* stack/remote_stack.c and events/blocked.c, under control_mutex */
 	struct {
 		u32 round;
 		bool refreshed; /* in that round */

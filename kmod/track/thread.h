@@ -72,7 +72,7 @@ struct jfrprof_thread {
 	struct jfrprof_space __rcu *space; /* holds a reference; changed under the session's lock */
 	struct jfrprof_thread_record identity; /* likewise changed under the lock */
 	atomic64_t lost_periods;	       /* not yet reported */
-	u32 blocked_round; /* events/blocked.c: the last round that reported the thread */
+	u32 blocked_round; /* stack/remote_stack.c: the last round that reported the thread */
 	struct jfrprof_absence absence; /* events/stall.c */
 	/* events/load.c, under control_mutex */
 	struct {

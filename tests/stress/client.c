@@ -24,7 +24,7 @@ int client_configure(struct client *client, uint64_t period_ns)
 	struct jfrprof_config config = {
 		.size = sizeof(config),
 		.flags = JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES |
-			 JFRPROF_CONFIG_SCOPES | JFRPROF_CONFIG_EXITS,
+			 JFRPROF_CONFIG_SCOPES | JFRPROF_CONFIG_EXITS | JFRPROF_CONFIG_INCIDENTS,
 		.cpu_period_ns = period_ns,
 		.alloc_interval_bytes = 4096,
 		.stall_threshold_ns = 5 * NSEC_PER_MSEC,

@@ -26,6 +26,8 @@ static const struct {
 	{ JFRPROF_IOC_LOAD_TABLE, sizeof(struct jfrprof_load_table) },
 	{ JFRPROF_IOC_KERNEL_SYMBOL, sizeof(struct jfrprof_kernel_symbol) },
 	{ JFRPROF_IOC_REPORT_BLOCKED, sizeof(struct jfrprof_command) },
+	{ JFRPROF_IOC_REPORT_THREADS, sizeof(struct jfrprof_command) },
+	{ JFRPROF_IOC_LIST_WAITERS, sizeof(struct jfrprof_list_waiters) },
 	{ JFRPROF_IOC_MEASURE, sizeof(struct jfrprof_measure) },
 	{ JFRPROF_IOC_CHECK_PAGES, sizeof(struct jfrprof_check_pages) },
 	{ JFRPROF_IOC_QUERY, sizeof(struct jfrprof_query) },

@@ -84,6 +84,10 @@ void stress_attach(unsigned int rounds)
 		CHECK(!client_attach(&client, JFRPROF_TARGET_PROCESS, storm));
 		client_await(&client, &client.records[JFRPROF_RECORD_CPU_SAMPLE], 50);
 		client_command(&client, JFRPROF_IOC_REPORT_BLOCKED, 0);
+		client_command(&client, JFRPROF_IOC_REPORT_THREADS, 0);
+		CHECK(!ioctl(
+			client.fd, JFRPROF_IOC_LIST_WAITERS,
+			&(struct jfrprof_list_waiters){ .size = JFRPROF_LIST_WAITERS_SIZE_V1 }));
 		kill_and_reap(storm);
 		client_finish(&client);
 	}

@@ -61,6 +61,8 @@ int main(void)
 	CALL(EMIT_FREE, EMIT_FREE, emit_free, .block_id = 1);
 	CALL(EMIT_SCOPE, EMIT_SCOPE, emit_scope, .name = "scope");
 	CALL(REPORT_BLOCKED, COMMAND, command, .flags = 0);
+	CALL(REPORT_THREADS, COMMAND, command, .flags = 0);
+	CALL(LIST_WAITERS, LIST_WAITERS, list_waiters, .capacity = 0);
 	CALL(MEASURE, MEASURE, measure, .capacity = 0);
 	CALL(CHECK_PAGES, CHECK_PAGES, check_pages, .space_id = 1);
 	CALL(STOP, COMMAND, command, .flags = 0);

@@ -44,6 +44,8 @@ static void print_settings_file(enum jfr_preset preset, const char *label, const
 	for (int event = 0; event < JFR_EVENT_COUNT; event++) {
 		const struct jfr_event_info *info = &jfr_event_table[event];
 
+		if (!info->presets[JFR_SETTING_ENABLED][preset])
+			continue;
 		printf("\n  <event name=\"%s\">\n", info->name);
 		for (int setting = 0; setting < JFR_SETTING_COUNT; setting++)
 			if (info->presets[setting][preset])
@@ -69,7 +71,7 @@ static void print_settings_line(const struct jfr_event_info *info)
 			printf(" / `%s`", values[JFR_PRESET_PROFILE]);
 		separator = ", ";
 	}
-	puts(".");
+	puts(info->presets[JFR_SETTING_ENABLED][JFR_PRESET_DEFAULT] ? "." : "Settings: none.");
 }
 
 static void print_docs(void)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "features/exits.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/hash.h"
+#include "recorder/trouble.h"
 #include "source/records.h"
 
 /* The size of an end, by which the gravest outlast a flood. */
@@ -50,7 +50,6 @@ static void offer_end(struct shares *shares, const struct share_kind *kind,
 	end->label = hash_combine(hash_bytes(thread->process_name, strlen(thread->process_name)),
 				  end->label);
 	end->thread = thread->constant;
-	end->stack = event->stack;
 	shares_offer(shares, kind, &account, end);
 }
 
@@ -65,7 +64,8 @@ static void write_exit(struct jfr_writer *writer, const struct weighted_event *e
 			    WIFEXITED(status) ? (int)WEXITSTATUS(status) :
 						0,
 		  .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-		  .oom_killed = end->exit.oom_killed, .merged_count = end->count - 1);
+		  .oom_killed = end->exit.oom_killed, .merged_count = end->count - 1,
+		  .failed = end->exit.failed);
 }
 
 static void on_process_exit(void *shares, const struct event *event)
@@ -83,41 +83,15 @@ static void on_process_exit(void *shares, const struct event *event)
 			  record->flags & JFRPROF_EXIT_OOM_KILLED },
 	};
 
+	end.exit.failed = recorder_exit_is_failure(shares_recorder(shares), event);
+	if (end.exit.failed)
+		end.size = MAX(end.size, CRASHED);
 	memcpy(end.exit.name, event->thread->process_name, sizeof(end.exit.name));
 	offer_end(shares, &kind, event, &end);
 }
 
-static void write_signal(struct jfr_writer *writer, const struct weighted_event *end)
-{
-	const char *abbreviation = sigabbrev_np((int)end->signal);
-	char name[24];
-
-	if (abbreviation)
-		snprintf(name, sizeof(name), "SIG%s", abbreviation);
-	else
-		snprintf(name, sizeof(name), "signal %u", end->signal);
-	jfr_write(writer, fatal_signal, .time = end->time, .thread = end->thread,
-		  .stack = end->stack, .signal = end->signal, .name = name,
-		  .merged_count = end->count - 1);
-}
-
-static void on_fatal_signal(void *shares, const struct event *event)
-{
-	static const struct share_kind kind = { .id = SHARE_SIGNALS,
-						.event = "jfrprof.FatalSignal",
-						.plural = "fatal signals",
-						.write = write_signal };
-	const struct jfrprof_fatal_signal_record *record = (const void *)event->record;
-	struct weighted_event end = { .size = gravity_of_signal(record->signal),
-				      .label = record->signal,
-				      .signal = record->signal };
-
-	offer_end(shares, &kind, event, &end);
-}
-
 static const struct feature exits = {
-	.handle = { [JFRPROF_RECORD_PROCESS_EXIT] = on_process_exit,
-		    [JFRPROF_RECORD_FATAL_SIGNAL] = on_fatal_signal },
+	.handle = { [JFRPROF_RECORD_PROCESS_EXIT] = on_process_exit },
 	.configure = configure,
 };
 
@@ -126,8 +100,7 @@ int exits_install(struct shares *shares, struct error *error)
 	struct recorder *recorder = shares_recorder(shares);
 	const struct jfr_settings *settings = &recorder_options(recorder)->settings;
 
-	if (!jfr_settings_wants(settings, JFR_PROCESS_EXIT) &&
-	    !jfr_settings_wants(settings, JFR_FATAL_SIGNAL))
+	if (!jfr_settings_wants(settings, JFR_PROCESS_EXIT))
 		return 0;
 	return recorder_add_feature(recorder, &exits, shares) ? refuse(error, "out of memory") : 0;
 }

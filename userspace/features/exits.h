@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* jfrprof.ProcessExit and jfrprof.FatalSignal. */
+/* jfrprof.ProcessExit. */
 #ifndef JFRPROF_FEATURES_EXITS_H
 #define JFRPROF_FEATURES_EXITS_H
 

@@ -6,6 +6,7 @@
 #include "features/cpu.h"
 #include "features/exits.h"
 #include "features/heap/heap.h"
+#include "features/incidents/incidents.h"
 #include "features/own_memory.h"
 #include "features/provenance.h"
 #include "features/renames.h"
@@ -20,13 +21,14 @@ static int (*const installers[])(struct recorder *recorder, struct error *error)
 	leaks_install,		 preload_install,
 	missing_library_install, machine_context_install,
 	loads_install,		 own_memory_install,
-	static_command_install,
+	static_command_install,	 thread_stacks_install,
+	deadlocks_install,
 };
 
 /* Likewise, for the events that a target can make at will. */
 static int (*const sharing_installers[])(struct shares *shares, struct error *error) = {
-	renames_install, stalls_install,      wakeups_install, titles_install,
-	scopes_install,	 allocations_install, exits_install,
+	renames_install, stalls_install,      wakeups_install,	     titles_install,
+	scopes_install,	 allocations_install, signal_events_install, exits_install,
 };
 
 int features_install(struct recorder *recorder, struct error *error)

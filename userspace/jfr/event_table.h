@@ -8,6 +8,7 @@
  *   SETTING(KEY, value in default.jfc, value in profile.jfc)
  *   FIELD(KIND, struct member, JFR name, label, description)
  *
+ * An event without settings is always written, with its stack.
  * Every event begins with startTime (member "time"), which is not listed. A type's id is its
  * position, and a repository may hold chunks of several releases: add new events at the end.
  * The JDK takes "duration" by position, so it comes first. async-profiler's converter takes all
@@ -28,6 +29,10 @@
 			   "How many more events like it this one stands for, in a flood")
 #define MERGED_DURATION FIELD(DURATION, merged_duration, "mergedDuration", "Merged Duration", \
 			      "Their durations together")
+#define FAULT_FIELDS \
+	FIELD(INT, code, "code", "Signal Code", "si_code: above 0 if the kernel raised it") \
+	FIELD(BOOL, has_address, "hasFaultAddress", "Has Fault Address", "") \
+	FIELD(ADDRESS, address, "faultAddress", "Fault Address", "si_addr")
 #define WAIT_FIELDS \
 	FIELD(STRING, kind, "kind", "Kind", "What it waited for, such as lock, I/O or sleep") \
 	FIELD(ADDRESS, lock, "lock", "Lock", "The address of its futex, or 0") \
@@ -171,7 +176,8 @@ EVENT(PROCESS_EXIT, process_exit, "jfrprof.ProcessExit", "Process Exit", "A targ
       FIELD(INT, status, "status", "Exit Status", "0 if a signal ended it; -1 if the source never learnt how it ended")
       FIELD(INT, signal, "signal", "Signal", "The signal that ended it, or 0")
       FIELD(BOOL, oom_killed, "oomKilled", "Killed for Lack of Memory", "")
-      MERGED_COUNT)
+      MERGED_COUNT
+      FIELD(BOOL, failed, "failed", "Failed", "It ended in a way that the exit trigger fires on"))
 
 EVENT(FATAL_SIGNAL, fatal_signal, "jfrprof.FatalSignal", "Fatal Signal",
       "The thread that took the signal which ended its process.",
@@ -180,7 +186,8 @@ EVENT(FATAL_SIGNAL, fatal_signal, "jfrprof.FatalSignal", "Fatal Signal",
       EVENT_STACK
       FIELD(INT, signal, "signal", "Signal", "")
       FIELD(STRING, name, "name", "Signal Name", "")
-      MERGED_COUNT)
+      MERGED_COUNT
+      FAULT_FIELDS)
 
 EVENT(MODULE, module_info, "jfrprof.Module", "Module",
       "A program or library that this chunk's stacks pass through.",
@@ -426,6 +433,37 @@ EVENT(UNSAMPLED_TIME, unsampled_time, "jfrprof.UnsampledTime", "Unsampled Time",
       FIELD(DURATION, cpu_time, "cpuTime", "CPU Time", "")
       FIELD(STRING, reason, "reason", "Reason", "Where it was spent"))
 
+EVENT(HANDLED_FAULT, handled_fault, "jfrprof.HandledFault", "Handled Fault",
+      "The last signal of a crash that a process handled itself. Written only if it then fails.",
+      ALWAYS WITH_STACK,
+      EVENT_THREAD
+      EVENT_STACK
+      FIELD(INT, signal, "signal", "Signal", "")
+      FIELD(STRING, name, "name", "Signal Name", "")
+      MERGED_COUNT
+      FAULT_FIELDS)
+
+EVENT(THREAD_STACK, thread_stack, "jfrprof.ThreadStack", "Thread Stack",
+      "Where a thread was at a dump, or as its process died. Those of a dump share a start time.",
+      /* no setting turns it off */,
+      EVENT_THREAD
+      EVENT_STACK
+      FIELD(BOOL, dying, "dying", "Dying", "Its process was ending. The other fields are empty")
+      FIELD(STRING, state, "state", "State", "running, or as in jfrprof.Stall, like the rest")
+      FIELD(STRING, kind, "kind", "Kind", "")
+      FIELD(ADDRESS, lock, "lock", "Lock", "")
+      FIELD(THREAD, holder, "holder", "Holder", ""))
+
+EVENT(DEADLOCK, deadlock, "jfrprof.Deadlock", "Deadlock",
+      "One thread in a cycle of mutexes. Written at each dump, and at the end, while it lasts.",
+      ALWAYS WITH_STACK,
+      EVENT_THREAD
+      EVENT_STACK
+      FIELD(ADDRESS, lock, "lock", "Lock", "The mutex that it waits for")
+      FIELD(THREAD, holder, "holder", "Holder", "The next thread in the cycle")
+      FIELD(INT, position, "position", "Position", "In the cycle, from 0")
+      FIELD(INT, cycle_length, "cycleLength", "Cycle Length", "In threads"))
+
 #undef ALWAYS
 #undef IN_PROFILE
 #undef WITH_STACK
@@ -440,5 +478,6 @@ EVENT(UNSAMPLED_TIME, unsampled_time, "jfrprof.UnsampledTime", "Unsampled Time",
 #undef PERIODIC_REPORT
 #undef MERGED_COUNT
 #undef MERGED_DURATION
+#undef FAULT_FIELDS
 #undef WAIT_FIELDS
 /* clang-format on */

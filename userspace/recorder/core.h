@@ -9,6 +9,7 @@
 #include "recorder/losses.h"
 #include "recorder/source_choice.h"
 #include "recorder/targets.h"
+#include "recorder/waiters.h"
 #include "resolve/dispatch.h"
 
 struct installed_feature {
@@ -29,6 +30,7 @@ struct recorder {
 	uint64_t clock_offset_ns; /* from our CLOCK_MONOTONIC to that of the records */
 	struct dispatcher dispatcher;
 	struct losses losses;
+	struct waiters waiters;
 
 	struct targets targets;
 	struct command command;
@@ -41,7 +43,8 @@ struct recorder {
 	uint64_t periodic_due_ns[JFR_EVENT_COUNT];
 	bool periodic_is_due[JFR_EVENT_COUNT];
 	bool chunk_is_new;
-	uint64_t stop_at_ns; /* UINT64_MAX until there is a reason */
+	bool wants_thread_stacks; /* in the dump that is being prepared */
+	uint64_t stop_at_ns;	  /* UINT64_MAX until there is a reason */
 	const char *stop_reason;
 	unsigned int ticks_since_command_exit;
 };

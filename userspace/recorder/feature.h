@@ -31,6 +31,8 @@ struct feature {
 	void (*drained)(void *state);
 	/* Before each second's flush, and once more at the end. */
 	void (*tick)(void *state);
+	/* At a dump or at the end, before the source is asked for what that needs. */
+	void (*dump_begins)(void *state);
 	/* All records up to now are handled: write what a dump, or the end (@last), should hold. */
 	void (*before_dump)(void *state, bool last);
 	/* After the last flush, or after a failed start. The writer still exists, if it ever did. */
@@ -102,7 +104,7 @@ int recorder_watch(struct recorder *recorder, int fd, short events,
 void recorder_unwatch(struct recorder *recorder, int fd);
 
 /*
- * Brings the writer up to this moment: reports blocked threads, drains the rings, waits briefly
+ * Brings the writer up to this moment: reports every thread, drains the rings, waits briefly
  * for stacks that need a table, and calls each before_dump(). The caller then flushes. Not from
  * a handler, nor from before_dump().
  */
@@ -110,6 +112,9 @@ void recorder_prepare_dump(struct recorder *recorder);
 
 /* Has the stalls written that are going on, without waiting for their stacks. Not from a handler. */
 void recorder_report_blocked(struct recorder *recorder);
+
+/* In dump_begins(): asks for THREAD_STACK records, even at the end of a recording without dumps. */
+void recorder_want_thread_stacks(struct recorder *recorder);
 
 /* Makes recorder_run() finish. @reason is a literal, for jdk.Shutdown; the first one holds. */
 void recorder_request_stop(struct recorder *recorder, const char *reason);

@@ -100,6 +100,21 @@ void recorder_report_blocked(struct recorder *recorder)
 		collect(recorder, recorder->source->operations->report_blocked);
 }
 
+void recorder_want_thread_stacks(struct recorder *recorder)
+{
+	recorder->wants_thread_stacks = true;
+}
+
+static void collect_threads(struct recorder *recorder, bool is_dump)
+{
+	drain(recorder);
+	recorder->wants_thread_stacks = is_dump;
+	call_features(recorder, dump_begins);
+	if (recorder->wants_thread_stacks && recorder_can(recorder, SOURCE_THREADS))
+		collect(recorder, recorder->source->operations->report_threads);
+	recorder_report_blocked(recorder);
+}
+
 /* With each flush goes the number of records that it lacks, in case it is the last. */
 static void flush_output(struct recorder *recorder)
 {
@@ -151,7 +166,7 @@ static void write_losses(struct recorder *recorder)
 
 void recorder_prepare_dump(struct recorder *recorder)
 {
-	recorder_report_blocked(recorder);
+	collect_threads(recorder, true);
 	settle(recorder, DUMP_PATIENCE_NS);
 	call_features(recorder, before_dump, false);
 	write_losses(recorder);
@@ -221,7 +236,7 @@ static void tick(struct recorder *recorder)
 
 static int finish(struct recorder *recorder)
 {
-	recorder_report_blocked(recorder);
+	collect_threads(recorder, recorder->output->is_dumped);
 	source_call(recorder->source, stop);
 	drain(recorder);
 	jfr_writer_end_at(recorder->writer, recorder_now(recorder));

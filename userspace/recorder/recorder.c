@@ -218,6 +218,7 @@ void recorder_destroy(struct recorder *recorder)
 		jfr_writer_free(recorder->writer);
 	command_free(&recorder->command);
 	losses_free(&recorder->losses);
+	waiters_free(&recorder->waiters);
 	watches_free(&recorder->watches);
 	array_free(&recorder->features, MEM_RECORDER);
 	if (recorder->signals.fd >= 0)

@@ -21,6 +21,7 @@ struct recorder_output {
 	uint64_t max_age_ns;
 	uint64_t max_size;
 	uint64_t flush_interval_ns; /* a second at most */
+	bool is_dumped;		    /* so its end must hold what any dump does */
 	/*
 	 * Flushes recorder_writer(), rotates when it sees fit, and reports its own failures.
 	 * Called as recorder_run() begins, at each interval, and with @last set to finish the file.

@@ -192,6 +192,7 @@ static int open_repository(struct always_on *service, struct repository_options 
 		.max_age_ns = options.max_age_ns,
 		.max_size = options.max_size,
 		.flush_interval_ns = FLUSH_INTERVAL_NS,
+		.is_dumped = true,
 		.flush = flush,
 	};
 	control_note_repository(&service->name, service->path);

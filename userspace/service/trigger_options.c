@@ -14,6 +14,8 @@ static const struct {
 } kinds[TRIGGER_COUNT] = {
 	[TRIGGER_CRASH] = { "crash", JFR_PROCESS_EXIT, false },
 	[TRIGGER_OOM] = { "oom", JFR_PROCESS_EXIT, false },
+	[TRIGGER_EXIT] = { "exit", JFR_PROCESS_EXIT, false },
+	[TRIGGER_DEADLOCK] = { "deadlock", JFR_DEADLOCK, false },
 	[TRIGGER_STALL] = { "stall", JFR_STALL, true },
 	[TRIGGER_LATENCY] = { "latency", JFR_LATENCY, true },
 };
@@ -33,7 +35,7 @@ static int parse_one(struct trigger_options *options, char *item, struct error *
 	if (trigger == TRIGGER_COUNT)
 		return refuse(
 			error,
-			"there is no trigger '%s'; choose among crash, oom, stall=TIME and latency=TIME",
+			"there is no trigger '%s'; choose among crash, oom, exit, deadlock, stall=TIME and latency=TIME",
 			name);
 	if (item && !kinds[trigger].has_threshold)
 		return refuse(error, "'%s' takes no value", kinds[trigger].name);

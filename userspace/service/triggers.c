@@ -12,14 +12,15 @@
 
 #include "base/memory.h"
 #include "base/message.h"
-#include "recorder/feature.h"
+#include "recorder/trouble.h"
+#include "service/stuck_threads.h"
 #include "source/records.h"
 #include "store/dump_directory.h"
 #include "store/private_directory.h"
 
 #define BIT(trigger) (1U << (trigger))
 /* A stall within the interval gets no dump. A death waits for its turn: it will not recur. */
-#define DEFERRED (BIT(TRIGGER_CRASH) | BIT(TRIGGER_OOM))
+#define DEFERRED (BIT(TRIGGER_CRASH) | BIT(TRIGGER_OOM) | BIT(TRIGGER_EXIT))
 
 /* One dump at a time is copied by a thread of its own, which alone uses this while it runs. */
 struct copy_job {
@@ -40,6 +41,8 @@ struct triggers {
 
 	unsigned int pending; /* bits of triggers that have fired */
 	uint64_t quiet_until_ns[TRIGGER_COUNT];
+	struct stuck_threads stuck;
+	bool is_scan_due;
 	struct copy_job job;
 	pthread_t thread;
 	bool copying;
@@ -63,20 +66,74 @@ static void fire(struct triggers *triggers, enum trigger trigger, uint64_t durat
 static void on_exit_record(void *state, const struct event *event)
 {
 	const struct jfrprof_process_exit_record *record = (const void *)event->record;
+	struct triggers *triggers = state;
+	enum trigger trigger = TRIGGER_EXIT;
 
 	if (record->flags & JFRPROF_EXIT_OOM_KILLED)
-		fire(state, TRIGGER_OOM, 0);
+		trigger = TRIGGER_OOM;
 	else if (WIFSIGNALED(record->status) && signal_is_crash(WTERMSIG(record->status)))
-		fire(state, TRIGGER_CRASH, 0);
+		trigger = TRIGGER_CRASH;
+	if (trigger != TRIGGER_EXIT && triggers->options.enabled & BIT(trigger))
+		fire(triggers, trigger, 0);
+	else if (recorder_exit_is_failure(triggers->recorder, event))
+		fire(triggers, TRIGGER_EXIT, 0);
 }
 
 static void on_stall(void *state, const struct event *event)
 {
 	const struct jfrprof_stall_record *record = (const void *)event->record;
+	struct triggers *triggers = state;
 
 	/* Ongoing stalls are reported because of a dump, and must not cause the next. */
-	if (!(record->flags & JFRPROF_STALL_ONGOING))
-		fire(state, TRIGGER_STALL, record->duration_ns);
+	if (!(record->flags & JFRPROF_STALL_ONGOING) &&
+	    !stuck_threads_had_dump(&triggers->stuck, record->thread_id, record->start_ns))
+		fire(triggers, TRIGGER_STALL, record->duration_ns);
+}
+
+static void on_thread_end(void *state, const struct event *event)
+{
+	stuck_threads_forget(&((struct triggers *)state)->stuck, event->thread->id);
+}
+
+static bool is_armed(const struct triggers *triggers, enum trigger trigger)
+{
+	return triggers->options.enabled & BIT(trigger) && !is_quiet(triggers, trigger);
+}
+
+/* A wait that outlasts the interval gets its dump then. One in a cycle is the deadlock's. */
+static void look_for_stuck_threads(struct triggers *triggers)
+{
+	uint64_t now_ns = recorder_now(triggers->recorder);
+	uint64_t threshold_ns = triggers->options.threshold_ns[TRIGGER_STALL];
+	struct stuck_threads *stuck = &triggers->stuck;
+	const struct waiters *waiters;
+
+	triggers->is_scan_due = false;
+	if (!is_armed(triggers, TRIGGER_DEADLOCK) && !is_armed(triggers, TRIGGER_STALL))
+		return;
+	waiters = recorder_scan_waiters(triggers->recorder);
+	if (is_armed(triggers, TRIGGER_DEADLOCK) && stuck_threads_take_deadlock(stuck, waiters))
+		triggers->pending |= BIT(TRIGGER_DEADLOCK);
+	if (is_armed(triggers, TRIGGER_STALL) &&
+	    stuck_threads_take_stall(stuck, waiters, now_ns - MIN(threshold_ns, now_ns),
+				     triggers->options.enabled & BIT(TRIGGER_DEADLOCK)))
+		triggers->pending |= BIT(TRIGGER_STALL);
+}
+
+static void tick(void *state)
+{
+	((struct triggers *)state)->is_scan_due = true;
+}
+
+static void started(void *state)
+{
+	struct triggers *triggers = state;
+
+	if (triggers->options.enabled & (BIT(TRIGGER_DEADLOCK) | BIT(TRIGGER_STALL)) &&
+	    !recorder_can(triggers->recorder, SOURCE_THREADS))
+		recorder_warn(
+			triggers->recorder,
+			"a deadlock, or a wait that never ends, will cause no dump: only the module can see one");
 }
 
 /* A stall that is to fire a dump must not be sampled away. */
@@ -161,6 +218,9 @@ static void drained(void *state)
 
 	if (triggers->copying && !pthread_tryjoin_np(triggers->thread, NULL))
 		report(triggers);
+	/* Only while no dump is owed, so that a new wait does not share the dump of the one before. */
+	if (triggers->is_scan_due && !triggers->copying && !is_any_due(triggers))
+		look_for_stuck_threads(triggers);
 	if (triggers->copying || !is_any_due(triggers))
 		return;
 	recorder_prepare_dump(triggers->recorder);
@@ -197,6 +257,7 @@ static void destroy(void *state)
 		copy(&triggers->job);
 		report(triggers);
 	}
+	stuck_threads_free(&triggers->stuck);
 	mem_free(MEM_RECORDER, triggers);
 }
 
@@ -241,11 +302,15 @@ int triggers_install(struct recorder *recorder, const struct trigger_options *op
 		.options = *options,
 		.feature = { .handle = { [JFRPROF_RECORD_PROCESS_EXIT] = on_exit_record,
 					 [JFRPROF_RECORD_STALL] = on_stall,
+					 [JFRPROF_RECORD_THREAD_END] = on_thread_end,
 					 [JFRPROF_RECORD_SCOPE] = on_scope },
 			     .configure = configure,
+			     .started = started,
+			     .tick = tick,
 			     .drained = drained,
 			     .before_dump = before_dump,
 			     .destroy = destroy },
+		.stuck = STUCK_THREADS_INIT,
 		.job.dumps = { .recording = recorder_options(recorder)->name,
 			       .max_size = options->max_size },
 	};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writes a dump when a target crashes, is killed for lack of memory, stalls or is slow. */
+/* Writes a dump when a target crashes, is killed for lack of memory, fails, hangs or is slow. */
 #ifndef JFRPROF_SERVICE_TRIGGERS_H
 #define JFRPROF_SERVICE_TRIGGERS_H
 

@@ -18,6 +18,8 @@ const struct loss_counter loss_counters[] = {
 	{ JFRPROF_COUNT_WAKEUPS_LOST, "wakeups", "jfrprof.Wakeup", RING_FULL, false },
 	{ JFRPROF_COUNT_EXITS_LOST, "exits", "jfrprof.ProcessExit", RING_FULL, false },
 	{ JFRPROF_COUNT_FAULTS_LOST, "faults", "page fault", RING_FULL, false },
+	{ JFRPROF_COUNT_THREAD_STACKS_LOST, "thread_stacks", "jfrprof.ThreadStack",
+	  RING_FULL ", or the thread kept switching", false },
 	{ JFRPROF_COUNT_THREADS_MISSED, "threads", "thread", "the kernel was out of memory",
 	  false },
 };

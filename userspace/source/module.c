@@ -200,6 +200,17 @@ static int report_blocked(struct source *source, bool continuing)
 		       continuing ? JFRPROF_BLOCKED_CONTINUE : 0);
 }
 
+static int report_threads(struct source *source, bool continuing)
+{
+	return command(source, JFRPROF_IOC_REPORT_THREADS,
+		       continuing ? JFRPROF_BLOCKED_CONTINUE : 0);
+}
+
+static int list_waiters(struct source *source, struct jfrprof_list_waiters *request)
+{
+	return session_call(source->fd, JFRPROF_IOC_LIST_WAITERS, request);
+}
+
 static int claim_file(struct source *source, uint32_t file_id, char path[PATH_MAX])
 {
 	struct jfrprof_claim_file claim = {
@@ -246,6 +257,8 @@ const struct source_operations module_source = {
 	.check_pages = check_pages,
 	.report_losses = report_losses,
 	.report_blocked = report_blocked,
+	.report_threads = report_threads,
+	.list_waiters = list_waiters,
 	.claim_file = claim_file,
 	.release_files = release_files,
 	.load_table = load_table,

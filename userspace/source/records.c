@@ -18,6 +18,7 @@ const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
 	LAYOUT(HEAP_GAP, SPACE, false),	    LAYOUT(HELLO, THREAD, false),
 	LAYOUT(SCOPE, THREAD, true),	    LAYOUT(STALL, THREAD, true),
 	LAYOUT(FATAL_SIGNAL, THREAD, true), LAYOUT(PROCESS_EXIT, THREAD, false),
+	LAYOUT(THREAD_STACK, THREAD, true), LAYOUT(HANDLED_SIGNAL, THREAD, true),
 	LAYOUT(SHORT_WAIT, THREAD, true),   LAYOUT(WAIT_TOTALS, THREAD, false),
 	LAYOUT(WAKEUP, THREAD, true),	    LAYOUT(TITLE, THREAD, false),
 	LAYOUT(FAULT, THREAD, true),
@@ -98,6 +99,9 @@ static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 		return IS_TERMINATED(title->title);
 	case JFRPROF_RECORD_FAULT:
 		return fault_is_valid((const void *)record);
+	case JFRPROF_RECORD_THREAD_STACK:
+		return IS_TERMINATED(
+			((const struct jfrprof_thread_stack_record *)record)->holder_name);
 	case JFRPROF_RECORD_MAPPINGS:
 		return mappings_are_valid((const void *)record, room);
 	default:

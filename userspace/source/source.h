@@ -21,6 +21,7 @@ enum source_ability {
 	SOURCE_SCOPES = 1 << 3,
 	SOURCE_EXITS = 1 << 4,
 	SOURCE_RESIDENT = 1 << 5, /* FAULT records */
+	SOURCE_THREADS = 1 << 6, /* report_threads(), list_waiters() and JFRPROF_CONFIG_INCIDENTS */
 
 	SOURCE_KERNEL_TIME = 1 << 16, /* CPU samples while a thread is in the kernel */
 	SOURCE_WHOLE_CPUS = 1 << 17,  /* a cgroup or the machine as the target */
@@ -85,9 +86,12 @@ struct source_operations {
 	/* Never waits for the target. Needed for SOURCE_RESIDENT and for SOURCE_ALLOCATIONS. */
 	int (*check_pages)(struct source *source, struct jfrprof_check_pages *request);
 
-	/* These two queue records. After -ENOSPC, drain and call again with @continuing set. */
+	int (*list_waiters)(struct source *source, struct jfrprof_list_waiters *request);
+
+	/* These queue records. After -ENOSPC, drain and call again with @continuing set. */
 	int (*report_losses)(struct source *source, bool continuing);
 	int (*report_blocked)(struct source *source, bool continuing);
+	int (*report_threads)(struct source *source, bool continuing);
 
 	/* Any thread. */
 

@@ -41,7 +41,8 @@ struct jfrprof_system_call jfrprof_system_call_of(struct task_struct *task)
 	/* A dying task keeps the number of the call that it was killed in. */
 	if (!regs || (task->flags & PF_EXITING) || (task_thread_info(task)->status & TS_COMPAT))
 		return (struct jfrprof_system_call){ .number = -1 };
-	return (struct jfrprof_system_call){ (int)regs->orig_ax, { regs->di, regs->si, regs->dx } };
+	return (struct jfrprof_system_call){ (int)regs->orig_ax,
+					     { regs->di, regs->si, regs->dx, regs->r10 } };
 }
 
 enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,

@@ -21,7 +21,7 @@ enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 
 struct jfrprof_system_call {
 	long number; /* negative if the task is in none, or in one of the 32-bit set */
-	unsigned long arguments[3];
+	unsigned long arguments[4];
 };
 
 /* @task is current, or is not running. Context: RCU, or interrupts off. */

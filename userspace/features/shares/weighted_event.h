@@ -21,7 +21,11 @@ struct weighted_event {
 		char scope_name[JFRPROF_SCOPE_NAME_SIZE];
 		char title[JFRPROF_TITLE_SIZE];
 		const char *allocation_class;
-		uint32_t signal;
+		struct {
+			int number, code;
+			bool has_address;
+			uint64_t address;
+		} signal;
 		struct {
 			const char *state, *kind;
 			uint64_t runnable_ns, lock;
@@ -30,7 +34,7 @@ struct weighted_event {
 		} stall;
 		struct {
 			uint32_t pid, status;
-			bool oom_killed;
+			bool oom_killed, failed;
 			char name[JFRPROF_COMM_SIZE];
 		} exit;
 	};

@@ -14,8 +14,7 @@ struct stalls {
 	struct map ledgers; /* by thread id; owned */
 };
 
-/* NULL if it is not known. */
-static const char *kind_name(enum jfrprof_wait_kind kind)
+const char *wait_kind_name(enum jfrprof_wait_kind kind)
 {
 	static const char *const names[] = {
 		[JFRPROF_WAIT_CPU] = JFR_WAIT_CPU,
@@ -35,7 +34,7 @@ static const char *kind_name(enum jfrprof_wait_kind kind)
 	return kind < ARRAY_SIZE(names) ? names[kind] : NULL;
 }
 
-static const char *state_name(enum jfrprof_stall_state state)
+const char *stall_state_name(enum jfrprof_stall_state state)
 {
 	switch (state) {
 	case JFRPROF_STALL_RUNNABLE:
@@ -125,8 +124,8 @@ static struct weighted_event describe(struct jfr_writer *writer, const struct ev
 				      record->kind),
 		.thread = event->thread->constant,
 		.stack = event->stack,
-		.stall = { state_name(record->state), kind_name(record->kind), record->runnable_ns,
-			   record->lock_address,
+		.stall = { stall_state_name(record->state), wait_kind_name(record->kind),
+			   record->runnable_ns, record->lock_address,
 			   .is_signalled = record->flags & JFRPROF_STALL_SIGNALLED },
 	};
 

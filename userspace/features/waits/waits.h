@@ -12,6 +12,10 @@ int wakeups_install(struct shares *shares, struct error *error);
 /* jfrprof.ProcessTitle, which tells the processes of one program apart. */
 int titles_install(struct shares *shares, struct error *error);
 
+/* As the events spell them. A kind that is not known gives NULL. */
+const char *stall_state_name(enum jfrprof_stall_state state);
+const char *wait_kind_name(enum jfrprof_wait_kind kind);
+
 static inline const struct jfr_settings *waits_settings(const struct shares *shares)
 {
 	return &recorder_options(shares_recorder(shares))->settings;

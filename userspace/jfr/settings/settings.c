@@ -174,12 +174,15 @@ void jfr_settings_init(struct jfr_settings *settings, enum jfr_preset preset)
 	struct error unused;
 
 	memset(settings, 0, sizeof(*settings));
-	for (int event = 0; event < JFR_EVENT_COUNT; event++)
+	for (int event = 0; event < JFR_EVENT_COUNT; event++) {
+		if (!has_setting(event, JFR_SETTING_ENABLED))
+			settings->event[event].enabled = settings->event[event].stack_trace = true;
 		for (int setting = 0; setting < JFR_SETTING_COUNT; setting++)
 			if (has_setting(event, setting))
 				parse_setting(settings, event, setting,
 					      jfr_event_table[event].presets[setting][preset],
 					      &unused);
+	}
 }
 
 static int refuse_setting_name(enum jfr_event event, const char *name, struct error *error)
@@ -187,6 +190,9 @@ static int refuse_setting_name(enum jfr_event event, const char *name, struct er
 	struct jfr_spelling spelling = JFR_SPELLING_INIT(name);
 	char known[128], *end = known;
 
+	if (!has_setting(event, JFR_SETTING_ENABLED))
+		return refuse(error, "%s has no settings: it is always written; leave this one out",
+			      jfr_event_table[event].name);
 	for (int setting = 0; setting < JFR_SETTING_COUNT; setting++) {
 		if (!has_setting(event, setting))
 			continue;

@@ -94,6 +94,14 @@ static bool is_applications(const char *name)
 	return strchr(name, '.') != strrchr(name, '.');
 }
 
+/* jdk.ThreadStart is no misspelling of jfrprof.ThreadStack, though jdk.Stall is one of jfrprof.Stall. */
+static bool is_misspelt(const char *name, const struct jfr_spelling *spelling)
+{
+	if (!strncasecmp(name, "jdk.", 4) && strncmp(spelling->nearest, "jdk.", 4))
+		return !strcasecmp(name + 4, strchr(spelling->nearest, '.') + 1);
+	return spelling->distance <= MISSPELLING_DISTANCE && !is_applications(name);
+}
+
 static void begin_event(struct reader *reader, const char *name)
 {
 	int event = jfr_event_named(name);
@@ -109,8 +117,7 @@ static void begin_event(struct reader *reader, const char *name)
 		return;
 	}
 	spelling = jfr_nearest_event(name);
-	if (strcasestr(name, "jfrprof.") ||
-	    (spelling.distance <= MISSPELLING_DISTANCE && !is_applications(name)))
+	if (strcasestr(name, "jfrprof.") || is_misspelt(name, &spelling))
 		fail(reader, "there is no event '%.80s'; did you mean '%s'?", name,
 		     spelling.nearest);
 	else

@@ -139,7 +139,8 @@ static int by_activity(const struct incident_thread *a, const struct incident_th
 {
 	int order = ORDER(a->stack, b->stack) ?: ORDER(a->state, b->state);
 
-	return order ?: ORDER(a->lock, b->lock);
+	/* Each thread of an idle pool may have a futex of its own. */
+	return order ?: ORDER(a->holder ? a->lock : 0, b->holder ? b->lock : 0);
 }
 
 static int by_activity_and_id(const void *left, const void *right, void *catalog)
@@ -180,7 +181,10 @@ static void add_group(const struct report *report, const struct group *group, st
 			      first->lock);
 		add_thread(catalog, first->holder, lines);
 	} else if (first->state) {
-		buffer_printf(lines, ": %s", catalog_string(catalog, first->state));
+		const char *state = catalog_string(catalog, first->state);
+		const char *kind = catalog_string(catalog, first->kind);
+
+		buffer_printf(lines, strstr(state, kind) ? ": %s" : ": %s (%s)", state, kind);
 	}
 	buffer_printf(lines, "\n");
 	add_stack(report, first->stack, lines);

@@ -171,6 +171,7 @@ static struct incident_thread read_thread(struct profile_loader *loader,
 		.thread = load_thread(loader, event, "eventThread"),
 		.stack = load_exact_stack(loader, event),
 		.state = load_string(loader, event, "state"),
+		.kind = load_string(loader, event, "kind"),
 		.holder = load_thread(loader, event, "holder"),
 		.lock = jfr_item_integer(event, "lock"),
 	};
@@ -219,6 +220,7 @@ int load_thread_stack(void *context, const struct jfr_item *event)
 /* Every dump has the cycles that still stand. The first to show one counts. */
 static int end_cycle(struct profile_loader *loader, struct incident *cycle)
 {
+	struct incident *dump = previous(loader, cycle);
 	uint64_t identity = loader->recording.key;
 	struct map_slot *seen;
 
@@ -228,8 +230,15 @@ static int end_cycle(struct profile_loader *loader, struct incident *cycle)
 	seen = map_insert(&loader->deadlocks, identity);
 	if (!seen)
 		return -ENOMEM;
-	if (seen->value++)
+	if (seen->value++) {
 		incidents_remove(incidents_of(loader), cycle);
+	} else if (dump && dump->kind == INCIDENT_DUMP && dump->time_ns == cycle->time_ns) {
+		/* It is written after its dump's threads, but is what to read first. */
+		struct incident first = *cycle;
+
+		*cycle = *dump;
+		*dump = first;
+	}
 	return 0;
 }
 
