@@ -41,16 +41,16 @@ $(BUILD)/tests/elf-seeds: $(addprefix $(BUILD)/tests/workloads/frames-,lld no-ta
 
 PER_BOOT ?= 1
 REAL_PROGRAMS := tests/guest/test_real_programs.py
+ALL_PROGRAMS = $$(tests/run -q --collect-only $(REAL_PROGRAMS) | sed -n 's/.*::test_\(\w*\).*/\1/p')
 
 .PHONY: stacks
 stacks: export JFRPROF_ALL_PROGRAMS := 1
 stacks:
 	@tests/packages/install && tests/packages/install extra/stacks
 	@rows=$(BUILD)/results/stacks status=0; \
-	programs=$(if $(PROGRAMS),"$(PROGRAMS)",\
-		$$(tests/run -q --collect-only $(REAL_PROGRAMS) | sed -n 's/.*::test_\(\w*\).*/\1/p')); \
+	programs="$(or $(PROGRAMS),$(ALL_PROGRAMS))"; \
 	for program in $$programs; do rm -f $$rows/$$program; echo $(REAL_PROGRAMS)::test_$$program; \
-	done | xargs -n $(PER_BOOT) tests/run -qs || status=1; \
+	done | xargs -rn $(PER_BOOT) tests/run -qs || status=1; \
 	$(if $(PROGRAMS),,tests/run -qs tests/host/test_unwinding.py -k chromium || status=1;) \
 	printf '\n| Program | Samples | Complete | Walked by the kernel |\n|---|---|---|---|\n'; \
 	cd $$rows && cat $$programs && exit $$status
