@@ -154,9 +154,10 @@ void stress_stacks(unsigned int rounds)
 
 		loop_is_generated = false;
 		sample_until(cases[which].target, end);
-		/* Nothing bears a frame pointer out here, so the module leaves the walk to the reader. */
+		/* Only the chain bears its frame pointers out. The other walks are left to the reader. */
 		loop_is_generated = true;
-		sample_until(cases[which].target,
-			     end == JFRPROF_STACK_32_BIT ? end : JFRPROF_STACK_NEEDS_TABLE);
+		if (end != JFRPROF_STACK_32_BIT && end != JFRPROF_STACK_DEPTH_LIMIT)
+			end = JFRPROF_STACK_NEEDS_TABLE;
+		sample_until(cases[which].target, end);
 	}
 }
