@@ -13,6 +13,7 @@ both_sources = scenario(
     cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_cycle $WORKLOADS/short_threads $WORKLOADS/waits .
     cp $TOP/tests/workloads/query.sql .
     sqlite3 -cmd ".parameter set @rows 10" <query.sql >/dev/null
+    ./waits mutex  # so that no recording has a wait for the host's files
     for source in module perf; do
         record() { jfrprof record --source $source -o $source-$1.jfr "${@:2}" >$source-$1.txt; }
         record shares --cpu 1ms -- ./cpu_shares 100000
@@ -38,6 +39,10 @@ targets = scenario(
     sh -c 'sleep 0.5; exit 7' || true
     kill $recorder
     wait
+
+    mount -t tracefs tracefs /sys/kernel/tracing
+    trap 'umount -l /sys/kernel/tracing' EXIT
+    jfrprof record --source perf -o crash.jfr -- sh -c './troubled crash; exit 0'
 
     group=/sys/fs/cgroup/later
     jfrprof start --source perf --name later --repository repo --cgroup later \\
@@ -65,6 +70,7 @@ targets = scenario(
     jfrprof stop later
     """,
     on=["6.1", "6.12"],
+    timeout=180,
 )
 
 rights = scenario(
@@ -179,6 +185,13 @@ def test_the_whole_machine_has_new_programs_kernel_frames_and_exits(targets):
     stalls = recording.events("jfrprof.Stall")
     assert any(s.thread_name == "sleep" and s.kind == "sleep" and s.complete for s in stalls)
     assert ("sh", 7) in [(end.name, end.status) for end in recording.events("jfrprof.ProcessExit")]
+
+
+@pytest.mark.parametrize("name", ["crash.jfr", "cgroup.jfr"])
+def test_a_crash_has_its_stack(targets, name):
+    (signal,) = targets.recording(name).events("jfrprof.FatalSignal")
+    assert (signal.name, signal.thread_name) == ("SIGSEGV", "victim")
+    assert signal.functions[0] == "follow_null" and signal.complete
 
 
 def test_a_cgroup_is_followed_when_it_is_made_again(targets):

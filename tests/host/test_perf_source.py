@@ -59,6 +59,7 @@ def test_without_the_module_one_line_says_what_it_would_add(tmp_path):
         ("--alloc 512k", "allocations"),
         ("--leaks", "leaks"),
         ("--set jfrprof.Latency#enabled=true", "scopes"),
+        ("--set jfrprof.Deadlock#enabled=true", "deadlocks"),
     ],
 )
 def test_what_a_flag_asks_in_vain_is_refused_before_the_command_runs(tmp_path, flags, name):

@@ -11,21 +11,24 @@
 
 #define LIST_SIZE 256
 
-/* The rows of one ability stand together. */
+/* What each event takes of a source, and what a user calls it. */
 static const struct need {
 	enum source_ability ability;
 	enum jfr_event event;
 	const char *name;
+	bool is_detail; /* not worth a place in the line about the module */
 } needs[] = {
-	{ SOURCE_STALLS, JFR_STALL, "stalls" },
-	{ SOURCE_RESIDENT, JFR_RESIDENT_PAGES, "resident memory" },
-	{ SOURCE_ALLOCATIONS, JFR_OLD_OBJECT_SAMPLE, "leaks" },
-	{ SOURCE_ALLOCATIONS, JFR_LIVE_ALLOCATION, "leaks" },
-	{ SOURCE_ALLOCATIONS, JFR_ALLOCATION_SAMPLE, "allocations" },
-	{ SOURCE_SCOPES, JFR_LATENCY, "scopes" },
-	{ SOURCE_WAKERS, JFR_WAKEUP, "wakers" },
-	{ SOURCE_TITLES, JFR_PROCESS_TITLE, "process titles" },
-	{ SOURCE_SIGNALS, JFR_FATAL_SIGNAL, "crash stacks" },
+	{ SOURCE_STALLS, JFR_STALL, "stalls", false },
+	{ SOURCE_RESIDENT, JFR_RESIDENT_PAGES, "resident memory", false },
+	{ SOURCE_ALLOCATIONS, JFR_OLD_OBJECT_SAMPLE, "leaks", false },
+	{ SOURCE_ALLOCATIONS, JFR_LIVE_ALLOCATION, "leaks", false },
+	{ SOURCE_ALLOCATIONS, JFR_ALLOCATION_SAMPLE, "allocations", false },
+	{ SOURCE_SCOPES, JFR_LATENCY, "scopes", false },
+	{ SOURCE_WAKERS, JFR_WAKEUP, "wakers", false },
+	{ SOURCE_TITLES, JFR_PROCESS_TITLE, "process titles", true },
+	{ SOURCE_SIGNALS, JFR_FATAL_SIGNAL, "crash stacks", false },
+	{ SOURCE_THREADS, JFR_DEADLOCK, "deadlocks", false },
+	{ SOURCE_THREADS, JFR_HANDLED_FAULT, "handled faults", true },
 };
 
 static void add_to_list(char list[LIST_SIZE], const char *name)
@@ -39,6 +42,11 @@ static void add_to_list(char list[LIST_SIZE], const char *name)
 static int refuse_demand(const struct source *source, enum source_ability ability, const char *name,
 			 struct error *error)
 {
+	if (ability == SOURCE_SIGNALS)
+		return refuse(error,
+			      "perf events cannot record %s here; that takes root, and tracefs "
+			      "mounted on /sys/kernel/tracing",
+			      name);
 	if (source->operations->abilities & ability)
 		return refuse(error,
 			      "this user cannot record %s through perf events; run it with sudo",
@@ -85,7 +93,7 @@ static void note_fallback(const struct source *source, int module_err, struct so
 	if (!source_can(source, SOURCE_KERNEL_TIME))
 		add_to_list(missing, "time in the kernel");
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
-		if (!source_can(source, needs[i].ability) && needs[i].ability != SOURCE_TITLES)
+		if (!source_can(source, needs[i].ability) && !needs[i].is_detail)
 			add_to_list(missing, needs[i].name);
 	refuse(&notes->fallback,
 	       "using perf events, since %s; the module would add %s and deeper stacks",

@@ -27,7 +27,6 @@ enum source_ability {
 	SOURCE_WHOLE_CPUS = 1 << 17,  /* a cgroup or the machine as the target */
 	SOURCE_SIGNALS = 1 << 18,
 	SOURCE_OOM_KILLS = 1 << 19,
-	SOURCE_LOCK_OWNERS = 1 << 20,
 	SOURCE_KERNEL_FRAMES = 1 << 21, /* known only once it is configured */
 	SOURCE_WAKERS = 1 << 23,
 	SOURCE_TITLES = 1 << 24,

@@ -171,6 +171,7 @@ int attachment_add(struct attachment *attachment, struct perf_events *events, st
 	tasks->follows_children = true;
 	if (target->kind == JFRPROF_TARGET_ALL)
 		return attach_machine(events, tasks);
+	tasks->is_cgroup = true;
 	attachment->top_fd = fcntl(target->id, F_DUPFD_CLOEXEC, 0);
 	if (attachment->top_fd < 0)
 		return -errno;

@@ -55,9 +55,10 @@ static int watch(int poll_fd, int operation, int fd, uint32_t events)
 
 static int map_buffer(struct perf_buffers *buffers, struct perf_buffer *buffer)
 {
-	static const unsigned int divisors[NR_BUFFER_KINDS] = {
-		[BUFFER_CHANGES] = 8, [BUFFER_SAMPLES] = 1, [BUFFER_SWITCHES] = 2
-	};
+	static const unsigned int divisors[NR_BUFFER_KINDS] = { [BUFFER_CHANGES] = 8,
+								[BUFFER_SAMPLES] = 1,
+								[BUFFER_SWITCHES] = 2,
+								[BUFFER_FAULTS] = 1 };
 	struct perf_event_attr attributes = perf_common_attributes();
 	bool is_urgent = buffer->kind == BUFFER_CHANGES;
 	void *page;
@@ -196,6 +197,7 @@ static void copy_out(const struct perf_buffer *buffer, uint64_t position, void *
 static bool peek(struct perf_buffers *buffers, struct perf_buffer *buffer, uint64_t horizon_ns)
 {
 	const struct perf_event_header *next = &buffer->next;
+	struct perf_sample_head head;
 
 	/* Done reading before the room is reused. Pairs with the kernel's read of data_tail. */
 	__atomic_store_n(&buffer->page->data_tail, buffer->tail, __ATOMIC_RELEASE);
@@ -208,11 +210,14 @@ static bool peek(struct perf_buffers *buffers, struct perf_buffer *buffer, uint6
 		buffer->tail = buffer->head;
 		return false;
 	}
-	copy_out(buffer,
-		 buffer->tail + (next->type == PERF_RECORD_SAMPLE ?
-					 sizeof(*next) :
-					 next->size - sizeof(struct perf_origin)),
-		 &buffer->next_origin, sizeof(struct perf_origin));
+	if (next->type == PERF_RECORD_SAMPLE) {
+		copy_out(buffer, buffer->tail, &head, sizeof(head));
+		buffer->next_origin =
+			(struct perf_origin){ head.pid, head.tid, head.time_ns, head.event_id };
+	} else {
+		copy_out(buffer, buffer->tail + next->size - sizeof(struct perf_origin),
+			 &buffer->next_origin, sizeof(struct perf_origin));
+	}
 	return buffer->next_origin.time_ns <= horizon_ns;
 }
 

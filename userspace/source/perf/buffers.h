@@ -15,16 +15,27 @@ enum buffer_kind {
 	BUFFER_CHANGES,
 	BUFFER_SAMPLES,
 	BUFFER_SWITCHES, /* only while stalls are recorded */
+	BUFFER_FAULTS,	 /* or resident memory */
 	NR_BUFFER_KINDS
 };
 
-/* Starts every sample, and ends every other record. */
+/* Whose a record is, and when it was written. It ends every record but a sample. */
 struct perf_origin {
 	uint32_t pid, tid;
 	uint64_t time_ns;
 	uint64_t event_id; /* of the event that was opened, also where a child has inherited it */
 };
-#define PERF_ORIGIN_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
+#define PERF_ORIGIN_FIELDS \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)
+
+/* Starts every sample. */
+struct perf_sample_head {
+	struct perf_event_header header;
+	uint64_t event_id;
+	uint64_t ip;
+	uint32_t pid, tid;
+	uint64_t time_ns;
+};
 
 struct perf_buffer {
 	int fd; /* of an idle event that only owns the buffer, and so never hangs up */

@@ -12,6 +12,8 @@
 /* The kernel's limit. It takes off what the rest of the sample needs. */
 #define MOST_COPY_BYTES 65528
 #define LEAST_SAMPLES_IN_BUFFER 8
+/* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV or SIGSYS, without a handler. */
+#define CRASH_FILTER "sa_handler == 0 && ((sig >= 4 && sig <= 8) || sig == 11 || sig == 31)"
 
 void perf_events_init(struct perf_events *events, struct perf_buffers *buffers)
 {
@@ -36,6 +38,36 @@ static void ask_for_stacks(const struct perf_events *events, struct perf_event_a
 	attributes->exclude_callchain_kernel = !events->takes_kernel_frames;
 	attributes->sample_regs_user = PERF_REGISTER_MASK;
 	attributes->sample_stack_user = perf_events_copy_bytes(events);
+}
+
+static bool ask_for_faults(const struct perf_events *events, bool with_stacks,
+			   struct perf_event_attr *attributes)
+{
+	attributes->config = PERF_COUNT_SW_PAGE_FAULTS;
+	attributes->sample_period = with_stacks ? events->faults_per_stack : 1;
+	attributes->exclude_kernel = !events->samples_kernel;
+	attributes->sample_type |= PERF_SAMPLE_ADDR;
+	if (with_stacks) {
+		ask_for_stacks(events, attributes);
+		attributes->sample_stack_user = attributes->sample_stack_user / 2 & -sizeof(__u64);
+	}
+	return events->faults_per_stack;
+}
+
+/* They go among the changes, which wake the reader at once, so they must fit that buffer. */
+static bool ask_for_crashes(const struct perf_events *events, struct perf_event_attr *attributes)
+{
+	attributes->type = PERF_TYPE_TRACEPOINT;
+	attributes->config = events->signal_tracepoint;
+	attributes->sample_period = 1;
+	attributes->exclude_kernel = 0;
+	attributes->sample_type |= PERF_SAMPLE_RAW;
+	ask_for_stacks(events, attributes);
+	attributes->exclude_callchain_kernel = 1;
+	attributes->sample_stack_user =
+		MIN(attributes->sample_stack_user,
+		    perf_buffer_of(events->buffers, 0, BUFFER_CHANGES)->bytes / 4);
+	return events->signal_tracepoint;
 }
 
 /* A switch happens in the kernel, so it takes the right to that to get its registers. */
@@ -68,6 +100,10 @@ static bool describe(const struct perf_events *events, struct event_scope scope,
 		attributes->mmap = attributes->mmap2 = 1;
 		return true;
 	}
+	if (role == ROLE_FAULTS || role == ROLE_FAULT_STACKS)
+		return ask_for_faults(events, role == ROLE_FAULT_STACKS, attributes);
+	if (role == ROLE_CRASHES)
+		return ask_for_crashes(events, attributes);
 	if (role == ROLE_SWITCHES) {
 		ask_for_switches(events, attributes);
 		return events->reports_switches;
@@ -85,10 +121,10 @@ static int open_one(struct perf_events *events, struct event_scope scope, enum e
 		    size_t cpu_index)
 {
 	static const enum buffer_kind buffer_of_role[NR_EVENT_ROLES] = {
-		[ROLE_CHANGES] = BUFFER_CHANGES,
-		[ROLE_CLOCK] = BUFFER_SAMPLES,
-		[ROLE_FINE_CLOCK] = BUFFER_SAMPLES,
-		[ROLE_SWITCHES] = BUFFER_SWITCHES,
+		[ROLE_CHANGES] = BUFFER_CHANGES,    [ROLE_CLOCK] = BUFFER_SAMPLES,
+		[ROLE_FINE_CLOCK] = BUFFER_SAMPLES, [ROLE_SWITCHES] = BUFFER_SWITCHES,
+		[ROLE_FAULTS] = BUFFER_FAULTS,	    [ROLE_FAULT_STACKS] = BUFFER_FAULTS,
+		[ROLE_CRASHES] = BUFFER_CHANGES,
 	};
 	const struct perf_buffer *buffer =
 		perf_buffer_of(events->buffers, cpu_index, buffer_of_role[role]);
@@ -108,6 +144,8 @@ static int open_one(struct perf_events *events, struct event_scope scope, enum e
 	events->all.items[events->all.count++] =
 		(struct perf_event){ fd, role, events->nr_families };
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
+		return -errno;
+	if (role == ROLE_CRASHES && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, CRASH_FILTER))
 		return -errno;
 	slot = map_insert(&events->index_by_id, id);
 	if (!slot)

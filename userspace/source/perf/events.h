@@ -16,6 +16,9 @@ enum event_role {
 	ROLE_CLOCK,
 	ROLE_FINE_CLOCK,
 	ROLE_SWITCHES,
+	ROLE_FAULTS,	   /* each, with only its address */
+	ROLE_FAULT_STACKS, /* every so many */
+	ROLE_CRASHES,
 	NR_EVENT_ROLES
 };
 
@@ -43,6 +46,8 @@ struct perf_events {
 	bool takes_kernel_frames;
 	bool takes_stacks;
 	bool reports_switches;
+	uint64_t faults_per_stack;  /* 0 for no faults */
+	uint64_t signal_tracepoint; /* its id; 0 for no crashes */
 
 	bool is_fine;
 };

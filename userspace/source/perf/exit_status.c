@@ -169,11 +169,14 @@ enum exit_answer exit_status_find(struct exit_statuses *statuses, struct errands
 
 	if (ask_pidfd(pidfd, status))
 		return EXIT_KNOWN;
-	if (proc_stat(errands, pid, 0, &stat)) {
+	if (!proc_stat(errands, pid, 0, &stat))
+		return ask_pidfd(pidfd, status) || ask_connector(statuses, pid, status) ?
+			       EXIT_KNOWN :
+			       EXIT_UNKNOWN;
+	if (!stat.is_exiting)
+		return EXIT_NOT_ENDED;
+	/* Before Linux 5.17, /proc has the first thread's status even if it ended ahead of the rest. */
+	if (stat.exit_status || stat.state != 'Z' || !ask_connector(statuses, pid, status))
 		*status = stat.exit_status;
-		return stat.is_exiting ? EXIT_KNOWN : EXIT_NOT_ENDED;
-	}
-	/* The parent is woken just before the connector speaks, so the caller may ask again. */
-	return ask_pidfd(pidfd, status) || ask_connector(statuses, pid, status) ? EXIT_KNOWN :
-										  EXIT_UNKNOWN;
+	return EXIT_KNOWN;
 }

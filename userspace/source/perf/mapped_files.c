@@ -28,9 +28,9 @@
 #define MAX_FILE_ID JFRPROF_FRAME_FILE(~JFRPROF_FRAME_ANONYMOUS)
 
 struct found_file {
-	int fd; /* O_PATH, or -errno */
-	int64_t ctime_ns;
-	uint64_t device; /* as stat() gives it */
+	int fd;		  /* O_PATH, or -errno */
+	int64_t ctime_ns; /* 0 if it was not found */
+	uint64_t device;  /* as stat() gives it */
 	bool is_in_our_tree;
 };
 
@@ -48,11 +48,13 @@ static void close_late_find(const struct buffer *answer)
 		close(*(const int *)answer->data);
 }
 
-void mapped_files_init(struct mapped_files *files, const struct record_output *output)
+void mapped_files_init(struct mapped_files *files, const struct record_output *output,
+		       struct errands *errands)
 {
 	struct stat root;
 
 	*files = (struct mapped_files){ .output = output,
+					.errands = errands,
 					.lock = PTHREAD_MUTEX_INITIALIZER,
 					.by_id = MAP_INIT(MEM_MAPPINGS),
 					.by_inode = MAP_INIT(MEM_MAPPINGS),
@@ -164,6 +166,42 @@ static int64_t epoch_of_mapping(const struct mapped_files *files,
 	return clock_ns(CLOCK_REALTIME) - age_ns;
 }
 
+static void find_ctime(const struct buffer *request, struct buffer *answer)
+{
+	const struct search *search = (const void *)request->data;
+	struct found_file found = find_by_path(search->pid, search->path, search->inode, 0);
+
+	if (found.fd >= 0)
+		close(found.fd);
+	buffer_append(answer, &found.ctime_ns, sizeof(found.ctime_ns));
+}
+
+/*
+ * From the kernel's caches if possible, since the draining thread must not wait for a file system.
+ * Otherwise, as always before Linux 5.12, there is no descriptor, but only the time.
+ */
+static struct found_file find_new_mapping(struct mapped_files *files,
+					  const struct seen_mapping *mapping)
+{
+	struct found_file found =
+		find_by_path(mapping->pid, mapping->path, mapping->inode, RESOLVE_CACHED);
+	struct buffer *request =
+		found.fd >= 0 ? NULL :
+				errand_begin(files->errands, OBSTACLE_DEVICE(mapping->device));
+	const struct buffer *answer;
+	struct search search;
+
+	if (!request)
+		return found;
+	search = (struct search){ .inode = mapping->inode, .pid = mapping->pid };
+	snprintf(search.path, sizeof(search.path), "%s", mapping->path);
+	buffer_append(request, &search, sizeof(search));
+	answer = errand_finish(files->errands, find_ctime);
+	if (answer)
+		found.ctime_ns = *(const int64_t *)answer->data;
+	return found;
+}
+
 static struct mapped_file *add_file(struct mapped_files *files, const struct seen_mapping *mapping)
 {
 	size_t path_size = strlen(mapping->path) + 1;
@@ -193,7 +231,7 @@ static bool is_same(const struct mapped_file *file, const struct seen_mapping *m
 {
 	if (!file || file->device != mapping->device || file->inode != mapping->inode)
 		return false;
-	if (now.fd >= 0)
+	if (now.ctime_ns)
 		return file->ctime_ns ? file->ctime_ns == now.ctime_ns :
 					now.ctime_ns <= file->mapped_epoch_ns;
 	return file->references;
@@ -205,13 +243,13 @@ struct mapped_file *mapped_file_get(struct mapped_files *files, const struct see
 		map_get(&files->by_inode, inode_key(mapping->device, mapping->inode));
 	struct found_file now = { .fd = -ESTALE };
 
-	/* From the kernel's caches alone: the draining thread must not wait for a file system. */
 	if (mapping->is_new && !(file && file->references))
-		now = find_by_path(mapping->pid, mapping->path, mapping->inode, RESOLVE_CACHED);
+		now = find_new_mapping(files, mapping);
 	/* It has been changed since, so it may be another file by now. A claim will find out. */
-	if (now.fd >= 0 && now.ctime_ns > epoch_of_mapping(files, mapping)) {
-		close(now.fd);
-		now.fd = -ESTALE;
+	if (now.ctime_ns > epoch_of_mapping(files, mapping)) {
+		if (now.fd >= 0)
+			close(now.fd);
+		now = (struct found_file){ .fd = -ESTALE };
 	}
 	pthread_mutex_lock(&files->lock);
 	if (!is_same(file, mapping, now)) {
@@ -220,7 +258,7 @@ struct mapped_file *mapped_file_get(struct mapped_files *files, const struct see
 		TAILQ_REMOVE(&files->unused, file, unused_link);
 		files->nr_unused--;
 	}
-	if (file && now.fd >= 0)
+	if (file && now.ctime_ns)
 		file->ctime_ns = now.ctime_ns;
 	if (file && file->held_fd < 0 && may_hold(files, now)) {
 		file->held_fd = now.fd;

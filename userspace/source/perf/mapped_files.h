@@ -43,7 +43,8 @@ struct mapped_file {
 
 struct mapped_files {
 	const struct record_output *output;
-	pthread_mutex_t lock; /* for by_id and the files in it, against claims */
+	struct errands *errands; /* the draining thread's */
+	pthread_mutex_t lock;	 /* for by_id and the files in it, against claims */
 	struct map by_id;
 	struct map by_inode;
 	TAILQ_HEAD(, mapped_file) unused; /* oldest first */
@@ -53,7 +54,8 @@ struct mapped_files {
 	struct errands searches; /* the claiming thread's */
 };
 
-void mapped_files_init(struct mapped_files *files, const struct record_output *output);
+void mapped_files_init(struct mapped_files *files, const struct record_output *output,
+		       struct errands *errands);
 /* Returns false if a thread is stuck that still uses @files. */
 bool mapped_files_free(struct mapped_files *files);
 

@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "source/perf/attach.h"
 #include "source/perf/cpu_time.h"
+#include "source/perf/crashes.h"
+#include "source/perf/faults.h"
 #include "source/perf/kernel_names.h"
 #include "source/perf/loads.h"
 #include "source/perf/waits.h"
@@ -37,6 +39,8 @@ struct perf_session {
 	struct kernel_names kernel_names;
 	struct cpu_time cpu;
 	struct waits waits;
+	struct faults faults;
+	int tracepoint_fd; /* or -1 */
 	void *event_room;
 	bool is_stopped;
 	bool owes_ongoing_stalls;
@@ -109,7 +113,10 @@ static void close_session(struct source *source)
 	struct perf_session *session = session_of(source);
 
 	waits_free(&session->waits);
+	faults_free(&session->faults);
 	perf_events_close(&session->events);
+	if (session->tracepoint_fd >= 0)
+		close(session->tracepoint_fd);
 	perf_buffers_close(&session->buffers);
 	attachment_free(&session->attachment);
 	kernel_names_free(&session->kernel_names);
@@ -138,6 +145,7 @@ static int open_session(struct source **result, const char *session_name, struct
 	session->attachment = ATTACHMENT_INIT;
 	tasks_init(&session->tasks);
 	perf_events_init(&session->events, &session->buffers);
+	session->tracepoint_fd = crashes_find_tracepoint(&session->events);
 	err = perf_buffers_open(&session->buffers);
 	session->event_room = mem_alloc(MEM_RECORDER, EVENT_ROOM_BYTES);
 	waits_init(&session->waits, &session->tasks, session->event_room,
@@ -155,11 +163,17 @@ static int open_session(struct source **result, const char *session_name, struct
 					  .tasks = &session->tasks,
 					  .event_room = session->event_room,
 					  .random = clock_ns(CLOCK_REALTIME) };
+	session->faults = (struct faults){ .source = &session->source,
+					   .events = &session->events,
+					   .tasks = &session->tasks,
+					   .event_room = session->event_room,
+					   .by_space = MAP_INIT(MEM_MAPPINGS) };
 	session->source = (struct source){
 		.operations = &perf_source,
 		.capabilities = ERRAND_CAPABILITIES,
 		.denied = (session->events.samples_kernel ? 0 : SOURCE_KERNEL_TIME) |
 			  (is_allowed(-1, false) ? 0 : SOURCE_WHOLE_CPUS) |
+			  (session->tracepoint_fd >= 0 ? 0 : SOURCE_SIGNALS) |
 			  (oom_kills_open(&session->tasks.oom_kills) ? 0 : SOURCE_OOM_KILLS),
 		.fd = session->buffers.poll_fd,
 		.session_id = getpid(),
@@ -193,8 +207,14 @@ static int configure(struct source *source, const struct jfrprof_config *config,
 	session->waits.config = *config;
 	events->reports_switches = config->stall_threshold_ns;
 	err = events->reports_switches ? perf_buffers_add(&session->buffers, BUFFER_SWITCHES) : 0;
+	if (!err && config->resident_interval_bytes) {
+		faults_configure(&session->faults, config->resident_interval_bytes);
+		err = perf_buffers_add(&session->buffers, BUFFER_FAULTS);
+	}
 	if (err)
 		return refuse_events(err, error);
+	if (!(config->flags & JFRPROF_CONFIG_EXITS))
+		events->signal_tracepoint = 0;
 	events->takes_stacks = !(config->stackless_types & 1U << JFRPROF_RECORD_CPU_SAMPLE);
 	kernel_names_free(&session->kernel_names);
 	events->takes_kernel_frames = (config->flags & JFRPROF_CONFIG_KERNEL_FRAMES) &&
@@ -242,6 +262,8 @@ static void take_loss(struct perf_session *session, enum buffer_kind kind, uint6
 	session->source.has_overflowed = true;
 	if (kind == BUFFER_SAMPLES) {
 		cpu_time_take_loss(&session->cpu, count);
+	} else if (kind == BUFFER_FAULTS) {
+		session->source.status.out_counters[JFRPROF_COUNT_FAULTS_LOST] += count;
 	} else if (kind == BUFFER_SWITCHES) {
 		session->source.nr_switches_lost += count;
 		session->waits.is_unreliable = true;
@@ -252,29 +274,47 @@ static void take_loss(struct perf_session *session, enum buffer_kind kind, uint6
 	}
 }
 
+static void take_sample(struct perf_session *session, const struct perf_event_header *record,
+			const struct perf_origin *origin)
+{
+	const struct perf_event *event = perf_event_by_id(&session->events, origin->event_id);
+	struct perf_thread *thread = tasks_find(&session->tasks, origin->pid, origin->tid);
+
+	if (event && (event->role == ROLE_CLOCK || event->role == ROLE_FINE_CLOCK))
+		cpu_time_take_sample(&session->cpu, event, thread, origin, record);
+	else if (!event || !thread)
+		return;
+	else if (event->role == ROLE_SWITCHES)
+		waits_take_record(&session->waits, thread, record);
+	else if (event->role != ROLE_CRASHES)
+		faults_take_sample(&session->faults, event, thread, record);
+	else if (!crashes_take_sample(&session->tasks, thread, record, session->event_room))
+		session->source.nr_unreadable++;
+}
+
 static void take_record(void *context, enum buffer_kind kind,
 			const struct perf_event_header *record, const struct perf_origin *origin)
 {
 	struct perf_session *session = context;
-	const struct perf_event *event;
 	struct perf_thread *thread;
 
 	session->tasks.output.time_ns = origin->time_ns;
-	if (record->type == PERF_RECORD_LOST) {
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		take_sample(session, record, origin);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		thread = tasks_find(&session->tasks, origin->pid, origin->tid);
+		if (thread)
+			waits_take_record(&session->waits, thread, record);
+		break;
+	case PERF_RECORD_LOST:
 		take_loss(session, kind, ((const struct lost_record *)record)->count);
-		return;
-	}
-	if (kind == BUFFER_CHANGES) {
+		break;
+	default:
 		tasks_take_change(&session->tasks, record);
-		return;
 	}
-	thread = tasks_find(&session->tasks, origin->pid, origin->tid);
-	if (kind == BUFFER_SWITCHES && thread && record->type != PERF_RECORD_THROTTLE &&
-	    record->type != PERF_RECORD_UNTHROTTLE)
-		waits_take_record(&session->waits, thread, record);
-	else if (kind == BUFFER_SAMPLES && record->type == PERF_RECORD_SAMPLE &&
-		 (event = perf_event_by_id(&session->events, origin->event_id)))
-		cpu_time_take_sample(&session->cpu, event, thread, origin, record);
 }
 
 static void take_records(struct perf_session *session)
@@ -309,6 +349,8 @@ static int do_chores(struct perf_session *session)
 	if (now_ns < session->next_chores_ns)
 		return 0;
 	session->next_chores_ns = now_ns + CHORES_INTERVAL_NS;
+	if (session->events.faults_per_stack)
+		faults_follow_processes(&session->faults);
 	mapped_files_trim(&session->tasks.files);
 	exit_statuses_trim(&session->tasks.exit_statuses);
 	if (now_ns >= session->next_sweep_ns)
@@ -359,9 +401,7 @@ static int drain(struct source *source, record_reader *read, void *context)
 
 	source->nr_unreadable += session->buffers.nr_broken;
 	session->buffers.nr_broken = 0;
-	/* From a cgroup they have just moved out. */
-	if (session->attachment.kind == JFRPROF_TARGET_PROCESS)
-		source->nr_taken_away += tasks->nr_taken_away;
+	source->nr_taken_away += tasks->nr_taken_away;
 	tasks->nr_taken_away = 0;
 	source->status.out_nr_threads = tasks->nr_live_threads;
 	source->status.out_counters[JFRPROF_COUNT_THREADS_MISSED] = tasks->nr_missed_threads;
@@ -374,6 +414,11 @@ static int drain(struct source *source, record_reader *read, void *context)
 static int measure(struct source *source, struct jfrprof_measure *request)
 {
 	return perf_measure_loads(&session_of(source)->tasks, request);
+}
+
+static int check_pages(struct source *source, struct jfrprof_check_pages *request)
+{
+	return faults_check_pages(&session_of(source)->faults, request);
 }
 
 /* Each drain writes what is owed. */
@@ -402,8 +447,9 @@ static int name_kernel_address(struct source *source, struct jfrprof_kernel_symb
 
 const struct source_operations perf_source = {
 	.name = "perf",
-	.abilities = SOURCE_CPU_SAMPLES | SOURCE_STALLS | SOURCE_EXITS | SOURCE_KERNEL_TIME |
-		     SOURCE_WHOLE_CPUS | SOURCE_KERNEL_FRAMES | SOURCE_OOM_KILLS,
+	.abilities = SOURCE_CPU_SAMPLES | SOURCE_STALLS | SOURCE_RESIDENT | SOURCE_SIGNALS |
+		     SOURCE_EXITS | SOURCE_KERNEL_TIME | SOURCE_WHOLE_CPUS | SOURCE_KERNEL_FRAMES |
+		     SOURCE_OOM_KILLS,
 	.open = open_session,
 	.close = close_session,
 	.configure = configure,
@@ -412,6 +458,7 @@ const struct source_operations perf_source = {
 	.refresh = refresh,
 	.drain = drain,
 	.measure = measure,
+	.check_pages = check_pages,
 	.report_losses = report_nothing,
 	.report_blocked = report_blocked,
 	.claim_file = claim_file,

@@ -35,7 +35,8 @@ static uint64_t take_number(struct fields *fields, size_t size)
 
 static struct fields fields_of(const struct perf_event_header *record)
 {
-	return (struct fields){ (const uint8_t *)(record + 1) + sizeof(struct perf_origin),
+	return (struct fields){ (const uint8_t *)record +
+					MIN(sizeof(struct perf_sample_head), record->size),
 				(const uint8_t *)record + record->size, false };
 }
 
@@ -62,6 +63,10 @@ bool sample_parse(const struct perf_event_header *record, unsigned int parts, st
 	*sample = (struct sample){ .has_stack = has_stack,
 				   .is_in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) !=
 						   PERF_RECORD_MISC_USER };
+	if (parts & SAMPLE_FAULT) {
+		sample->address = take_number(&fields, sizeof(__u64));
+		sample->ip = fields.is_short ? 0 : ((const struct perf_sample_head *)record)->ip;
+	}
 	if (has_stack) {
 		sample->nr_kernel_frames = take_number(&fields, sizeof(__u64));
 		sample->kernel_frames = take(&fields, sample->nr_kernel_frames, sizeof(__u64));

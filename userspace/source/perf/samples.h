@@ -13,6 +13,7 @@
 struct sample {
 	bool is_in_kernel;
 	bool has_stack;
+	uint64_t address, ip; /* of a fault */
 	const __u64 *kernel_frames;
 	size_t nr_kernel_frames;
 	const void *raw; /* a tracepoint's fields */
@@ -28,6 +29,7 @@ struct sample {
 enum sample_part {
 	SAMPLE_STACK = 1 << 0,
 	SAMPLE_RAW = 1 << 1,
+	SAMPLE_FAULT = 1 << 2,
 };
 
 /* @parts are those that its event asked for. Returns false if the record is too short for them. */

@@ -43,7 +43,7 @@ void tasks_init(struct tasks *tasks)
 				 .processes = MAP_INIT(MEM_THREADS) };
 	TAILQ_INIT(&tasks->ended);
 	errands_init(&tasks->errands, PROC_PATIENCE_NS);
-	mapped_files_init(&tasks->files, &tasks->output);
+	mapped_files_init(&tasks->files, &tasks->output, &tasks->errands);
 	exit_statuses_init(&tasks->exit_statuses);
 }
 
@@ -229,7 +229,7 @@ static void report_exit(struct tasks *tasks, struct perf_thread *thread)
 						   process->pid, process->pidfd, &record.status);
 
 	if (answer == EXIT_NOT_ENDED) {
-		tasks->nr_taken_away++;
+		tasks->nr_taken_away += !tasks->is_cgroup; /* where it has just moved out */
 		return;
 	}
 	if ((answer == EXIT_UNKNOWN || record.status == SIGKILL) &&
@@ -240,8 +240,19 @@ static void report_exit(struct tasks *tasks, struct perf_thread *thread)
 		record.status = process->fatal_signal;
 		record.flags = process->fatal_signal ? 0 : EXIT_STATUS_IS_UNKNOWN;
 	}
+	if (process->parent_is_outside)
+		record.flags |= JFRPROF_EXIT_PARENT_OUTSIDE;
 	tasks_announce(tasks, thread);
 	output_plain(&tasks->output, PROCESS_EXIT, &record);
+}
+
+static void end_process(struct tasks *tasks, struct perf_process *process)
+{
+	const struct perf_process *parent = map_get(&tasks->processes, process->parent_pid);
+
+	process->parent_is_outside = tasks->is_cgroup && !(parent && parent->nr_live_threads);
+	/* At once, so that none of its files stays held. */
+	regions_clear(&process->regions, &tasks->files);
 }
 
 static void end_thread(struct tasks *tasks, struct perf_thread *thread)
@@ -250,9 +261,8 @@ static void end_thread(struct tasks *tasks, struct perf_thread *thread)
 		return;
 	thread->ended_ns = tasks->output.time_ns;
 	thread->ended_process = !--thread->process->nr_live_threads;
-	/* At once, so that none of its files stays held. */
 	if (thread->ended_process)
-		regions_clear(&thread->process->regions, &tasks->files);
+		end_process(tasks, thread->process);
 	TAILQ_INSERT_TAIL(&tasks->ended, thread, ended_link);
 	tasks->nr_live_threads--;
 	tasks->nr_ended_threads++;
@@ -389,7 +399,7 @@ static void take_comm(struct tasks *tasks, const struct comm_record *record)
 	regions_clear(&process->regions, &tasks->files);
 	process->space_id = ++tasks->last_id;
 	process->identity_is_checked = false;
-	process->is_loading = true;
+	process->is_loading = process->began_empty = true;
 }
 
 static void take_mmap(struct tasks *tasks, const struct mmap2_record *record)

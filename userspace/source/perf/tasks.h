@@ -64,9 +64,11 @@ struct perf_process {
 	pid_t pid;
 	uint64_t space_id; /* 0 for a kernel thread */
 	bool space_was_named;
-	bool is_loading; /* between exec and the program's first instruction, as far as is known */
+	bool began_empty; /* its space, by an exec that was seen */
+	bool is_loading;  /* between exec and the program's first instruction, as far as is known */
 	char name[JFRPROF_COMM_SIZE];
 	uint32_t parent_pid;
+	bool parent_is_outside; /* of the cgroup, when it ended */
 	uint64_t start_ns;
 	struct task_identity identity;
 	bool identity_is_checked;
@@ -99,6 +101,7 @@ struct tasks {
 
 	bool follows_children;
 	bool reports_exits;
+	bool is_cgroup;
 	size_t nr_live_threads;
 	uint64_t nr_ended_threads;
 	uint64_t nr_missed_threads; /* for lack of memory */
