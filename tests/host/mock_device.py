@@ -12,7 +12,7 @@ from framework import built
 
 Query = namedtuple("Query", "pid library")
 Alloc = namedtuple("Alloc", "pid caller untracked session kind id address size interval")
-Free = namedtuple("Free", "pid id")
+Free = namedtuple("Free", "pid id unseen", defaults=[False])
 Scope = namedtuple("Scope", "pid caller start name")
 
 KINDS = ["malloc", "calloc", "realloc", "aligned", "new", "new[]", "arena"]
@@ -74,7 +74,8 @@ class Device:
             flags, session, how, *rest = fields("4xIIIQQQQ")
             return Alloc(pid, caller, bool(flags), session, KINDS[how], *rest)
         if kind == 3:
-            return Free(pid, *fields("8xQ"))
+            flags, block = fields("4xIQ")
+            return Free(pid, block, bool(flags))
         start, name = fields("8xQ16x128s")
         return Scope(pid, caller, start, name.split(b"\0")[0].decode())
 

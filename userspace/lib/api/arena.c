@@ -56,8 +56,7 @@ static void sample(struct arena *arena, struct sampled_block *block)
 		arena->first_id = random_seed() >> 2 | 1ULL << 63; /* apart from malloc's ids */
 	block->id = arena->first_id + arena->nr_tracked;
 	block->tracked = emit_should_track(&hits);
-	arena->nr_tracked += block->tracked;
-	emit_alloc(block, &hits);
+	arena->nr_tracked += emit_alloc(block, &hits);
 }
 
 void *jfrprof_arena_allocated(struct jfrprof_arena *state, const void *old_cursor,
@@ -86,5 +85,5 @@ void jfrprof_arena_reset(struct jfrprof_arena *state)
 	struct arena *arena = (struct arena *)state;
 
 	while (arena->nr_tracked)
-		emit_free(arena->first_id + --arena->nr_tracked);
+		emit_free(arena->first_id + --arena->nr_tracked, 0);
 }

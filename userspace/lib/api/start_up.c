@@ -7,7 +7,7 @@
 
 #include "lib/core/query.h"
 
-const uint32_t query_library = JFRPROF_LIBRARY_API;
+uint32_t query_library = JFRPROF_LIBRARY_API;
 
 static bool has_loader(void)
 {

@@ -20,9 +20,14 @@ extern const volatile uint32_t *_Atomic device_generation;
 /* Maps the device if it is there. Call it once, at start-up. */
 void device_connect(void);
 
+static inline bool device_is_connected(void)
+{
+	return device_placeholder_generation;
+}
+
 /* Any thread or signal handler may call the rest. */
 
-/* @command is a JFRPROF_IOC_* of jfrprof_emit.h. Returns whether the kernel took the call. */
+/* @command is a JFRPROF_IOC_* of jfrprof_emit.h. Returns whether the call had its effect. */
 bool device_call(unsigned int command, void *argument);
 
 /*

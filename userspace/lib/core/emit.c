@@ -11,8 +11,10 @@ bool emit_should_track(const struct session_list *hits)
 	return false;
 }
 
-void emit_alloc(const struct sampled_block *block, const struct session_list *hits)
+bool emit_alloc(const struct sampled_block *block, const struct session_list *hits)
 {
+	bool is_awaited = false;
+
 	for (unsigned int i = 0; i < hits->count; i++) {
 		struct jfrprof_emit_alloc alloc = {
 			.size = sizeof(alloc),
@@ -26,13 +28,17 @@ void emit_alloc(const struct sampled_block *block, const struct session_list *hi
 			.skip_below = (uintptr_t)block->caller_stack,
 		};
 
-		device_call(JFRPROF_IOC_EMIT_ALLOC, &alloc);
+		if (device_call(JFRPROF_IOC_EMIT_ALLOC, &alloc))
+			is_awaited |= hits->items[i].flags & JFRPROF_SAMPLER_FREES;
 	}
+	return is_awaited;
 }
 
-void emit_free(uint64_t block_id)
+void emit_free(uint64_t block_id, uint32_t flags)
 {
-	struct jfrprof_emit_free release = { .size = sizeof(release), .block_id = block_id };
+	struct jfrprof_emit_free release = { .size = sizeof(release),
+					     .flags = flags,
+					     .block_id = block_id };
 
 	/* Only a jammed doorbell fails, and the kernel then knows that frees go unreported. */
 	device_call(JFRPROF_IOC_EMIT_FREE, &release);

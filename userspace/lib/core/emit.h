@@ -19,7 +19,9 @@ struct sampled_block {
 /* Whether one of @hits wants the block's free. */
 bool emit_should_track(const struct session_list *hits);
 
-void emit_alloc(const struct sampled_block *block, const struct session_list *hits);
-void emit_free(uint64_t block_id);
+/* Returns whether a session that wants the block's free has been told of the block. */
+bool emit_alloc(const struct sampled_block *block, const struct session_list *hits);
+/* @flags are JFRPROF_FREE_*. */
+void emit_free(uint64_t block_id, uint32_t flags);
 
 #endif

@@ -10,7 +10,7 @@
 #include "uapi/jfrprof_emit.h"
 
 /* JFRPROF_LIBRARY_*, defined by each library: how it says hello. */
-extern const uint32_t query_library;
+extern uint32_t query_library;
 
 /* Changes whenever the answer may have, as it does in a forked child. Never 0. */
 static inline uint64_t query_epoch(void)

@@ -37,6 +37,68 @@
 	X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
 	X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
+/*
+ * X(symbol, which argument is the block): the calls by which glibc, jemalloc, tcmalloc and mimalloc
+ * can free a block of malloc(). They are not exported; see redirect.h.
+ */
+#define OWN_RELEASES(X)                      \
+	X(__libc_free, 0)                    \
+	X(__libc_cfree, 0)                   \
+	X(__libc_realloc, 0)                 \
+	X(dallocx, 0)                        \
+	X(sdallocx, 0)                       \
+	X(rallocx, 0)                        \
+	X(tc_free, 0)                        \
+	X(tc_free_sized, 0)                  \
+	X(tc_cfree, 0)                       \
+	X(tc_realloc, 0)                     \
+	X(tc_delete, 0)                      \
+	X(tc_delete_sized, 0)                \
+	X(tc_delete_nothrow, 0)              \
+	X(tc_delete_aligned, 0)              \
+	X(tc_delete_sized_aligned, 0)        \
+	X(tc_delete_aligned_nothrow, 0)      \
+	X(tc_deletearray, 0)                 \
+	X(tc_deletearray_sized, 0)           \
+	X(tc_deletearray_nothrow, 0)         \
+	X(tc_deletearray_aligned, 0)         \
+	X(tc_deletearray_sized_aligned, 0)   \
+	X(tc_deletearray_aligned_nothrow, 0) \
+	X(mi_free, 0)                        \
+	X(mi_cfree, 0)                       \
+	X(mi_free_size, 0)                   \
+	X(mi_free_aligned, 0)                \
+	X(mi_free_size_aligned, 0)           \
+	X(mi_realloc, 0)                     \
+	X(mi_reallocn, 0)                    \
+	X(mi_reallocf, 0)                    \
+	X(mi_reallocarray, 0)                \
+	X(mi_rezalloc, 0)                    \
+	X(mi_recalloc, 0)                    \
+	X(mi_realloc_aligned, 0)             \
+	X(mi_realloc_aligned_at, 0)          \
+	X(mi_rezalloc_aligned, 0)            \
+	X(mi_rezalloc_aligned_at, 0)         \
+	X(mi_recalloc_aligned, 0)            \
+	X(mi_recalloc_aligned_at, 0)         \
+	X(mi_aligned_recalloc, 0)            \
+	X(mi_aligned_offset_recalloc, 0)     \
+	X(mi_new_realloc, 0)                 \
+	X(mi_new_reallocn, 0)                \
+	X(reallocf, 0)                       \
+	X(vfree, 0)                          \
+	X(mi_heap_realloc, 1)                \
+	X(mi_heap_reallocn, 1)               \
+	X(mi_heap_reallocf, 1)               \
+	X(mi_heap_rezalloc, 1)               \
+	X(mi_heap_recalloc, 1)               \
+	X(mi_heap_realloc_aligned, 1)        \
+	X(mi_heap_realloc_aligned_at, 1)     \
+	X(mi_heap_rezalloc_aligned, 1)       \
+	X(mi_heap_rezalloc_aligned_at, 1)    \
+	X(mi_heap_recalloc_aligned, 1)       \
+	X(mi_heap_recalloc_aligned_at, 1)
+
 /* The filter of tracked blocks: a count for each value of (address * MULTIPLIER) >> SHIFT. */
 #define FILTER_MULTIPLIER 0x61c88647
 #define FILTER_SHIFT 16 /* of a 32-bit product */

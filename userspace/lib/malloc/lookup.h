@@ -23,6 +23,12 @@ struct definition {
  */
 struct definition lookup_next(const char *name);
 
+/* The last definition among those objects, which is the C library's if it has one. */
+struct definition lookup_last(const char *name);
+
+/* Whether the program itself defines @name. */
+bool lookup_in_program(const char *name);
+
 /* The first definition among the objects that dlopen() has loaded. */
 struct definition lookup_in_plugins(const char *name);
 

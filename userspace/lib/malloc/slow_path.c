@@ -34,16 +34,30 @@ static void count_block(uint64_t size, struct session_list *hits)
 static void report_free(struct tracked_slot slot)
 {
 	if (slot.address)
-		emit_free(tracked_remove(slot));
+		emit_free(tracked_remove(slot), 0);
 }
 
-static void report_alloc(struct sampled_block *block, const struct session_list *hits)
+/*
+ * A block that is still tracked at a new one's address was freed by a call that we do not see.
+ * Unless it is newer than @id_before: then the allocator made this very block through us.
+ */
+static void report_displaced(struct tracked_slot slot, uint64_t id_before)
 {
-	/* A block that is still tracked at this address was freed by a call that we do not see. */
-	report_free(tracked_find(block->address));
+	uint64_t id = slot.address ? tracked_remove(slot) : 0;
+
+	if (id)
+		emit_free(id, id <= id_before ? JFRPROF_FREE_UNSEEN : 0);
+}
+
+static void report_alloc(struct sampled_block *block, const struct session_list *hits,
+			 uint64_t id_before)
+{
+	report_displaced(tracked_find(block->address), id_before);
 	block->id = ++last_block_id;
 	block->tracked = emit_should_track(hits) && tracked_add(block->address, block->id);
-	emit_alloc(block, hits);
+	/* In a burst, the frees of samples that were dropped would crowd out those that matter. */
+	if (!emit_alloc(block, hits) && block->tracked)
+		tracked_remove(tracked_find(block->address));
 }
 
 void *allocate_slowly(uintptr_t a, uintptr_t b, uintptr_t c, struct function *function)
@@ -54,6 +68,7 @@ void *allocate_slowly(uintptr_t a, uintptr_t b, uintptr_t c, struct function *fu
 		.kind = function->kind,
 		.caller_stack = __builtin_dwarf_cfa(),
 	};
+	uint64_t id_before = last_block_id;
 	struct session_list hits;
 	void *result;
 
@@ -64,7 +79,7 @@ void *allocate_slowly(uintptr_t a, uintptr_t b, uintptr_t c, struct function *fu
 	if (function == &function_posix_memalign)
 		block.address = (int)(intptr_t)result ? NULL : *(void **)a;
 	if (hits.count && block.address)
-		report_alloc(&block, &hits);
+		report_alloc(&block, &hits, id_before);
 	return result;
 }
 
@@ -80,6 +95,7 @@ void *reallocate_slowly(uintptr_t old, uintptr_t size, uintptr_t c, struct funct
 		.kind = function->kind,
 		.caller_stack = __builtin_dwarf_cfa(),
 	};
+	uint64_t id_before = last_block_id;
 	struct session_list hits;
 	void *result;
 
@@ -91,12 +107,17 @@ void *reallocate_slowly(uintptr_t old, uintptr_t size, uintptr_t c, struct funct
 	else
 		tracked_show(slot);
 	if (hits.count && result)
-		report_alloc(&block, &hits);
+		report_alloc(&block, &hits, id_before);
 	return result;
+}
+
+void forget_block(const void *block)
+{
+	report_free(tracked_find(block));
 }
 
 void *release_slowly(uintptr_t block, uintptr_t b, uintptr_t c, struct function *function)
 {
-	report_free(tracked_find((void *)block));
+	forget_block((void *)block);
 	return function->next(block, b, c);
 }

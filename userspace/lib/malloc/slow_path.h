@@ -21,4 +21,7 @@ void *allocate_slowly(uintptr_t a, uintptr_t b, uintptr_t c, struct function *fu
 void *reallocate_slowly(uintptr_t old, uintptr_t size, uintptr_t c, struct function *function);
 void *release_slowly(uintptr_t block, uintptr_t b, uintptr_t c, struct function *function);
 
+/* Reports the free of @block if it is tracked. */
+void forget_block(const void *block);
+
 #endif

@@ -4,6 +4,8 @@
 #include <stddef.h>
 
 #include "lib/core/query.h"
+#include "lib/malloc/lookup.h"
+#include "lib/malloc/redirect.h"
 #include "lib/malloc/slow_path.h"
 #include "lib/malloc/tracked.h"
 
@@ -16,7 +18,7 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
 int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
 	__attribute__((weak));
 
-const uint32_t query_library = JFRPROF_LIBRARY_MALLOC;
+uint32_t query_library = JFRPROF_LIBRARY_MALLOC;
 
 static bool wants_many_frees(const struct jfrprof_query *answer)
 {
@@ -35,6 +37,10 @@ void start_up(void)
 	functions_resolve_allocator();
 	if (started || atomic_exchange(&started, true))
 		return;
+	if (lookup_in_program("malloc"))
+		query_library |= JFRPROF_LIBRARY_OWN_MALLOC;
+	else if (lookup_next("malloc").overridden)
+		query_library |= JFRPROF_LIBRARY_MALLOC_AHEAD;
 	device_connect();
 	query_samplers(&answer);
 	if (wants_many_frees(&answer))
@@ -51,6 +57,8 @@ static void start_over_after_fork(void)
 __attribute__((constructor)) static void construct(void)
 {
 	start_up();
+	if (device_is_connected())
+		redirect_allocator_calls();
 	if (__register_atfork)
 		__register_atfork(NULL, NULL, start_over_after_fork, NULL);
 	else

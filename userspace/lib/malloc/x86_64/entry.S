@@ -38,9 +38,9 @@
 2:	SLOW_PATH \handler, \symbol
 .endm
 
-/* Goes to the next label 2 if the block in %rdi may be a tracked one. */
-.macro PROBE_FILTER
-	imul $FILTER_MULTIPLIER, %edi, %eax
+/* Goes to the next label 2 if the block may be a tracked one. */
+.macro PROBE_FILTER block=%edi
+	imul $FILTER_MULTIPLIER, \block, %eax
 	lea tracked_filter(%rip), %r11
 	shr $FILTER_SHIFT, %eax
 	cmpb $0, (%r11, %rax)
@@ -60,8 +60,30 @@ BEGIN first_\symbol
 END first_\symbol
 .endm
 
-.macro ALLOCATOR symbol, size
+/* A name for this library's definition, even where the program has replaced the function. */
+.macro BEGIN_WITH_ENTRY symbol
+	.globl entry_\symbol
+	.hidden entry_\symbol
+	.set entry_\symbol, .Lentry_\symbol
+	.p2align 4
+.Lentry_\symbol:
 BEGIN \symbol
+.endm
+
+/* The block is forgotten before the call, so that one which is only resized is not followed. */
+.macro OWN_RELEASE symbol, block, low_half
+	.hidden entry_\symbol
+BEGIN entry_\symbol
+	PROBE_FILTER \low_half
+	jmp *original_\symbol(%rip)
+2:	mov \block, %rax
+	mov original_\symbol(%rip), %r11
+	jmp forget_and_go_on
+END entry_\symbol
+.endm
+
+.macro ALLOCATOR symbol, size
+BEGIN_WITH_ENTRY \symbol
 	COUNT_DOWN \symbol, \size
 END \symbol
 .endm
@@ -89,25 +111,28 @@ END \symbol
 #define ARGUMENT_0 %rdi
 #define ARGUMENT_1 %rsi
 #define ARGUMENT_2 %rdx
+#define BLOCK_0 %rdi, %edi
+#define BLOCK_1 %rsi, %esi
+#define DEFINE_OWN_RELEASE(symbol, block) OWN_RELEASE symbol, BLOCK_##block;
 #define DEFINE_ALLOCATOR(symbol, size, kind) ALLOCATOR symbol, ARGUMENT_##size;
 #define DEFINE_NEW(symbol, kind, aligned, release) OPERATOR symbol, COUNT_DOWN symbol, %rdi;
 #define DEFINE_DELETE(symbol) OPERATOR symbol, RELEASE symbol;
 
 PLAIN_ALLOCATORS(DEFINE_ALLOCATOR)
 
-BEGIN free
+BEGIN_WITH_ENTRY free
 	RELEASE free
 END free
 FIRST_CALL free
 
-BEGIN calloc
+BEGIN_WITH_ENTRY calloc
 	mov %rdi, %rax
 	mul %rsi
 	jo 2f
 	COUNT_DOWN calloc, %rax
 END calloc
 
-BEGIN realloc
+BEGIN_WITH_ENTRY realloc
 	PROBE_FILTER
 	COUNT_DOWN realloc, %rsi, reallocate_slowly
 END realloc
@@ -127,6 +152,7 @@ SYNONYM free_aligned_sized, free
 
 NEW_OPERATORS(DEFINE_NEW)
 DELETE_OPERATORS(DEFINE_DELETE)
+OWN_RELEASES(DEFINE_OWN_RELEASE)
 
 .macro SAVE register
 	push \register
@@ -150,5 +176,19 @@ BEGIN resolve_and_go_on
 	RESTORE %rdi
 	jmp *%rax
 END resolve_and_go_on
+
+/* Takes the block in %rax, and in %r11 the function to go on to, which may have six arguments. */
+	.hidden forget_and_go_on
+BEGIN forget_and_go_on
+	.irp register, %r11, %rdi, %rsi, %rdx, %rcx, %r8, %r9
+	SAVE \register
+	.endr
+	mov %rax, %rdi
+	call forget_block
+	.irp register, %r9, %r8, %rcx, %rdx, %rsi, %rdi, %r11
+	RESTORE \register
+	.endr
+	jmp *%r11
+END forget_and_go_on
 
 	.section .note.GNU-stack, "", @progbits
