@@ -13,7 +13,7 @@ _jfrprof_offer_paths() {
 # Succeeds if the word before the cursor is an option with values to offer.
 _jfrprof_offer_values() {
 	case $1 in
-	--view) _jfrprof_offer -W 'summary cpu alloc leaks latency stalls wall memory incidents' ;;
+	--view) _jfrprof_offer -W 'summary cpu alloc leaks resident latency stalls wall memory incidents' ;;
 	--format)
 		if [ "${COMP_WORDS[1]}" = explain ]; then
 			_jfrprof_offer -W 'text json'
@@ -23,6 +23,7 @@ _jfrprof_offer_values() {
 		;;
 	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
 	--alloc) _jfrprof_offer -W '512k 300/s off' ;;
+	--resident) _jfrprof_offer -W '1M 64k off' ;;
 	--stalls) _jfrprof_offer -W '20ms off' ;;
 	--dump-on) _jfrprof_offer -W 'crash oom exit deadlock stall=500ms latency=200ms' ;;
 	--source) _jfrprof_offer -W 'auto module perf' ;;

@@ -8,7 +8,7 @@
 
 struct late_page {
 	struct list_head link;
-	u32 count;
+	u32 count, nr_written;
 	struct late_free {
 		u64 space_id, block_id;
 		u32 flags;
@@ -72,10 +72,10 @@ static int write_one(struct jfrprof_session *session)
 	int err = -ENOENT;
 
 	raw_spin_lock_irq(&session->lock);
-	/* From the oldest page, so that one process's endless flood cannot hold up another's. */
+	/* The oldest first, so that one process's endless flood cannot hold up another's. */
 	page = list_empty(&late->pages) ? NULL : list_last_entry(&late->pages, typeof(*page), link);
 	if (page) {
-		const struct late_free *free = &page->frees[page->count - 1];
+		const struct late_free *free = &page->frees[page->nr_written];
 		const struct jfrprof_free_record record = { .space_id = free->space_id,
 							    .block_id = free->block_id,
 							    .flags = free->flags };
@@ -85,7 +85,7 @@ static int write_one(struct jfrprof_session *session)
 			      0 :
 			      -ENOSPC;
 	}
-	if (!err && !--page->count) {
+	if (!err && ++page->nr_written == page->count) {
 		emptied = page;
 		list_del(&page->link);
 		WRITE_ONCE(late->nr_pages, late->nr_pages - 1);

@@ -213,6 +213,54 @@ def malloc(meter):
     yield Figure("  the same", ours, meter.unit, "heaptrack", heaptrack)
 
 
+def faults(meter):
+    """a page fault with --resident, beside perf's samples of page faults"""
+    pages = 16_384
+
+    def cost_per_fault(profiler=(), works=("touch",)):
+        """The least of several tries, as for a switch. The recorder's part is left out."""
+
+        def try_once(target, work):
+            start = cpu_ns(target.pid)
+            target.ask(f"{work} {pages}")
+            time.sleep(0.01)
+            return (cpu_ns(target.pid) - start) / pages
+
+        with Target(BENCH_TARGET, profiler) as target:
+            return [min(try_once(target, work) for _ in range(3)) for work in works]
+
+    def resident(interval):
+        return jfrprof("--cpu", "off", "--resident", interval)
+
+    works = {
+        "touch": "Per page fault that is not sampled",
+        "scatter": "  in scattered order",
+        "read": "  in read()",
+    }
+    plain = cost_per_fault((), works)
+    for name, ours, baseline in zip(works.values(), cost_per_fault(resident("64G"), works), plain):
+        yield Figure(name, round(ours - baseline), meter.unit, **meter.bounds(must=60))
+    with Target(BENCH_TARGET, resident("1M")) as bystander:
+        bystander.ask("")
+        others = cost_per_fault()[0] - plain[0]
+    yield Figure("  of other processes", round(others), meter.unit, **meter.bounds(must=60))
+    off = cost_per_fault(resident("off"))[0] - plain[0]
+    yield Figure("  with --resident off", round(off), meter.unit, **meter.bounds(must=0, noise=3))
+
+    def whole_cost(profiler):
+        return window(meter, BENCH_TARGET, profiler, *[f"touch {pages}"] * 2).cost / pages
+
+    theirs = [word.replace("task-clock", "page-faults") for word in perf(256, "-g -d")]
+    baseline = whole_cost(())
+    yield Figure(
+        "Per page fault at --resident 1M, with the samples",
+        whole_cost(resident("1M")) - baseline,
+        meter.unit,
+        "perf -g, every 256th",
+        whole_cost(theirs) - baseline,
+    )
+
+
 def scope(meter):
     """a latency scope that is off, and one under its threshold"""
     calls = 200_000 * meter.scale

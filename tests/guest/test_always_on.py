@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from framework import read_recording, scenario
+from memory_checks import reported
 
 SECOND = 10**9
 
@@ -211,7 +212,7 @@ def test_an_oom_kill_leaves_the_leaking_stack(triggers):
     dump = only_dump(triggers, "oom-*-oom.jfr")
     (end,) = dump.events("jfrprof.ProcessExit")
     assert (end.signal, end.oomKilled) == (9, True)
-    live = dump.events("jfrprof.LiveAllocation")
+    live = reported(dump, "jfrprof.LiveAllocation")
     assert 8 << 20 < sum(e.weight for e in live if "leak_block" in e.functions) < 32 << 20
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 from framework import jfr, scenario
+from memory_checks import MIB, STEPS, last_report, reported
 
-MIB = 1 << 20
 SAMPLE, LIVE, OLD = "jdk.ObjectAllocationSample", "jfrprof.LiveAllocation", "jdk.OldObjectSample"
 LEAKS = [
     "leak_after_exec",
@@ -17,31 +17,13 @@ LEAKS = [
     "leak_in_killed_child",
 ]
 
-# Starts heap_steps as $pid. `step WORDS` returns once it has done that step.
-STEPS = """
-    start_steps() {
-        mkfifo "$TMPDIR/in$$" "$TMPDIR/out$$"
-        "$@" $WORKLOADS/heap_steps <"$TMPDIR/in$$" >"$TMPDIR/out$$" &
-        pid=$!
-        exec 5>"$TMPDIR/in$$" 6<"$TMPDIR/out$$"
-        rm "$TMPDIR/in$$" "$TMPDIR/out$$"
-        read -ru6
-    }
-    step() { echo "$*" >&5; read -ru6; }
-    preload=$BUILD/lib/libjfrprof-malloc.so
-"""
-
 
 def bytes_by_site(recording, event):
     """By leaf function, which a frame of the profiler's own would displace."""
     totals = Counter()
-    for sample in recording.events(event):
+    for sample in reported(recording, event) if event == LIVE else recording.events(event):
         totals[sample.functions[0] if sample.functions else None] += sample.weight
     return totals
-
-
-def last_report(recording):
-    return [total for total in recording.events("jfrprof.LiveHeap") if total.report][-1]
 
 
 sites = scenario(
@@ -117,7 +99,7 @@ attached = scenario(
     STEPS
     + """
     echo 2048 >/sys/module/jfrprof/parameters/ring_pages
-    start_steps env LD_PRELOAD=$preload
+    start_steps env LD_PRELOAD=$preload $WORKLOADS/heap_steps
     step keep_malloc 10 1048576
     jfrprof start --name fine --repository "$TMPDIR/fine" -p $pid --cpu off --alloc 16k --leaks
     jfrprof start --name rough --repository "$TMPDIR/rough" -p $pid --cpu off --alloc 64k \\
@@ -161,7 +143,7 @@ def test_rate_is_held_and_the_total_kept(attached):
 growth = scenario(
     STEPS
     + """
-    start_steps env LD_PRELOAD=$preload
+    start_steps env LD_PRELOAD=$preload $WORKLOADS/heap_steps
     jfrprof start --name growth --repository "$TMPDIR/r" -p $pid --cpu off --alloc 4k --leaks
     for _ in 1 2 3; do
         step keep_malloc 1 1048576
@@ -192,7 +174,7 @@ lost_frees = scenario(
     STEPS
     + """
     echo 16 >/sys/module/jfrprof/parameters/ring_pages
-    start_steps env LD_PRELOAD=$preload
+    start_steps env LD_PRELOAD=$preload $WORKLOADS/heap_steps
     jfrprof start --name full --repository "$TMPDIR/full" -p $pid --alloc 4k --leaks
     recorder=$(pgrep -nx jfrprof)
     step keep_malloc 5 1048576
@@ -215,7 +197,7 @@ lost_frees = scenario(
 def test_lost_free_is_no_leak_and_the_recording_says_so(lost_frees):
     recording = lost_frees.recording("full.jfr")
     assert bytes_by_site(recording, SAMPLE)["keep_malloc"] == 5 * MIB
-    assert not recording.events(LIVE) and not recording.events(OLD)
+    assert not reported(recording, LIVE) and not recording.events(OLD)
     assert last_report(recording).incomplete
     assert recording.events("jfrprof.EventsLost")
 
@@ -240,7 +222,7 @@ preloading = scenario(
     cp $preload "$TMPDIR/a b/lib"
     moved
 
-    start_steps
+    start_steps $WORKLOADS/heap_steps
     echo churn 1000000000 64 >&5
     jfrprof record -o bare.jfr -p $pid --alloc 512k --leaks --duration 500ms 2>bare.txt
     """,
@@ -273,7 +255,8 @@ def test_process_without_the_library_gets_advice_and_a_cpu_profile(preloading):
 def test_arena_example_shows_its_sites_and_its_leak(preloading):
     def arena_bytes(event, site):
         # Blocks of malloc() have add_buffer() on top, and the compiler may add to a name.
-        events = preloading.recording("arena.jfr").events(event)
+        recording = preloading.recording("arena.jfr")
+        events = reported(recording, event) if event == LIVE else recording.events(event)
         stacks = ((";".join(e.functions), e.weight) for e in events)
         return sum(n for stack, n in stacks if site in stack and "add_buffer" not in stack)
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 from framework import TOP, built, jfrprof, scenario
+from memory_checks import MIB, reported
 from mock_device import output_of
 
-MIB = 1 << 20
 SOURCE = TOP / "tests/workloads/heap/heap_confined.c"
 EARLY_FILTER = """
 #include <sys/syscall.h>
@@ -74,7 +74,7 @@ def assert_same(run, name, status=0):
 
 
 def large_leaks(recording):
-    leaks = recording.events("jfrprof.LiveAllocation")
+    leaks = reported(recording, "jfrprof.LiveAllocation")
     return [(leak.functions[0], leak.weight) for leak in leaks if leak.weight >= MIB]
 
 

@@ -211,8 +211,8 @@ def begin_chunk(script, time, session, started):
 @pytest.mark.parametrize(
     "session, started, leaks",
     [
-        pytest.param(2, 5 * SECOND, {"early": 8 * MIB, "late": MIB}, id="restart"),
-        pytest.param(1, 5 * SECOND, {"early": 8 * MIB, "late": MIB}, id="reboot"),
+        pytest.param(2, 5 * SECOND, {"exited": 8 * MIB, "late": MIB}, id="restart"),
+        pytest.param(1, 5 * SECOND, {"exited": 8 * MIB, "late": MIB}, id="reboot"),
         pytest.param(1, 0, {"late": MIB}, id="rotation"),
         pytest.param(1, 2 * SECOND, {"late": MIB}, id="clock-leap"),
     ],
@@ -220,7 +220,10 @@ def begin_chunk(script, time, session, started):
 def test_each_recorder_of_a_repository_has_its_own_leak_report(path, session, started, leaks):
     script = Script()
     begin_chunk(script, 0, 1, 0)
-    script.leak_report(4 * SECOND, ("early", 8 * MIB, SECOND))
+    script.on_thread(
+        "jfrprof.LiveAllocation", 4 * SECOND, "exited", weight=8 * MIB, processExited=True
+    )
+    script.leak_report(4 * SECOND, ("may_be_freed_since", 2 * MIB, SECOND))
     begin_chunk(script, 5 * SECOND, session, started)
     script.leak_report(9 * SECOND, ("late", MIB, 8 * SECOND))
     assert collapsed(script.write(path), "--view=leaks") == leaks

@@ -30,6 +30,7 @@ static const char *const category_names[MEM_CATEGORY_COUNT] = {
 	[MEM_SETTINGS] = "Settings",
 	[MEM_ALLOCATIONS] = "Allocation Sampling",
 	[MEM_LEAKS] = "Leak Profiler",
+	[MEM_RESIDENT] = "Resident Pages",
 	[MEM_REPORT] = "Report",
 };
 

@@ -14,6 +14,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
+#include "report/formats/describe_memory.h"
 #include "report/formats/report.h"
 #include "report/formats/units.h"
 #include "report/load/load.h"
@@ -156,7 +157,8 @@ static void remark_on_stderr(const struct report *report)
 	describe_quality(report->profile, report->view, &lines);
 	if (emptiness)
 		message("%s", emptiness);
-	if (!lines.failed && (!emptiness || report->profile->facts.broken_off)) {
+	if (!lines.failed && (!emptiness || report->profile->facts.broken_off ||
+			      describe_empty_memory(report->profile, report->view))) {
 		struct buffer remark = BUFFER_INIT(MEM_REPORT);
 		char *rest = (char *)lines.data, *label;
 

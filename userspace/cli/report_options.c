@@ -20,8 +20,8 @@ static const char usage[] =
 	"Report on recordings made by jfrprof or by a JDK. Several files count as one, DIR is a\n"
 	"repository, and - is standard input. Needs neither the module, root nor Java.\n"
 	"\n"
-	"  --view VIEW        summary (the default), cpu, alloc, leaks, latency, stalls, wall, memory\n"
-	"                     or incidents\n"
+	"  --view VIEW        summary (the default), cpu, alloc, leaks, resident, latency, stalls,\n"
+	"                     wall, memory or incidents\n"
 	"  --format FORMAT    text (the default), collapsed, html or pprof\n"
 	"  -o, --output FILE  write to FILE; its extension picks the format: .txt, .collapsed or\n"
 	"                     .folded, .html, .pprof or .pb.gz\n"
@@ -62,7 +62,7 @@ static int take_view(const char *text, enum view *view, struct error *error)
 			return 0;
 	return refuse(
 		error,
-		"'%s' is not a view; use summary, cpu, alloc, leaks, latency, stalls, wall, memory or incidents",
+		"'%s' is not a view; use summary, cpu, alloc, leaks, resident, latency, stalls, wall, memory or incidents",
 		text);
 }
 

@@ -104,6 +104,9 @@ static void print_settings(const struct jfrprof_config *config)
 				     jfr_format_size(config->alloc_interval_bytes, text) :
 				     "off");
 	printf(", leaks %s", config->flags & JFRPROF_CONFIG_FREES ? "on" : "off");
+	printf(", resident %s", config->resident_interval_bytes ?
+					jfr_format_size(config->resident_interval_bytes, text) :
+					"off");
 	printf(", stalls %s", config->stall_threshold_ns ?
 				      jfr_format_duration(config->stall_threshold_ns, text) :
 				      "off");
@@ -192,6 +195,7 @@ static void print_json_settings(const struct jfrprof_config *config)
 	printf(", \"settings\": {\"cpu_period_ns\": %llu, \"alloc_interval_bytes\": %llu, \"leaks\": %s",
 	       config->cpu_period_ns, config->alloc_interval_bytes,
 	       json_bool(config->flags & JFRPROF_CONFIG_FREES));
+	printf(", \"resident_interval_bytes\": %llu", config->resident_interval_bytes);
 	printf(", \"stall_threshold_ns\": %llu, \"stalls_per_second\": %u",
 	       config->stall_threshold_ns, config->stalls_per_second);
 	printf(", \"scopes\": %s, \"scope_threshold_ns\": %llu, \"kernel_frames\": %s}",

@@ -10,6 +10,7 @@
 #include "features/own_memory.h"
 #include "features/provenance.h"
 #include "features/renames.h"
+#include "features/resident/resident.h"
 #include "features/scopes.h"
 #include "features/static_command.h"
 #include "features/waits/waits.h"
@@ -17,12 +18,10 @@
 
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct error *error) = {
-	provenance_install,	 cpu_install,
-	leaks_install,		 preload_install,
-	missing_library_install, machine_context_install,
-	loads_install,		 own_memory_install,
-	static_command_install,	 thread_stacks_install,
-	deadlocks_install,
+	provenance_install,	 cpu_install,		leaks_install,
+	resident_install,	 preload_install,	missing_library_install,
+	machine_context_install, loads_install,		own_memory_install,
+	static_command_install,	 thread_stacks_install, deadlocks_install,
 };
 
 /* Likewise, for the events that a target can make at will. */

@@ -42,6 +42,7 @@ struct recorder {
 	bool had_backlog; /* at the last flush */
 	uint64_t periodic_due_ns[JFR_EVENT_COUNT];
 	bool periodic_is_due[JFR_EVENT_COUNT];
+	bool is_ending;
 	bool chunk_is_new;
 	bool wants_thread_stacks; /* in the dump that is being prepared */
 	uint64_t stop_at_ns;	  /* UINT64_MAX until there is a reason */

@@ -55,6 +55,11 @@ uint64_t recorder_now(const struct recorder *recorder)
 	return recorder->source->status.out_now_ns;
 }
 
+bool recorder_is_ending(const struct recorder *recorder)
+{
+	return recorder->is_ending;
+}
+
 uint32_t recorder_session_id(const struct recorder *recorder)
 {
 	return recorder->source->session_id;

@@ -64,6 +64,9 @@ const struct jfrprof_status *recorder_status(const struct recorder *recorder);
 /* The time of the latest drain, on the records' clock. */
 uint64_t recorder_now(const struct recorder *recorder);
 
+/* Whether the recording's end has come, so that the last before_dump() is about to follow. */
+bool recorder_is_ending(const struct recorder *recorder);
+
 uint32_t recorder_session_id(const struct recorder *recorder);
 const char *recorder_source_name(const struct recorder *recorder);
 bool recorder_can(const struct recorder *recorder, enum source_ability ability);

@@ -242,6 +242,7 @@ static int finish(struct recorder *recorder)
 	jfr_writer_end_at(recorder->writer, recorder_now(recorder));
 	collect(recorder, recorder->source->operations->report_losses);
 	settle(recorder, FILE_PATIENCE_NS);
+	recorder->is_ending = true;
 	tick_features(recorder, true);
 	call_features(recorder, before_dump, true);
 	write_losses(recorder);

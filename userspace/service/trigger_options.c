@@ -62,6 +62,9 @@ int triggers_parse(struct trigger_options *options, const char *list, struct err
 
 void triggers_adjust_settings(const struct trigger_options *options, struct jfr_settings *settings)
 {
+	/* Nothing else can say who took the memory of a process that has no library. */
+	if (options->enabled & 1U << TRIGGER_OOM && !settings->resident_refused)
+		settings->event[JFR_RESIDENT_PAGES].enabled = true;
 	for (int trigger = 0; trigger < TRIGGER_COUNT; trigger++) {
 		struct jfr_event_settings *event = &settings->event[kinds[trigger].event];
 

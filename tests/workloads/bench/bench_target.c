@@ -176,12 +176,54 @@ static void run_mappings(long count)
 	close(fd);
 }
 
+#define PAGE 4096L
+
+/* Takes a fault on each of @count pages, a power of two, by steps of @stride pages. */
+static void fault_in(long count, long stride, int read_from)
+{
+	char *memory = mmap(NULL, count * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	for (long i = 0; i < count; i++) {
+		volatile char *page = memory + i * stride % count * PAGE;
+
+		if (read_from < 0)
+			*page = 1;
+		else if (pread(read_from, (char *)page, 1, 0) != 1)
+			err(1, "read");
+	}
+	munmap(memory, count * PAGE);
+}
+
+static void touch_pages(long count)
+{
+	fault_in(count, 1, -1);
+}
+
+static void scatter_pages(long count)
+{
+	fault_in(count, 7919, -1);
+}
+
+static void read_into_pages(long count)
+{
+	int fd = memfd_create("byte", 0);
+
+	if (write(fd, "", 1) != 1)
+		err(1, "memfd");
+	fault_in(count, 1, fd);
+	close(fd);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(long count);
 } works[] = {
 	{ "stack", link_a1 },		{ "switch", ping_pong },      { "threads", run_threads },
 	{ "processes", run_processes }, { "mappings", run_mappings }, { "park", park_threads },
+	{ "touch", touch_pages },	{ "scatter", scatter_pages }, { "read", read_into_pages },
 };
 
 static void do_work(const char *name, long count)

@@ -20,6 +20,17 @@ static inline bool samples_heap(const struct recorder *recorder)
 	       jfr_settings_wants_leaks(settings);
 }
 
+/* What a process's records say of whether its allocations are seen. Zeroed, they are not. */
+struct heap_sight {
+	uint32_t flags; /* JFRPROF_THREAD_* */
+	bool malloc_reaches_library;
+};
+
+/* Takes a THREAD or an ALLOC record of the process. */
+void heap_sight_take(struct heap_sight *sight, const struct jfrprof_record *record);
+/* A literal, or NULL if they are seen. */
+const char *heap_unmeasured_reason(const struct heap_sight *sight);
+
 /* Its path in the tool's build tree or prefix, to be freed as MEM_ALLOCATIONS, or NULL. */
 char *preload_find_library(void);
 

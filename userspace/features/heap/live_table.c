@@ -123,10 +123,17 @@ void live_table_add(struct live_table *table, struct live_block *block, uint64_t
 	weigh(table, block, weight);
 }
 
+struct live_block *live_table_find(const struct live_table *table, uint64_t space_id,
+				   uint64_t block_id)
+{
+	const struct live_space *space = map_get(&table->spaces, space_id);
+
+	return space ? map_get(&space->blocks, block_id) : NULL;
+}
+
 void live_table_remove(struct live_table *table, uint64_t space_id, uint64_t block_id)
 {
-	struct live_space *space = map_get(&table->spaces, space_id);
-	struct live_block *block = space ? map_get(&space->blocks, block_id) : NULL;
+	struct live_block *block = live_table_find(table, space_id, block_id);
 
 	if (block)
 		remove_block(table, block);

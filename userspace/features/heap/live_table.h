@@ -51,6 +51,10 @@ void live_table_free(struct live_table *table);
 void live_table_add(struct live_table *table, struct live_block *block, uint64_t space_id,
 		    uint64_t block_id, uint64_t weight);
 
+/* NULL if the table does not have it, or if its process has ended. */
+struct live_block *live_table_find(const struct live_table *table, uint64_t space_id,
+				   uint64_t block_id);
+
 /* The block was freed. Unknown ids are usual: most blocks that a child frees are its parent's. */
 void live_table_remove(struct live_table *table, uint64_t space_id, uint64_t block_id);
 

@@ -19,13 +19,14 @@
 #define MAX_PROGRAMS 64
 
 #define IGNORES_PRELOAD (JFRPROF_THREAD_32_BIT | JFRPROF_THREAD_STATIC | JFRPROF_THREAD_SETUID)
+#define MALLOC_ELSEWHERE (JFRPROF_THREAD_OWN_MALLOC | JFRPROF_THREAD_MALLOC_AHEAD)
 
 /* An address space that is not known to be measured, or a program that is known not to be. */
 struct process {
 	uint64_t awaited_space; /* while the library may yet arrive there, else 0 */
 	uint64_t loading_since; /* 0 if it was running before the recording */
 	uint32_t pid;
-	uint32_t flags; /* JFRPROF_THREAD_* */
+	struct heap_sight sight;
 	char name[JFRPROF_COMM_SIZE];
 };
 
@@ -46,20 +47,42 @@ static const char *library_path(const struct library_check *check)
 	return check->path ?: MALLOC_LIBRARY;
 }
 
+void heap_sight_take(struct heap_sight *sight, const struct jfrprof_record *record)
+{
+	if (record->type == JFRPROF_RECORD_THREAD)
+		sight->flags |= ((const struct jfrprof_thread_record *)record)->flags;
+	else if (((const struct jfrprof_alloc_record *)record)->kind == JFRPROF_ALLOC_MALLOC)
+		sight->malloc_reaches_library = true;
+}
+
+const char *heap_unmeasured_reason(const struct heap_sight *sight)
+{
+	/* Another malloc() may only be a wrapper that passes each call on. */
+	uint32_t flags = sight->flags & ~(sight->malloc_reaches_library ? MALLOC_ELSEWHERE : 0);
+
+	if (flags & JFRPROF_THREAD_JAMMED)
+		return "it runs under an emulator such as valgrind, or has read all its own mappings";
+	if (flags & JFRPROF_THREAD_OWN_MALLOC)
+		return "it has an allocator linked in, whose malloc() goes around libjfrprof-malloc";
+	if (flags & JFRPROF_THREAD_MALLOC_AHEAD)
+		return "an allocator was loaded ahead of libjfrprof-malloc, and gets the calls";
+	if (flags & JFRPROF_THREAD_MALLOC_LIBRARY)
+		return NULL;
+	if (flags & JFRPROF_THREAD_32_BIT)
+		return "it is a 32-bit program, and did not load libjfrprof-malloc";
+	if (flags & JFRPROF_THREAD_STATIC)
+		return "it is a static program, and did not load libjfrprof-malloc";
+	if (flags & JFRPROF_THREAD_SETUID)
+		return "it is setuid or has capabilities, and did not load libjfrprof-malloc";
+	return "it did not load libjfrprof-malloc, or could not open " JFRPROF_DEVICE
+	       " when it started";
+}
+
 static const char *reason_of(const struct process *process)
 {
 	if (!process->pid && !process->name[0])
 		return "there are too many to list";
-	if (process->flags & JFRPROF_THREAD_JAMMED)
-		return "it runs under an emulator such as valgrind, or has read all its own mappings";
-	if (process->flags & JFRPROF_THREAD_32_BIT)
-		return "it is a 32-bit program, and did not load libjfrprof-malloc";
-	if (process->flags & JFRPROF_THREAD_STATIC)
-		return "it is a static program, and did not load libjfrprof-malloc";
-	if (process->flags & JFRPROF_THREAD_SETUID)
-		return "it is setuid or has capabilities, and did not load libjfrprof-malloc";
-	return "it did not load libjfrprof-malloc, or could not open " JFRPROF_DEVICE
-	       " when it started";
+	return heap_unmeasured_reason(&process->sight);
 }
 
 static void write_unmeasured(struct jfr_writer *writer, const struct process *process, uint64_t now)
@@ -76,13 +99,18 @@ static bool names_its_targets(const struct library_check *check)
 
 static void warn(const struct library_check *check, const struct process *process)
 {
-	bool curable = !(process->flags & (IGNORES_PRELOAD | JFRPROF_THREAD_JAMMED));
+	uint32_t flags = process->sight.flags;
+	bool curable =
+		!(flags & (IGNORES_PRELOAD | JFRPROF_THREAD_JAMMED | JFRPROF_THREAD_OWN_MALLOC));
+	const char *cure = flags & JFRPROF_THREAD_MALLOC_AHEAD ?
+				   "; or start it with this first in LD_PRELOAD: " :
+				   "; or load the module, then start it with LD_PRELOAD=";
 
-	recorder_warn(check->recorder,
-		      "the allocations and leaks of %s (pid %u) are not measured: %s%s%s",
-		      process->name, process->pid, reason_of(process),
-		      curable ? "; load the module, then start it with LD_PRELOAD=" : "",
-		      curable ? library_path(check) : "");
+	recorder_warn(
+		check->recorder,
+		"the allocations and leaks of %s (pid %u) are not measured: %s; --resident 1M needs no library%s%s",
+		process->name, process->pid, reason_of(process), curable ? cure : "",
+		curable ? library_path(check) : "");
 }
 
 /* One process stands for all that have its name and its reason. */
@@ -90,7 +118,7 @@ static void add_unmeasured(struct library_check *check, const struct process *pr
 {
 	struct process *entry = check->unmeasured + check->nr_unmeasured;
 
-	if (check->nr_unmeasured > MAX_PROGRAMS)
+	if (check->nr_unmeasured > MAX_PROGRAMS || !reason_of(process))
 		return;
 	for (struct process *known = check->unmeasured; known < entry; known++) {
 		if (strcmp(known->name, process->name) ||
@@ -127,10 +155,12 @@ static void forget(struct library_check *check, uint64_t space_id)
 static void await_library(struct library_check *check, uint64_t space_id,
 			  const struct process *seen)
 {
-	struct process *process;
+	struct process *process = map_get(&check->undecided, space_id);
 
-	if (map_get(&check->undecided, space_id))
+	if (process) {
+		process->sight.flags |= seen->sight.flags;
 		return;
+	}
 	process = mem_alloc(MEM_ALLOCATIONS, sizeof(*process));
 	if (process && !map_put(&check->undecided, space_id, process)) {
 		*process = *seen;
@@ -149,14 +179,14 @@ static void handle_thread(void *state, const struct event *event)
 	struct process seen = {
 		.loading_since = found_running ? 0 : thread->header.time_ns,
 		.pid = thread->pid,
-		.flags = thread->flags,
+		.sight.flags = thread->flags,
 	};
 
 	if (!thread->space_id)
 		return;
 	memcpy(seen.name, thread->process_name, sizeof(seen.name) - 1);
-	if (thread->flags & (JFRPROF_THREAD_MALLOC_LIBRARY | JFRPROF_THREAD_JAMMED)) {
-		check->heard_any = true;
+	check->heard_any |= thread->flags & (JFRPROF_THREAD_MALLOC_LIBRARY | JFRPROF_THREAD_JAMMED);
+	if (!heap_unmeasured_reason(&seen.sight) || (thread->flags & JFRPROF_THREAD_JAMMED)) {
 		withdraw(check, thread->space_id);
 		forget(check, thread->space_id);
 	} else {
@@ -164,6 +194,19 @@ static void handle_thread(void *state, const struct event *event)
 	}
 	if (thread->flags & JFRPROF_THREAD_JAMMED)
 		add_unmeasured(check, &seen);
+}
+
+/* The process stays among the undecided, so that its later THREAD records change nothing. */
+static void handle_alloc(void *state, const struct event *event)
+{
+	struct library_check *check = state;
+	struct process *process = map_get(&check->undecided, event->space_id);
+
+	if (!process || !reason_of(process))
+		return;
+	heap_sight_take(&process->sight, event->record);
+	if (!reason_of(process))
+		withdraw(check, event->space_id);
 }
 
 static void handle_space_end(void *state, const struct event *event)
@@ -189,7 +232,7 @@ static void judge_silent(struct library_check *check, uint64_t patience_ns, uint
 		const struct process *process = slot->pointer;
 
 		if (!process->loading_since || now >= process->loading_since + patience_ns ||
-		    (process->flags & without_delay))
+		    (process->sight.flags & without_delay))
 			add_unmeasured(check, process);
 	}
 }
@@ -232,7 +275,7 @@ static void tick(void *state)
 
 static void before_dump(void *state, bool last)
 {
-	judge_silent(state, PATIENCE_AT_DUMP_NS, IGNORES_PRELOAD);
+	judge_silent(state, PATIENCE_AT_DUMP_NS, IGNORES_PRELOAD | MALLOC_ELSEWHERE);
 	if (last)
 		check_any_heard(state);
 }
@@ -251,6 +294,7 @@ int missing_library_install(struct recorder *recorder, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_THREAD] = handle_thread,
+		.handle[JFRPROF_RECORD_ALLOC] = handle_alloc,
 		.handle[JFRPROF_RECORD_SPACE_END] = handle_space_end,
 		.chunk_begun = chunk_begun,
 		.drained = drained,

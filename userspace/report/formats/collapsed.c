@@ -8,6 +8,7 @@
 
 struct line {
 	uint32_t stack;
+	enum page_kind pages; /* resident ones that are not anonymous get a leaf of their own */
 	uint64_t value, baseline_value;
 };
 
@@ -46,7 +47,10 @@ static int compare_lines(const void *left, const void *right, void *catalog)
 	while (i && j && !order)
 		if (a->functions[--i] != b->functions[--j])
 			order = compare_frames(catalog, a->functions[i], b->functions[j]);
-	return order ? order : (i > 0) - (j > 0);
+	return order			 ?:
+		       (i > 0) - (j > 0) ?:
+					   (int)((const struct line *)left)->pages -
+			       (int)((const struct line *)right)->pages;
 }
 
 static void write_frame(const struct catalog *catalog, uint32_t function, FILE *out)
@@ -65,11 +69,18 @@ static void write_line(const struct report *report, const struct line *line, FIL
 		fputs(CATALOG_CUT_ROOT ";", out);
 	for (uint32_t i = stack->depth; i--;) {
 		write_frame(report->profile->catalog, stack->functions[i], out);
-		putc_unlocked(i ? ';' : ' ', out);
+		putc_unlocked(i || line->pages ? ';' : ' ', out);
 	}
+	if (line->pages)
+		fprintf(out, "[%s] ", page_kind_names[line->pages]);
 	if (report->baseline)
 		fprintf(out, "%" PRIu64 " ", line->baseline_value);
 	fprintf(out, "%" PRIu64 "\n", line->value);
+}
+
+static size_t lines_per_stack(enum view view)
+{
+	return view == VIEW_RESIDENT ? PAGE_KIND_COUNT : 1;
 }
 
 static void add_values(const struct profile *profile, enum view view, bool is_baseline,
@@ -77,10 +88,15 @@ static void add_values(const struct profile *profile, enum view view, bool is_ba
 {
 	for (size_t i = 0; i < profile_cell_count(profile); i++) {
 		struct cell cell = profile_cell(profile, i);
-		struct line *line = &lines[cell.key.stack - 1];
+		enum page_kind pages = PAGES_ANONYMOUS;
+		struct line *line;
 
 		if (cell.key.view != view)
 			continue;
+		if (view == VIEW_RESIDENT)
+			pages = page_kind_of(catalog_string(profile->catalog, cell.key.label));
+		line = &lines[(cell.key.stack - 1) * lines_per_stack(view) + pages];
+		line->pages = pages;
 		line->stack = cell.key.stack;
 		*(is_baseline ? &line->baseline_value : &line->value) +=
 			view == VIEW_CPU ? cell.amount.count : cell.amount.weight;
@@ -90,15 +106,15 @@ static void add_values(const struct profile *profile, enum view view, bool is_ba
 int report_write_collapsed(const struct report *report, FILE *out)
 {
 	struct catalog *catalog = report->profile->catalog;
-	size_t stacks = intern_count(&catalog->stacks), count = 0;
-	struct line *lines = mem_calloc(MEM_REPORT, stacks + 1, sizeof(*lines));
+	size_t room = intern_count(&catalog->stacks) * lines_per_stack(report->view), count = 0;
+	struct line *lines = mem_calloc(MEM_REPORT, room + 1, sizeof(*lines));
 
 	if (!lines)
 		return -ENOMEM;
 	add_values(report->profile, report->view, false, lines);
 	if (report->baseline)
 		add_values(report->baseline, report->view, true, lines);
-	for (size_t i = 0; i < stacks; i++)
+	for (size_t i = 0; i < room; i++)
 		if (lines[i].value || lines[i].baseline_value)
 			lines[count++] = lines[i];
 	qsort_r(lines, count, sizeof(*lines), compare_lines, catalog);

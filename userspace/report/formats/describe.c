@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The words at the head of every report: what was recorded, and how far it can be trusted. */
 #include "base/macros.h"
+#include "report/formats/describe_memory.h"
 #include "report/formats/report.h"
 #include "report/formats/units.h"
 
-/* The recorder goes on while a dump is copied, so any dump may reach a little past its report. */
-#define FRESH_LEAK_REPORT_NS (2 * (int64_t)NSEC_PER_SEC)
-#define MAX_UNMEASURED_LINES 5
 #define MAX_GAP_LINES 6
 
 static void describe_string(const struct profile *profile, const char *label, uint32_t string,
@@ -80,7 +78,7 @@ static bool is_described(enum view each, enum view view)
 	return each == view || (view == VIEW_SUMMARY && each != VIEW_WALL);
 }
 
-/* The sum is the figure of "record". It leaves out leaks, whose stacks are those of allocations. */
+/* The sum is the figure of "record". It leaves out what is live, which counts a stack many times. */
 static void describe_stacks(const struct profile *profile, enum view view, struct buffer *lines)
 {
 	struct jfr_stack_tally sum = { 0 };
@@ -93,7 +91,7 @@ static void describe_stacks(const struct profile *profile, enum view view, struc
 		if (view != each)
 			buffer_printf(lines, "%s ", view_table[each].name);
 		describe_view_stacks(&profile->facts, each, lines);
-		if (each != VIEW_LEAKS)
+		if (!view_table[each].is_snapshot)
 			jfr_tally_add(&sum, &profile->facts.stacks[each]);
 	}
 	if (shown > 1 && jfr_complete_per_mille(&sum) >= 0) {
@@ -166,42 +164,6 @@ static void describe_unread(const struct profile *profile, bool with_stacks, str
 	buffer_printf(lines, "%s", shown ? "\n" : "");
 }
 
-static bool lacks_some_heaps(const struct facts *facts, enum view view)
-{
-	return facts->unmeasured.count &&
-	       (view == VIEW_ALLOC || view == VIEW_LEAKS || view == VIEW_SUMMARY);
-}
-
-static void describe_unmeasured(const struct profile *profile, struct buffer *lines)
-{
-	const struct tallies *programs = &profile->facts.unmeasured;
-
-	for (size_t i = 0; i < MIN(programs->count, MAX_UNMEASURED_LINES); i++)
-		buffer_printf(lines, "Not measured\tthe heap of %s\n",
-			      catalog_string(profile->catalog, programs->items[i].name));
-	if (programs->count > MAX_UNMEASURED_LINES)
-		buffer_printf(
-			lines,
-			"Not measured\tthe heaps of more programs, which the jfrprof.UnmeasuredHeap events name\n");
-}
-
-static void describe_leak_limits(const struct facts *facts, struct buffer *lines)
-{
-	if (facts->leaks_incomplete)
-		buffer_printf(lines,
-			      "Leaks\tincomplete: records were lost, so they may be larger\n");
-	if (facts->leaks_unreported)
-		buffer_printf(lines,
-			      "Leaks\tmissing for a recorder that neither dumped nor ended\n");
-	if (facts->leak_report_age_ns > FRESH_LEAK_REPORT_NS)
-		buffer_printf(lines, "Leaks\tas of the last dump, %s before the last total\n",
-			      as_duration(facts->leak_report_age_ns).text);
-	if (facts->leaks_unweighted)
-		buffer_printf(
-			lines,
-			"Leaks\tsampled old objects at their own size (0 in JDK 17), not an estimate of all\n");
-}
-
 static void describe_short_waits(const struct profile *profile, enum view view,
 				 struct buffer *lines)
 {
@@ -255,10 +217,7 @@ void describe_quality(const struct profile *profile, enum view view, struct buff
 	if (facts->period_unknown && (view == VIEW_CPU || view == VIEW_SUMMARY))
 		buffer_printf(lines,
 			      "Period\tnot recorded: CPU times assume 10 ms, but shares hold\n");
-	if (lacks_some_heaps(facts, view))
-		describe_unmeasured(profile, lines);
-	if (view == VIEW_LEAKS || view == VIEW_SUMMARY)
-		describe_leak_limits(facts, lines);
+	describe_memory(profile, view, lines);
 }
 
 static bool has_data(const struct profile *profile, enum view view)
@@ -281,7 +240,8 @@ static bool was_recorded(const struct profile *profile, enum view view)
 	if (has_data(profile, view) || facts->filtered_out[view])
 		return true;
 	return facts->enabled[view == VIEW_WALL ? VIEW_STALLS : view] &&
-	       !lacks_some_heaps(facts, view) && !(view == VIEW_LEAKS && facts->leaks_unreported);
+	       !lacks_some_heaps(profile, view) && !live_report_of(profile, view)->is_missing &&
+	       !(view == VIEW_LEAKS && profile->memory.unknown_leaks.count);
 }
 
 static const char *describe_missing_side(const struct report *report, enum view view)
@@ -306,12 +266,8 @@ const char *describe_emptiness(const struct report *report, enum view view)
 		return view_table[view].if_off;
 	if (facts->filtered_out[view])
 		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
-	if (view == VIEW_LEAKS && facts->leaks_unreported)
-		return "No leak report: one is written at each dump and at the end, and the recorder reached neither. --view memory has the totals.";
-	if (lacks_some_heaps(facts, view) && facts->enabled[view])
-		return "Not measured: nothing is shown, but the heap of some or all targets was not sampled. The head of the text or HTML report says which, and why.";
-	if (view == VIEW_LEAKS && facts->leaks_incomplete)
-		return "The leak report is empty, but records were lost. Record with a longer --alloc, or raise ring_pages.";
+	if (describe_empty_memory(report->profile, view))
+		return describe_empty_memory(report->profile, view);
 	if (facts->broken_off && (facts->enabled[view] || !facts->recorder))
 		return "Nothing of this reached the file before it broke off: the recorder died, or the rest was not saved.";
 	if (facts->is_growing && facts->enabled[view])

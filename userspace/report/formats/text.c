@@ -71,8 +71,11 @@ int report_write_text(const struct report *report, FILE *out)
 	if (report->view == VIEW_SUMMARY)
 		return print_summary(report, out);
 	emptiness = text_emptiness(report, report->view);
-	if (!emptiness)
-		return print_section(report, report->view, out);
-	fprintf(out, "\n%s\n", emptiness);
-	return 0;
+	if (emptiness)
+		fprintf(out, "\n%s\n", emptiness);
+	else
+		err = print_section(report, report->view, out);
+	if (!err && report->view == VIEW_LEAKS)
+		err = text_print_unknown_leaks(report, out);
+	return err;
 }

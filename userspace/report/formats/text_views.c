@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The tables of the views that are made of stacks. */
+#include "report/formats/describe_memory.h"
 #include "report/formats/text.h"
 
 /* One view while it is printed. */
@@ -114,24 +115,55 @@ static void add_site(const struct section *section, const struct rank *rank, con
 	text_add_stack(section->report, rank->key.stack, indent, lines);
 }
 
-static void add_allocation_row(const struct section *section, const struct rank *rank,
-			       struct buffer *lines)
+/* Exact figures have none, and old recordings do not say. */
+static bool has_errors(const struct section *section)
 {
-	add_weight(section, rank->amount.weight, lines);
-	buffer_printf(lines, "%s\t", as_count(rank->amount.count).text);
-	add_site(section, rank, "\t\t\t  ", lines);
+	return !estimate_is_exact(section->total,
+				  section->profile->totals[section->view].variance) &&
+	       !live_report_of(section->profile, section->view)->lacks_errors;
 }
 
-static void add_leak_row(const struct section *section, const struct rank *rank,
+/* As add_weight(), with a third cell in a view that has errors. */
+static void add_estimate(const struct section *section, const struct rank *rank,
 			 struct buffer *lines)
 {
 	add_weight(section, rank->amount.weight, lines);
+	if (has_errors(section))
+		buffer_printf(lines, "%s\t", as_bytes(estimate_error(rank->amount.variance)).text);
+}
+
+/* For a @layout whose rows start with add_estimate(), and which leaves out those cells. */
+static int print_estimates(const struct section *section, enum grouping grouping,
+			   const struct layout *layout)
+{
+	char alignment[16], heading[128];
+
+	snprintf(alignment, sizeof(alignment), "rr%s%s", has_errors(section) ? "r" : "",
+		 layout->alignment);
+	snprintf(heading, sizeof(heading), "BYTES\t\t%s%s", has_errors(section) ? "ERROR\t" : "",
+		 layout->heading);
+	return print_cells(section, grouping,
+			   &(struct layout){ alignment, heading, layout->add_row });
+}
+
+static void add_allocation_row(const struct section *section, const struct rank *rank,
+			       struct buffer *lines)
+{
+	add_estimate(section, rank, lines);
+	buffer_printf(lines, "%s\t", as_count(rank->amount.count).text);
+	add_site(section, rank, has_errors(section) ? "\t\t\t\t  " : "\t\t\t  ", lines);
+}
+
+static void add_live_row(const struct section *section, const struct rank *rank,
+			 struct buffer *lines)
+{
+	add_estimate(section, rank, lines);
 	buffer_printf(lines, "%s\t%s\t%s\t", as_count(rank->amount.count).text,
 		      as_duration(rank->amount.longest).text,
-		      section->profile->facts.leaks_unweighted ?
+		      section->view == VIEW_LEAKS && section->profile->memory.leaks_unweighted ?
 			      "-" :
-			      as_change(VIEW_LEAKS, rank->amount.growth).text);
-	add_site(section, rank, "\t\t\t\t\t  ", lines);
+			      as_change(section->view, rank->amount.growth).text);
+	add_site(section, rank, has_errors(section) ? "\t\t\t\t\t\t  " : "\t\t\t\t\t  ", lines);
 }
 
 static void add_wait_figures(const struct section *section, const struct rank *rank,
@@ -180,36 +212,70 @@ static int print_cpu(const struct section *section)
 
 static int print_allocations(const struct section *section)
 {
-	static const struct layout sites = { "rrrl", "BYTES\t\tSAMPLES\tSTACK",
-					     add_allocation_row };
+	static const struct layout sites = { "rl", "SAMPLES\tSTACK", add_allocation_row };
 
-	fprintf(section->out, "Allocations: %s, estimated from %s\n", as_bytes(section->total).text,
+	fprintf(section->out, "Allocations: %s, estimated from %s\n",
+		as_estimate(section->total, section->profile->totals[VIEW_ALLOC].variance).text,
 		as_counted(section->profile->totals[VIEW_ALLOC].count, "sample").text);
 	if (text_is_brief(section->report))
-		return print_cells(section, BY_STACK, &sites);
+		return print_estimates(section, BY_STACK, &sites);
 	return print_functions(section)	      ?:
 		       print_threads(section) ?:
-						print_cells(section, BY_STACK, &sites);
+						print_estimates(section, BY_STACK, &sites);
+}
+
+/* Ends the first line of a view of what is live. */
+static void print_growth(const struct section *section)
+{
+	const struct memory_findings *memory = &section->profile->memory;
+
+	fprintf(section->out, "; growth %s over the last %s%s\n",
+		as_change(section->view, section->profile->totals[section->view].growth).text,
+		as_duration(memory->growth_span_ns).text,
+		memory->growth_since_dump ? ", since the first dump" : "");
 }
 
 static int print_leaks(const struct section *section)
 {
-	static const struct layout sites = { "rrrrrl", "BYTES\t\tBLOCKS\tOLDEST\tGROWTH\tSTACK",
-					     add_leak_row };
+	static const struct layout sites = { "rrrl", "BLOCKS\tOLDEST\tGROWTH\tSTACK",
+					     add_live_row };
 	const struct amount *total = &section->profile->totals[VIEW_LEAKS];
-	const struct facts *facts = &section->profile->facts;
 
-	if (facts->leaks_unweighted)
+	if (section->profile->memory.leaks_unweighted) {
 		fprintf(section->out, "Leaks: %s, %s in all\n",
 			as_counted(total->count, "old object").text, as_bytes(total->weight).text);
-	else
-		fprintf(section->out,
-			"Leaks: %s not freed, in about %s; growth %s over the last %s%s\n",
-			as_bytes(total->weight).text, as_counted(total->count, "block").text,
-			as_change(VIEW_LEAKS, total->growth).text,
-			as_duration(facts->growth_span_ns).text,
-			facts->growth_since_report ? ", since the first dump" : "");
-	return print_cells(section, BY_STACK, &sites);
+	} else {
+		fprintf(section->out, "Leaks: %s not freed, in about %s",
+			as_estimate(total->weight, total->variance).text,
+			as_counted(total->count, "block").text);
+		print_growth(section);
+	}
+	return print_estimates(section, BY_STACK, &sites);
+}
+
+static void add_kind_row(const struct section *section, const struct rank *rank,
+			 struct buffer *lines)
+{
+	add_estimate(section, rank, lines);
+	buffer_printf(lines, "%s\t%s\n", as_change(VIEW_RESIDENT, rank->amount.growth).text,
+		      catalog_string(section->catalog, rank->key.label));
+}
+
+static int print_resident(const struct section *section)
+{
+	static const struct layout kinds = { "rl", "GROWTH\tPAGES", add_kind_row };
+	static const struct layout sites = { "rrrl", "SAMPLES\tOLDEST\tGROWTH\tFIRST TOUCHED BY",
+					     add_live_row };
+	const struct amount *total = &section->profile->totals[VIEW_RESIDENT];
+	int err = 0;
+
+	fprintf(section->out, "Resident: %s first touched during the recording",
+		as_estimate(total->weight, total->variance).text);
+	print_growth(section);
+	if (!text_is_brief(section->report))
+		err = print_estimates(section, BY_LABEL, &kinds) ?:
+			      text_print_processes(section->report, section->out);
+	return err ?: print_estimates(section, BY_STACK, &sites);
 }
 
 static int print_scope_names(const struct section *section)
@@ -269,9 +335,10 @@ static int print_wall(const struct section *section)
 int text_print_view(const struct report *report, enum view view, FILE *out)
 {
 	static int (*const printers[STACK_VIEW_COUNT])(const struct section *section) = {
-		[VIEW_CPU] = print_cpu,	      [VIEW_ALLOC] = print_allocations,
-		[VIEW_LEAKS] = print_leaks,   [VIEW_LATENCY] = print_latency,
-		[VIEW_STALLS] = print_stalls, [VIEW_WALL] = print_wall,
+		[VIEW_CPU] = print_cpu,		  [VIEW_ALLOC] = print_allocations,
+		[VIEW_LEAKS] = print_leaks,	  [VIEW_LATENCY] = print_latency,
+		[VIEW_STALLS] = print_stalls,	  [VIEW_WALL] = print_wall,
+		[VIEW_RESIDENT] = print_resident,
 	};
 	const struct section section = {
 		.report = report,

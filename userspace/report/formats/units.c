@@ -3,9 +3,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/macros.h"
+#include "report/model/memory.h"
 
 #define PHRASE(...)                                                        \
 	({                                                                 \
@@ -94,4 +96,15 @@ struct phrase as_change(enum view view, uint64_t change)
 	if (!change)
 		return as_weight(view, 0);
 	return PHRASE("%c%.32s", fell ? '-' : '+', as_weight(view, fell ? -change : change).text);
+}
+
+struct phrase as_estimate(uint64_t bytes, double variance)
+{
+	struct phrase phrase = as_bytes(bytes);
+	size_t length = strlen(phrase.text);
+
+	if (!estimate_is_exact(bytes, variance))
+		snprintf(phrase.text + length, sizeof(phrase.text) - length, " ± %.20s",
+			 as_bytes(estimate_error(variance)).text);
+	return phrase;
 }

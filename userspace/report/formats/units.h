@@ -18,6 +18,8 @@ struct phrase as_duration(uint64_t ns);			    /* "20.0 ms" */
 struct phrase as_date(int64_t ns);			    /* local time, with its zone */
 struct phrase as_moment(int64_t ns);			    /* "2026-01-31 14:03:20.512", local */
 
+struct phrase as_estimate(uint64_t bytes, double variance); /* "1.50 MiB ± 512 KiB" */
+
 /* Says "100%" only of the whole, and "0%" only of nothing. */
 struct phrase as_percent(uint64_t part, uint64_t whole);
 

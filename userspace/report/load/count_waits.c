@@ -29,8 +29,10 @@ static int add_part(struct profile_loader *loader, struct entry *entry, struct s
 	for (size_t i = 0; i < entry->nr_cells && !err; i++) {
 		struct cell *cell = &entry->cells[i];
 
-		cell->amount =
-			(struct amount){ entry->count, ns, entry->sum.longest_ns, { runnable_ns } };
+		cell->amount = (struct amount){ .count = entry->count,
+						.weight = ns,
+						.longest = entry->sum.longest_ns,
+						.runnable = runnable_ns };
 		err = profile_add(loader->profile, *cell, part.from_ns, part.to_ns);
 	}
 	entry->sum.count += entry->count;

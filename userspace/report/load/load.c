@@ -271,7 +271,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 			.open_stalls = MAP_INIT(MEM_REPORT),
 			.wakeups = MAP_INIT(MEM_REPORT),
 			.frame_evidence = MAP_INIT(MEM_REPORT),
-			.leak_histories = MAP_INIT(MEM_REPORT),
+			.live_histories = MAP_INIT(MEM_REPORT),
 			.deadlocks = MAP_INIT(MEM_REPORT),
 		},
 		.options = options,
@@ -279,7 +279,7 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 		.chunk_starts = MAP_INIT(MEM_REPORT),
 	};
 	struct profile_loader *loader = &load.loader;
-	int err, stalls_err, leaks_err;
+	int err, stalls_err, live_err;
 
 	if (stack_loader_init(&loader->stacks, profile->catalog, &options->frames,
 			      options->merge_builds))
@@ -288,12 +288,12 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 	load_finish_recording(loader);
 	load_finish_incidents(loader);
 	stalls_err = load_finish_waits(loader);
-	leaks_err = load_finish_leaks(loader);
+	live_err = load_finish_live(loader);
 	map_free(&loader->thread_verdicts);
 	map_free(&load.chunk_starts);
 	if (!err)
 		err = refuse_input(&load, inputs,
 				   stack_loader_take_gaps(&loader->stacks, &profile->gaps));
 	stack_loader_free(&loader->stacks);
-	return err ? err : refuse_input(&load, inputs, stalls_err ? stalls_err : leaks_err);
+	return err ? err : refuse_input(&load, inputs, stalls_err ? stalls_err : live_err);
 }

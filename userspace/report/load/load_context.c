@@ -137,6 +137,7 @@ static enum view view_filled_by(const char *event_name)
 		{ "jdk.ObjectAllocationSample", VIEW_ALLOC },
 		{ "jfrprof.LiveAllocation", VIEW_LEAKS },
 		{ "jdk.OldObjectSample", VIEW_LEAKS },
+		{ "jfrprof.ResidentPages", VIEW_RESIDENT },
 		{ "jfrprof.Latency", VIEW_LATENCY },
 		{ "jfrprof.Stall", VIEW_STALLS },
 		{ "jfrprof.ShortWait", VIEW_WALL },
@@ -166,6 +167,20 @@ static void note_interval(struct facts *facts, enum view view, const char *text)
 		facts->interval_bytes[VIEW_LEAKS] = bytes;
 }
 
+/* A rate merges samples only in a part of a second that has had its share of them. */
+static void note_allocation_rate(struct profile_loader *loader, const char *text)
+{
+	const double window_ns = NSEC_PER_SEC / 5, most_in_window = 1024;
+	struct error ignored;
+	struct jfr_pace rate;
+
+	if (jfr_parse_pace(text, &rate, &ignored) || rate.kind != JFR_PACE_RATE || !rate.ns)
+		return;
+	loader->recording.merges_allocations |=
+		jfr_parser_count(loader->parser, "jdk.ObjectAllocationSample") + 1 >
+		MIN(window_ns * rate.count / rate.ns, most_in_window);
+}
+
 static int load_setting(void *context, const struct jfr_item *event)
 {
 	struct profile_loader *loader = context;
@@ -185,6 +200,10 @@ static int load_setting(void *context, const struct jfr_item *event)
 		facts_of(loader)->stacks_off[view] = true;
 	if (strcasestr(name, "interval"))
 		note_interval(facts_of(loader), view, value);
+	if (view == VIEW_ALLOC && !strcmp(name, "interval"))
+		jfr_parse_size(value, &loader->recording.alloc_interval_bytes, &ignored);
+	if (view == VIEW_ALLOC && !strcmp(name, "throttle"))
+		note_allocation_rate(loader, value);
 	if (view != VIEW_CPU || jfr_parse_pace(value, &pace, &ignored) ||
 	    pace.kind != JFR_PACE_PERIOD || !pace.ns)
 		return 0;

@@ -68,6 +68,8 @@ static int load_lost_events(void *loader, const struct jfr_item *event)
 		 jfr_item_string(event, "reason", reason, sizeof(reason)));
 	if (!strcmp(name, "jdk.ExecutionSample") || !strcmp(name, "jdk.CPUTimeSample"))
 		facts_of(loader)->samples_lost = true;
+	if (!strcmp(name, "jdk.ObjectAllocationSample"))
+		((struct profile_loader *)loader)->recording.merges_allocations = true;
 	tally(loader, &facts_of(loader)->losses, text, jfr_item_integer(event, "count"));
 	return 0;
 }
@@ -123,8 +125,11 @@ static int read_gauge(struct profile_loader *loader, struct gauge *gauge,
 	return 0;
 }
 
-static int load_resident_size(void *loader, const struct jfr_item *event)
+static int load_resident_size(void *context, const struct jfr_item *event)
 {
+	struct profile_loader *loader = context;
+
+	load_memory_point(loader, &loader->profile->memory.resident_bytes, event, "size");
 	return read_gauge(loader, &facts_of(loader)->resident, event, "size");
 }
 

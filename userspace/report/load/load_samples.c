@@ -79,6 +79,22 @@ static int load_cpu_time_sample(void *context, const struct jfr_item *event)
 	return add_cpu_sample(loader, event, cell);
 }
 
+/*
+ * A block had the chance size / weight of being sampled, and its size follows from its weight. Where
+ * samples were merged it does not, and this gives the most that the variance can be.
+ */
+static double allocation_variance(const struct recording *recording, double weight)
+{
+	double interval = recording->alloc_interval_bytes, size = 0;
+
+	if (interval && !recording->merges_allocations && weight > interval) {
+		size = MIN(2 * (weight - interval), weight);
+		for (int round = 0; round < 3; round++)
+			size = weight * -expm1(-size / interval);
+	}
+	return weight * (weight - size);
+}
+
 static int load_allocation(void *context, const struct jfr_item *event)
 {
 	struct profile_loader *loader = context;
@@ -87,7 +103,9 @@ static int load_allocation(void *context, const struct jfr_item *event)
 		.key = { .view = VIEW_ALLOC,
 			 .thread = load_thread(loader, event, "eventThread"),
 			 .label = load_class_name(loader, event, "objectClass") },
-		.amount = { .count = 1, .weight = MAX(bytes, 0) },
+		.amount = { .count = 1,
+			    .weight = MAX(bytes, 0),
+			    .variance = allocation_variance(&loader->recording, MAX(bytes, 0)) },
 	};
 
 	return add_sample(loader, event, cell);
@@ -106,7 +124,11 @@ int load_samples(struct profile_loader *loader)
 	const struct jfr_subscription subscriptions[] = {
 		cpu[loader->recording.uses_cpu_time],
 		leaks[jfr_parser_count(loader->parser, "jfrprof.LiveAllocation") > 0],
-		{ "jfrprof.LiveHeap", load_leak_marker },
+		{ "jfrprof.UnseenFree", load_unseen_free },
+		{ "jfrprof.LiveHeap", load_leak_total },
+		{ "jfrprof.ResidentPages", load_resident_pages },
+		{ "jfrprof.ResidentMemory", load_resident_total },
+		{ "jfrprof.ProcessMemory", load_process_memory },
 		{ "jdk.ObjectAllocationSample", load_allocation },
 		{ "jfrprof.Latency", load_scope },
 		{ "jfrprof.Stall", load_stall },
@@ -119,5 +141,7 @@ int load_samples(struct profile_loader *loader)
 		{ "jdk.ThreadSleep", load_java_wait },
 	};
 
-	return jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions), loader);
+	return load_begin_live(loader) ?:
+		       jfr_parser_walk(loader->parser, subscriptions, ARRAY_SIZE(subscriptions),
+				       loader);
 }

@@ -22,8 +22,10 @@ struct recording {
 	uint64_t cpu_time_setting_ns; /* of jdk.CPUTimeSample; 0 unless set as a period */
 	uint64_t shortest_sample_ns;  /* among its samplingPeriod fields */
 	bool uses_cpu_time;
-	int64_t broken_off_ns; /* 0 unless its latest chunk breaks off */
-	uint64_t backlog;      /* at its latest flush */
+	uint64_t alloc_interval_bytes; /* 0 if unknown */
+	bool merges_allocations;       /* so a sample's weight does not tell its block's size */
+	int64_t broken_off_ns;	       /* 0 unless its latest chunk breaks off */
+	uint64_t backlog;	       /* at its latest flush */
 };
 
 struct profile_loader {
@@ -47,7 +49,7 @@ struct profile_loader {
 	struct map open_stalls;	    /* thread -> struct wait *, owned */
 	struct map wakeups;	    /* load_wakeup_key() -> stack */
 	struct map frame_evidence;  /* for kind_by_frames() */
-	struct map leak_histories;  /* a recording's key -> struct leak_history *, owned */
+	struct map live_histories;  /* a recording's key -> struct live_history *, owned */
 	struct map deadlocks;	    /* a hash of a cycle -> how often it has come */
 	int64_t dump_reason_ns;	    /* of the latest */
 };
@@ -137,10 +139,18 @@ int load_dump_reason(void *loader, const struct jfr_item *event);
 int load_warning(void *loader, const struct jfr_item *event);
 void load_finish_incidents(struct profile_loader *loader);
 
-/* load_leaks.c: handlers of jfrprof.LiveAllocation, jdk.OldObjectSample and jfrprof.LiveHeap. */
+/* load_live.c: handlers of the events of leaks and of resident pages. */
 int load_live_allocation(void *loader, const struct jfr_item *event);
 int load_old_object(void *loader, const struct jfr_item *event);
-int load_leak_marker(void *loader, const struct jfr_item *event);
-int load_finish_leaks(struct profile_loader *loader);
+int load_unseen_free(void *loader, const struct jfr_item *event);
+int load_leak_total(void *loader, const struct jfr_item *event);
+int load_resident_pages(void *loader, const struct jfr_item *event);
+int load_resident_total(void *loader, const struct jfr_item *event);
+int load_process_memory(void *loader, const struct jfr_item *event);
+void load_memory_point(struct profile_loader *loader, struct memory_series *series,
+		       const struct jfr_item *event, const char *field);
+/* For each chunk: even a recorder that has no such events outdates the reports of an earlier one. */
+int load_begin_live(struct profile_loader *loader);
+int load_finish_live(struct profile_loader *loader);
 
 #endif

@@ -75,12 +75,6 @@ struct facts {
 	bool from_perf_events;
 	uint64_t unsampled_ns;
 	uint32_t unsampled_reason;
-	bool leaks_incomplete;
-	bool leaks_unreported;	    /* a recording tracked them, but has no report */
-	int64_t leak_report_age_ns; /* how long a recording went on after its last report */
-	bool leaks_unweighted;	    /* they are single old objects, not estimates */
-	bool growth_since_report;   /* and not over the second half of the run */
-	uint64_t growth_span_ns;
 
 	struct gauge resident, live_heap, own_total;
 	struct gauge own[FACTS_MAX_GAUGES]; /* the profiler's memory by category */

@@ -35,6 +35,7 @@ void profile_free(struct profile *profile)
 		mem_free(MEM_REPORT, slot->pointer);
 	}
 	map_free(&profile->scope_times);
+	memory_findings_free(&profile->memory);
 	incidents_free(&profile->incidents);
 	history_free(&profile->history);
 	wait_totals_free(&profile->wait_totals);
@@ -60,6 +61,7 @@ void amount_add(struct amount *sum, const struct amount *amount)
 	sum->count += amount->count;
 	sum->weight += amount->weight;
 	sum->longest = MAX(sum->longest, amount->longest);
+	sum->variance += amount->variance;
 	sum->growth += amount->growth;
 }
 

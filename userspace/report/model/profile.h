@@ -8,6 +8,7 @@
 #include "report/model/facts.h"
 #include "report/model/gaps.h"
 #include "report/model/incidents.h"
+#include "report/model/memory.h"
 #include "report/model/view.h"
 #include "report/model/wait_totals.h"
 
@@ -29,9 +30,10 @@ struct cell_key {
 struct amount {
 	uint64_t count;	  /* CPU periods, allocation samples, live blocks, scopes or stalls */
 	uint64_t weight;  /* ns or bytes */
-	uint64_t longest; /* a duration, or a leak's age */
+	uint64_t longest; /* a duration, or the age of a leak or of resident pages */
+	double variance;  /* of a weight in bytes; see estimate_error() */
 	union {
-		uint64_t growth;   /* of a leak, in bytes; two's complement */
+		uint64_t growth;   /* of either, in bytes; two's complement */
 		uint64_t runnable; /* the part of a stall spent waiting for a CPU */
 	};
 };
@@ -63,6 +65,7 @@ struct profile {
 	struct incidents incidents;
 	struct history history;
 	struct wait_totals wait_totals;
+	struct memory_findings memory;
 };
 
 void profile_init(struct profile *profile, struct catalog *catalog);

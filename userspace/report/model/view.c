@@ -64,6 +64,18 @@ const struct view_info view_table[VIEW_COUNT] = {
 		.if_off = "No wall time: it needs the waits that jfrprof records with --stalls 20ms.",
 		.if_quiet = "No wall time: the targets hardly ran or waited. Record for longer.",
 	},
+	[VIEW_RESIDENT] = {
+		.name = "resident",
+		.title = "Resident",
+		.counted = "sample",
+		.pprof_count = "samples",
+		.pprof_weight = "resident_space",
+		.label = "pages",
+		.in_bytes = true,
+		.is_snapshot = true,
+		.if_off = "No resident pages. Record with --resident 1M.",
+		.if_quiet = "No sampled page that was first touched during the recording is still resident. To see less, record with --resident 64k.",
+	},
 	[VIEW_MEMORY] = {
 		.name = "memory",
 		.title = "Memory",

@@ -5,6 +5,8 @@ const TABLE_ROWS = 25;
 const MAX_THREAD_CHOICES = 300;
 const ORIGIN_NAMES = { program: "Program", library: "Library", kernel: "Kernel", jit: "JIT" };
 
+// For a view's tab. Only one that was measured and found nothing has "none".
+const emptyWord = (emptiness) => /^(Not measured|Unknown|Unexplained):/.exec(emptiness)?.[1].toLowerCase() ?? "none";
 const checked = (name) => document.querySelector(`input[name=${name}]:checked`).value;
 
 // Text matches as it is typed, or as a regular expression if it is one.
@@ -99,7 +101,7 @@ class Page {
       let total = 0;
       this.model.forEachCell(profile, view, (cell) => (total += cell.weight));
       const input = element("input", { type: "radio", name: "view", value: view.name });
-      const figure = element("small", {}, view.emptiness ? "none" : this.#amount(total, view));
+      const figure = element("small", {}, view.emptiness ? emptyWord(view.emptiness) : this.#amount(total, view));
       input.checked = view === first;
       byId("views").append(element("label", {}, input, element("span", {}, view.title, figure)));
     }
@@ -154,7 +156,7 @@ class Page {
 
   #onShortcut(event) {
     if (event.target.matches("#search, select") || event.altKey || event.ctrlKey || event.metaKey) return;
-    const view = document.getElementsByName("view")["123456".indexOf(event.key)];
+    const view = document.getElementsByName("view")["1234567".indexOf(event.key)];
     if (view) view.click();
     else if (event.key === "/") byId("search").focus();
     else if (event.key === "n" || event.key === "N") this.flame.nextMatch(event.key === "n" ? 1 : -1);
