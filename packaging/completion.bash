@@ -21,6 +21,7 @@ _jfrprof_offer_values() {
 			_jfrprof_offer -W 'text collapsed html pprof'
 		fi
 		;;
+	--by) _jfrprof_offer -W 'function line' ;;
 	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
 	--alloc) _jfrprof_offer -W '512k 300/s off' ;;
 	--resident) _jfrprof_offer -W '1M 64k off' ;;
@@ -35,7 +36,7 @@ _jfrprof_offer_values() {
 		_jfrprof_offer_paths -f -X '!*.jfc' -o plusdirs
 		;;
 	--cgroup | --repository | --dump-dir) _jfrprof_offer_paths -d ;;
-	-o | --output | --diff | --credentials | --cacert) _jfrprof_offer_paths -f ;;
+	-o | --output | --diff | --symbols | --credentials | --cacert) _jfrprof_offer_paths -f ;;
 	*) return 1 ;;
 	esac
 }
@@ -59,7 +60,7 @@ _jfrprof() {
 		return
 	elif [[ $current = -* ]]; then
 		_jfrprof_offer -W "$("$tool" "$command" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')"
-	elif [[ $command = report || $command = explain ]]; then
+	elif [[ $command = report || $command = explain || $command = symbolize ]]; then
 		_jfrprof_offer_paths -f -X '!*.jfr' -o plusdirs
 	elif [[ $command = dump || $command = push ]]; then
 		_jfrprof_offer_paths -d

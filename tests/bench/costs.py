@@ -124,6 +124,29 @@ def sqlite(meter):
     return stock(meter, "sqlite3", SQLITE, (query(3000), query(8000 * meter.scale), query(0)))
 
 
+def offsets(meter):
+    """what the frames' offsets add to a sample of sqlite3, in work and in file bytes"""
+    requests = query(3000), query(24_000 * meter.scale), query(0)
+    baseline = unprofiled(meter, SQLITE, requests)
+
+    def measure(*options):
+        ours = window(meter, SQLITE, jfrprof("--cpu", "250us", *options), *requests)
+        return (ours.cost - baseline.cost) / ours.samples
+
+    def size(*options):
+        before = stat("samples")
+        with Target(SQLITE, jfrprof("--cpu", "100us", *options)) as target:
+            while cpu_ns(target.pid) < 1e9:
+                target.ask(query(20_000))
+        return Path("out.jfr").stat().st_size / (stat("samples") - before)
+
+    off = "--set", "jfrprof.Function#enabled=false"
+    costs = [min(measure(*options) for _ in range(2)) for options in ((), off)]
+    name = "Per sample of sqlite3, with offsets"
+    yield Figure(name, costs[0], meter.unit, "without", costs[1], must=1.05, relative=True)
+    yield Figure("  file bytes that they add", size() - size(*off), "bytes", must=8)
+
+
 def python(meter):
     """a sample of Python, beside perf's DWARF mode"""
     return stock(meter, "Python", PYTHON, ("60", str(200 * meter.scale)))

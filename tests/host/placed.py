@@ -83,7 +83,7 @@ def our_chains(recording, *options):
 
 def demangled(names):
     names = sorted(names)
-    plain = run("c++filt", "-pi", input="\n".join(names)).splitlines()
+    plain = run("c++filt", "-pi", "--no-recurse-limit", input="\n".join(names)).splitlines()
     return {name: spelt.replace(";", ":") for name, spelt in zip(names, plain)}
 
 

@@ -126,6 +126,11 @@ def test_a_repeating_stack_takes_under_12_bytes_a_sample(written):
     assert path.stat().st_size < 12 * 30_000
 
 
+def test_the_second_format_keeps_its_ids(written):
+    old = read_recording(TOP / "tests/fixtures/format-2/stripped.jfr")
+    assert old.type_ids.items() <= read_recording(written("nothing")).type_ids.items()
+
+
 def test_the_first_format_keeps_its_ids_and_fields(written):
     old, new = read_recording(FIRST_FORMAT), read_recording(written("every-event"))
     for name, events in old.by_type.items():

@@ -371,6 +371,14 @@ def test_pprof_lists_lines_and_has_addresses(tmp_path, app):
     assert re.search(r"\n +digest \S+ s=\d+\S*\n +main ", raw)
 
 
+def test_second_format_recordings_keep_their_offsets():
+    recording = TOP / "tests/fixtures/format-2/stripped.jfr"
+    options = "--symbols", TOP / "tests/fixtures/format-1/stripped.debug", "--by", "line"
+    callers = "main (stripped.c:3);outer (stripped.c:2)"
+    assert collapsed(recording, *options) == {f"{callers};inner (stripped.c:1)": 3, callers: 1}
+    assert read_recording(recording).events("jfrprof.LeafOffsets")[0].offsets == [3, 3, 3, 5]
+
+
 def test_first_format_recordings_get_names_later(tmp_path):
     """The recording is of a stripped program, whose debug file is kept with it."""
     fixtures = TOP / "tests/fixtures/format-1"

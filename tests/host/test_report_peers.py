@@ -127,6 +127,27 @@ def test_pprof_has_mappings_build_ids_labels_and_quality(ours, tmp_path):
         assert flat == {"sort": 100, "parse": 50, "memcpy": 5}
 
 
+def test_pprof_follows_gos_conventions(ours, tmp_path):
+    mappings = pprof(tmp_path, ours, [], "-raw").partition("Mappings\n")[2]
+    assert re.findall(r"^(\d+): ", mappings, re.M) == ["1", "2", "3"]
+    for view in "alloc", "leaks":
+        raw = pprof(tmp_path, ours, ["--view", view], "-raw")
+        assert "PeriodType: space bytes\nPeriod: 524288\n" in raw
+    assert "latency/nanoseconds" in pprof(tmp_path, ours, ["--view", "latency"], "-raw")
+    assert "only the sampled ones count" in pprof(tmp_path, ours, ["--view", "alloc"], "-comments")
+
+
+def test_pprof_estimates_the_objects_from_their_sizes(tmp_path):
+    script = Script()
+    for time, (leaf, size) in enumerate([("small", 64), ("small", 128), ("large", 4 << 20)], 1):
+        script.event("jfrprof.AllocationSize", time, size=size)
+        weight = max(size, 512 << 10)
+        script.on_thread("jdk.ObjectAllocationSample", time, f"main;{leaf}", weight=weight)
+    path = script.write(tmp_path / "sized.jfr")
+    flat = pprof_flat(tmp_path, path, ["--view", "alloc"], "-alloc_objects")
+    assert flat == {"small": 8192 + 4096, "large": 1}
+
+
 def test_pprof_of_a_diff_holds_the_change(ours, tmp_path):
     after = shop(epoch=EPOCH + 60)
     after.samples(40, 9 * SECOND, "main;extra")

@@ -414,7 +414,8 @@ EVENT(PROCESS_MEMORY, process_memory, "jfrprof.ProcessMemory", "Process Memory",
 	    "Why its allocations are not seen; empty if they are"))
 
 EVENT(FUNCTION, function_info, "jfrprof.Function", "Function",
-      "Where a function of this chunk's stacks is. A frame's bytecode index counts from its address.",
+      "Where a function of this chunk's stacks is. A frame's bytecode index counts from its address. "
+      "Turned off, frames have no offsets.",
       ALWAYS,
       FIELD(METHOD, method, "method", "Method", "")
       FIELD(ADDRESS, address, "address", "Address", "In its module, as linked; 0 if inlined")
@@ -463,6 +464,11 @@ EVENT(DEADLOCK, deadlock, "jfrprof.Deadlock", "Deadlock",
       FIELD(THREAD, holder, "holder", "Holder", "The next thread in the cycle")
       FIELD(INT, position, "position", "Position", "In the cycle, from 0")
       FIELD(INT, cycle_length, "cycleLength", "Cycle Length", "In threads"))
+
+EVENT(ALLOCATION_SIZE, allocation_size, "jfrprof.AllocationSize", "Allocation Size",
+      "Comes just before the jdk.ObjectAllocationSample with its start time, which has no room for it.",
+      ALWAYS,
+      FIELD(BYTES, size, "size", "Size", "Of the block that was sampled"))
 
 #undef ALWAYS
 #undef IN_PROFILE

@@ -233,7 +233,9 @@ static struct jfr_frame name_in_file(struct stacks *stacks, const struct file *f
 				     bool lasting)
 {
 	uint64_t offset = JFRPROF_FRAME_OFFSET(raw);
-	struct frame_place place = file_frame_place(file, offset);
+	struct frame_place place = jfr_writer_takes(stacks->files->writer, JFR_FUNCTION) ?
+					   file_frame_place(file, offset) :
+					   (struct frame_place){ 0 };
 	bool has_first = lasting && place.within && place.within <= offset;
 	const struct jfr_frame *first =
 		has_first ? stacks_find_frame(stacks, raw - place.within) : NULL;

@@ -54,6 +54,8 @@ static void configure(void *state, struct jfrprof_config *config)
 
 static void write_sample(struct jfr_writer *writer, const struct weighted_event *sample)
 {
+	if (jfr_writer_takes(writer, JFR_ALLOCATION_SAMPLE))
+		jfr_write(writer, allocation_size, .time = sample->time, .size = sample->size);
 	jfr_write(writer, allocation_sample, .time = sample->time, .thread = sample->thread,
 		  .stack = sample->stack, .object_class = sample->allocation_class,
 		  .weight = sample->total);

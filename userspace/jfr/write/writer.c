@@ -525,6 +525,11 @@ void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *
 	stats->chunk_start = writer->chunk_start;
 }
 
+bool jfr_writer_takes(const struct jfr_writer *writer, enum jfr_event event)
+{
+	return writer->encoder.settings.event[event].enabled;
+}
+
 uint64_t jfr_writer_bytes_taken(const struct jfr_writer *writer)
 {
 	return writer->totals.bytes + chunk_bytes(writer) + buffered_bytes(writer);

@@ -87,6 +87,9 @@ void jfr_writer_set_wall_clock(struct jfr_writer *writer, uint64_t now, uint64_t
 
 void jfr_writer_stats(const struct jfr_writer *writer, struct jfr_writer_stats *stats);
 
+/* Whether the settings enable @event. */
+bool jfr_writer_takes(const struct jfr_writer *writer, enum jfr_event event);
+
 /* The bytes of all events and constants so far, written or still buffered. */
 uint64_t jfr_writer_bytes_taken(const struct jfr_writer *writer);
 

@@ -166,6 +166,11 @@ static void write_comments(struct pprof *pprof)
 
 	describe_recording(pprof->report->profile, &lines);
 	describe_quality(pprof->report->profile, pprof->report->view, &lines);
+	if (pprof->report->view == VIEW_ALLOC &&
+	    pprof->report->profile->facts.allocation_sizes_unknown)
+		buffer_printf(
+			&lines,
+			"Objects\tonly the sampled ones count, since their sizes were not recorded\n");
 	pprof->batch.failed |= lines.failed;
 	rest = lines.failed ? NULL : (char *)lines.data;
 	while ((line = strsep(&rest, "\t")) && rest) {
@@ -267,6 +272,8 @@ static void write_samples(struct pprof *pprof, const struct profile *profile, bo
 
 		if (cell.key.view != pprof->report->view || !cell.amount.count)
 			continue;
+		if (cell.key.view == VIEW_ALLOC)
+			cell.amount.count = cell.amount.objects;
 		put_locations(pprof, stack);
 		put_nested(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 		put_varint(&pprof->part, is_baseline ? -cell.amount.count : cell.amount.count);

@@ -95,6 +95,26 @@ static double allocation_variance(const struct recording *recording, double weig
 	return weight * (weight - size);
 }
 
+static int load_allocation_size(void *context, const struct jfr_item *event)
+{
+	struct profile_loader *loader = context;
+
+	loader->sized_ns = jfr_item_time(event, "startTime");
+	loader->allocation_size = jfr_item_integer(event, "size");
+	return 0;
+}
+
+static uint64_t objects_of(struct profile_loader *loader, const struct jfr_item *event,
+			   uint64_t bytes)
+{
+	uint64_t size = MAX(loader->allocation_size, 1);
+
+	if (loader->sized_ns && loader->sized_ns == jfr_item_time(event, "startTime"))
+		return MAX((bytes + size / 2) / size, 1);
+	facts_of(loader)->allocation_sizes_unknown = true;
+	return 1;
+}
+
 static int load_allocation(void *context, const struct jfr_item *event)
 {
 	struct profile_loader *loader = context;
@@ -108,6 +128,7 @@ static int load_allocation(void *context, const struct jfr_item *event)
 			    .variance = allocation_variance(&loader->recording, MAX(bytes, 0)) },
 	};
 
+	cell.amount.objects = objects_of(loader, event, cell.amount.weight);
 	return add_sample(loader, event, cell);
 }
 
@@ -129,6 +150,7 @@ int load_samples(struct profile_loader *loader)
 		{ "jfrprof.ResidentPages", load_resident_pages },
 		{ "jfrprof.ResidentMemory", load_resident_total },
 		{ "jfrprof.ProcessMemory", load_process_memory },
+		{ "jfrprof.AllocationSize", load_allocation_size },
 		{ "jdk.ObjectAllocationSample", load_allocation },
 		{ "jfrprof.Latency", load_scope },
 		{ "jfrprof.Stall", load_stall },

@@ -44,6 +44,7 @@ struct profile_loader {
 	/* Format 1 gave no stack to an event whose walk failed at once, and the chunk has cut walks. */
 	bool stackless_is_cut;
 	struct recording recording;
+	int64_t sized_ns, allocation_size; /* from the latest jfrprof.AllocationSize */
 
 	struct map thread_verdicts; /* thread -> whether it passes the filter */
 	struct map open_stalls;	    /* thread -> struct wait *, owned */

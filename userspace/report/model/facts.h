@@ -64,7 +64,8 @@ struct facts {
 	uint64_t filtered_out[VIEW_COUNT]; /* events */
 	uint64_t shortest_period_ns, longest_period_ns;
 	uint64_t interval_bytes[VIEW_COUNT]; /* between the samples of a view of memory, or 0 */
-	bool period_unknown;		     /* so a nominal one was assumed */
+	bool allocation_sizes_unknown;
+	bool period_unknown; /* so a nominal one was assumed */
 
 	struct jfr_stack_tally stacks[STACK_VIEW_COUNT]; /* by event; for leaks, by block */
 	bool stacks_off[VIEW_COUNT];			 /* in some chunk's settings */

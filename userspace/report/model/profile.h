@@ -34,6 +34,7 @@ struct amount {
 	double variance;  /* of a weight in bytes; see estimate_error() */
 	union {
 		uint64_t growth;   /* of either, in bytes; two's complement */
+		uint64_t objects;  /* that allocation samples stand for */
 		uint64_t runnable; /* the part of a stall spent waiting for a CPU */
 	};
 };
