@@ -3,7 +3,7 @@
  * No tracepoint follows a fault, and a perf counter that does costs several times as much. So a
  * record names the watched pages that the fault may bring, and the reader checks them afterwards.
  */
-#include <linux/hugetlb_inline.h>
+#include <linux/hugetlb.h>
 #include <linux/sizes.h>
 
 #include "arch/x86_64/faults.h"
