@@ -1,5 +1,6 @@
 """Every thread's stack in dumps and crashes, and the triggers for deadlocks, hangs and exits."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -125,6 +126,9 @@ def test_a_deadlock_gives_one_dump_with_its_cycle(hangs, name):
     check_cycle(dump.events("jfrprof.Deadlock"))
     assert len(dump.events("jfrprof.ThreadStack")) == 4
     assert "deadlock in mishaps" in incidents(dump)
+    (finding,) = json.loads(jfrprof("explain", dump.path, "--format", "json").stdout)
+    causes = {cause["thread"] for cause in finding["causes"] if cause["kind"] == "deadlock"}
+    assert causes == {"mishaps", "diner-1", "diner-2"}
 
 
 def test_a_thread_that_waits_for_itself_is_a_deadlock(hangs):

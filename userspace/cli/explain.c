@@ -183,7 +183,10 @@ static void remark(const struct profile *profile, const struct findings *finding
 	if (facts->damaged_bytes)
 		message("warning: %s of the input could not be read",
 			as_bytes(facts->damaged_bytes).text);
-	if (findings->list.count && !facts->enabled[VIEW_STALLS])
+	if (findings->list.count && !facts->enabled[VIEW_STALLS] &&
+	    finding_is_deadlock(findings->list.items))
+		message("waits were not recorded, so a deadlock's times count only from when it was first seen; record with --stalls 20ms");
+	else if (findings->list.count && !facts->enabled[VIEW_STALLS])
 		message("waits were not recorded, so they are unexplained; record with --stalls 20ms");
 	if (findings->list.count && !facts->enabled[VIEW_CPU])
 		message("CPU time was not recorded, so it is unexplained; record with --cpu 10ms");

@@ -463,7 +463,9 @@ EVENT(DEADLOCK, deadlock, "jfrprof.Deadlock", "Deadlock",
       FIELD(ADDRESS, lock, "lock", "Lock", "The mutex that it waits for")
       FIELD(THREAD, holder, "holder", "Holder", "The next thread in the cycle")
       FIELD(INT, position, "position", "Position", "In the cycle, from 0")
-      FIELD(INT, cycle_length, "cycleLength", "Cycle Length", "In threads"))
+      FIELD(INT, cycle_length, "cycleLength", "Cycle Length", "In threads")
+      FIELD(DURATION, waited, "waited", "Waited",
+	    "At least. Without stalls, it counts from the first look that found the thread waiting"))
 
 EVENT(ALLOCATION_SIZE, allocation_size, "jfrprof.AllocationSize", "Allocation Size",
       "Comes just before the jdk.ObjectAllocationSample with its start time, which has no room for it.",

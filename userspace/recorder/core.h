@@ -3,6 +3,7 @@
 #ifndef JFRPROF_RECORDER_CORE_H
 #define JFRPROF_RECORDER_CORE_H
 
+#include "base/clock.h"
 #include "base/watches.h"
 #include "recorder/command.h"
 #include "recorder/feature.h"
@@ -57,6 +58,12 @@ struct recorder {
 		if (each_->feature->hook)                                                \
 			each_->feature->hook(each_->state, ##__VA_ARGS__);               \
 	}
+
+/* The time on the records' clock, however long ago the latest drain was. */
+static inline uint64_t recorder_clock(const struct recorder *recorder)
+{
+	return clock_ns(CLOCK_MONOTONIC) + recorder->clock_offset_ns;
+}
 
 /* Ends the recording at @time_ns, unless it is to end earlier. */
 static inline void recorder_stop_at(struct recorder *recorder, uint64_t time_ns, const char *reason)

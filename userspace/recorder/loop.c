@@ -18,11 +18,6 @@
 #define MAX_ROUNDS 1000
 #define TICKS_BEFORE_LINGER_NOTE 2
 
-static uint64_t current_time(const struct recorder *recorder)
-{
-	return clock_ns(CLOCK_MONOTONIC) + recorder->clock_offset_ns;
-}
-
 static void source_ready(void *recorder, int fd, short revents)
 {
 	(void)fd;
@@ -46,7 +41,7 @@ static void signals_ready(void *context, int fd, short revents)
 		if (has_grace)
 			command_pass_signal(command, &caught);
 		recorder_stop_at(recorder,
-				 has_grace ? current_time(recorder) + COMMAND_GRACE_NS : 0,
+				 has_grace ? recorder_clock(recorder) + COMMAND_GRACE_NS : 0,
 				 "The recorder got a signal");
 	}
 }
@@ -125,7 +120,7 @@ static void flush_output(struct recorder *recorder)
 			  .records = backlog);
 	recorder->had_backlog = backlog;
 	recorder->output->flush(recorder->output, recorder, false);
-	recorder->next_flush_ns = current_time(recorder) + recorder->output->flush_interval_ns;
+	recorder->next_flush_ns = recorder_clock(recorder) + recorder->output->flush_interval_ns;
 }
 
 /* Keeps draining until the records up to @until_ns have their stacks, or @patience_ns is over. */
@@ -135,14 +130,14 @@ static void wait_for_parked(struct recorder *recorder, uint64_t until_ns, uint64
 		{ .fd = recorder->source->fd, .events = POLLIN },
 		{ .fd = loader_done_fd(recorder->dispatcher.files.loader), .events = POLLIN },
 	};
-	uint64_t give_up_ns = current_time(recorder) + patience_ns;
+	uint64_t give_up_ns = recorder_clock(recorder) + patience_ns;
 
 	while (dispatcher_oldest_parked(&recorder->dispatcher) <= until_ns &&
-	       current_time(recorder) < give_up_ns) {
+	       recorder_clock(recorder) < give_up_ns) {
 		poll(news, ARRAY_SIZE(news), SETTLE_POLL_MS);
 		drain(recorder);
 		/* One target's slow file must not keep the others' events off the disk. */
-		if (current_time(recorder) > recorder->next_flush_ns + FLUSH_PATIENCE_NS)
+		if (recorder_clock(recorder) > recorder->next_flush_ns + FLUSH_PATIENCE_NS)
 			flush_output(recorder);
 	}
 }
@@ -224,7 +219,7 @@ static void tick(struct recorder *recorder)
 	wait_for_parked(recorder, recorder_now(recorder), FLUSH_PATIENCE_NS);
 	tick_features(recorder, false);
 	write_losses(recorder);
-	jfr_writer_set_wall_clock(recorder->writer, current_time(recorder),
+	jfr_writer_set_wall_clock(recorder->writer, recorder_clock(recorder),
 				  clock_ns(CLOCK_REALTIME));
 	flush_output(recorder);
 	dispatcher_trim(&recorder->dispatcher);
@@ -273,7 +268,7 @@ static void drop_privileges(struct recorder *recorder)
 
 int loop_run(struct recorder *recorder)
 {
-	uint64_t now_ns = current_time(recorder);
+	uint64_t now_ns = recorder_clock(recorder);
 
 	if (recorder->options.duration_ns)
 		recorder_stop_at(recorder, now_ns + recorder->options.duration_ns, NULL);
@@ -285,12 +280,12 @@ int loop_run(struct recorder *recorder)
 	 */
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	drop_privileges(recorder);
-	while ((now_ns = current_time(recorder)) < recorder->stop_at_ns) {
+	while ((now_ns = recorder_clock(recorder)) < recorder->stop_at_ns) {
 		uint64_t wake_ns = MIN(MIN(recorder->next_tick_ns, recorder->next_flush_ns),
 				       recorder->stop_at_ns);
 
 		watches_wait(&recorder->watches, wake_ns > now_ns ? wake_ns - now_ns : 0);
-		now_ns = current_time(recorder);
+		now_ns = recorder_clock(recorder);
 		drain(recorder);
 		call_features(recorder, drained);
 		if (now_ns >= recorder->next_tick_ns && now_ns < recorder->stop_at_ns)

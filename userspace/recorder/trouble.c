@@ -28,7 +28,7 @@ static int list_waiters(struct recorder *recorder, struct waiters *waiters)
 	}
 	if (!err)
 		err = waiters_update(waiters, waits, MIN(request.out_nr_waiters, request.capacity),
-				     recorder_now(recorder));
+				     recorder_clock(recorder));
 	mem_free(MEM_RECORDER, waits);
 	return err;
 }
@@ -40,7 +40,7 @@ const struct waiters *recorder_scan_waiters(struct recorder *recorder)
 
 	/* The dump that a deadlock fires must show it, even if a signal has just woken a thread. */
 	if (!recorder_can(recorder, SOURCE_THREADS) ||
-	    (waiters->has_deadlock && recorder_now(recorder) - waiters->scanned_ns < TICK_NS / 2))
+	    (waiters->has_deadlock && recorder_clock(recorder) - waiters->scanned_ns < TICK_NS / 2))
 		return waiters;
 	err = list_waiters(recorder, waiters);
 	/* A second scan at once, before a signal can wake one of the cycle's threads. */

@@ -64,7 +64,8 @@ static void write_cycle(const struct deadlocks *deadlocks, const struct waiter *
 			  .thread = member_of(deadlocks, waiter)->thread,
 			  .stack = member_of(deadlocks, waiter)->stack, .lock = waiter->wait.lock,
 			  .holder = member_of(deadlocks, waiter->holder)->thread, .position = i,
-			  .cycle_length = length);
+			  .cycle_length = length,
+			  .waited = deadlocks->waiters->scanned_ns - waiter->asleep_since_ns);
 }
 
 static void before_dump(void *state, bool last)

@@ -187,7 +187,8 @@ static void add_group(const struct report *report, const struct group *group, st
 		buffer_printf(lines, strstr(state, kind) ? ": %s" : ": %s (%s)", state, kind);
 	}
 	buffer_printf(lines, "\n");
-	add_stack(report, first->stack, lines);
+	buffer_printf(lines, "\t  ");
+	text_add_stack(report, first->stack, "\t  ", lines);
 }
 
 /* Sorts @threads, and returns the number of @groups, which has room for as many. */

@@ -174,6 +174,7 @@ static struct incident_thread read_thread(struct profile_loader *loader,
 		.kind = load_string(loader, event, "kind"),
 		.holder = load_thread(loader, event, "holder"),
 		.lock = jfr_item_integer(event, "lock"),
+		.waited_ns = jfr_item_span(event, "waited"),
 	};
 }
 
@@ -217,12 +218,42 @@ int load_thread_stack(void *context, const struct jfr_item *event)
 	return incidents_add_thread(incidents_of(loader), incident, &entry);
 }
 
+/* Lets a deadlock be explained in a recording that has no stalls. Reports count none of this. */
+static int hold_waits_of(struct profile_loader *loader, const struct incident *cycle)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < cycle->threads.count && !err; i++) {
+		const struct incident_thread *member = &cycle->threads.items[i];
+		const struct wait wait = {
+			.start_ns = cycle->time_ns - MAX(member->waited_ns, 1),
+			.end_ns = cycle->time_ns,
+			.lock = member->lock,
+			.tid = catalog_thread(loader->catalog, member->thread)->tid,
+			.thread = member->thread,
+			.stack = member->stack,
+			.holder = member->holder,
+			.label = catalog_add_string(loader->catalog, wait_kinds[WAIT_LOCK].name),
+			.sort = SORT_STALL,
+			.kind = WAIT_LOCK,
+			.is_ongoing = true,
+			.is_wanted = filter_passes_thread(loader->filter, loader->catalog,
+							  member->thread),
+			.is_counted = true,
+		};
+
+		err = hold_wait(loader, &wait);
+	}
+	return err;
+}
+
 /* Every dump has the cycles that still stand. The first to show one counts. */
 static int end_cycle(struct profile_loader *loader, struct incident *cycle)
 {
 	struct incident *dump = previous(loader, cycle);
 	uint64_t identity = loader->recording.key;
 	struct map_slot *seen;
+	int err = 0;
 
 	for (size_t i = 0; i < cycle->threads.count; i++)
 		identity +=
@@ -232,14 +263,18 @@ static int end_cycle(struct profile_loader *loader, struct incident *cycle)
 		return -ENOMEM;
 	if (seen->value++) {
 		incidents_remove(incidents_of(loader), cycle);
-	} else if (dump && dump->kind == INCIDENT_DUMP && dump->time_ns == cycle->time_ns) {
-		/* It is written after its dump's threads, but is what to read first. */
+		return 0;
+	}
+	if (loader->profile->history.is_detailed && !facts_of(loader)->enabled[VIEW_STALLS])
+		err = hold_waits_of(loader, cycle);
+	/* It is written after its dump's threads, but is what to read first. */
+	if (dump && dump->kind == INCIDENT_DUMP && dump->time_ns == cycle->time_ns) {
 		struct incident first = *cycle;
 
 		*cycle = *dump;
 		*dump = first;
 	}
-	return 0;
+	return err;
 }
 
 int load_deadlock(void *context, const struct jfr_item *event)

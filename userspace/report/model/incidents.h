@@ -32,10 +32,11 @@ struct incident_signal {
 
 struct incident_thread {
 	uint32_t thread, stack;
-	uint32_t state;	 /* string; 0 for a thread of a process that was ending */
-	uint32_t kind;	 /* string: what it waited for */
-	uint32_t holder; /* thread */
-	uint64_t lock;	 /* the address of the futex that it waited on, or 0 */
+	uint32_t state;	   /* string; 0 for a thread of a process that was ending */
+	uint32_t kind;	   /* string: what it waited for */
+	uint32_t holder;   /* thread */
+	uint64_t lock;	   /* the address of the futex that it waited on, or 0 */
+	int64_t waited_ns; /* at least; known only in a deadlock */
 };
 
 struct incident {
