@@ -30,7 +30,7 @@ both_sources = scenario(
 
 targets = scenario(
     """
-    cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_until_file $WORKLOADS/troubled .
+    cp $WORKLOADS/cpu_shares $WORKLOADS/cpu_until_file .
     jfrprof record --source perf -o all.jfr --stalls 50ms -a 2>all.err &
     recorder=$!
     wait_for test -s all.jfr
@@ -42,7 +42,7 @@ targets = scenario(
 
     mount -t tracefs tracefs /sys/kernel/tracing
     trap 'umount -l /sys/kernel/tracing' EXIT
-    jfrprof record --source perf -o crash.jfr -- sh -c './troubled crash; exit 0'
+    jfrprof record --source perf -o crash.jfr -- sh -c "$WORKLOADS/troubled crash; exit 0"
 
     group=/sys/fs/cgroup/later
     jfrprof start --source perf --name later --repository repo --cgroup later \\
@@ -53,7 +53,8 @@ targets = scenario(
     run_inside() {
         mkdir $group
         echo 24M >$group/memory.max
-        sh -c "echo 0 >$group/cgroup.procs; until [ -e go ]; do :; done; exec ./troubled $1" &
+        sh -c "echo 0 >$group/cgroup.procs; until [ -e go ]; do :; done
+               exec $WORKLOADS/troubled $1" &
         wait_for threads 1
         touch go
         wait $! || true
@@ -71,6 +72,7 @@ targets = scenario(
     """,
     on=["6.1", "6.12"],
     timeout=180,
+    needs=["libs"],
 )
 
 rights = scenario(

@@ -7,10 +7,12 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from framework import TOP, built, jfrprof, read_recording
+from memory_checks import reported
 from perf_events import needs_perf_events, record  # noqa: F401
 from stack_checks import assert_callers, share_complete
 
@@ -183,6 +185,31 @@ def test_threads_that_were_deadlocked_before_are_found_with_their_holders(tmp_pa
     assert [stall.holder.osThreadId for stall in stuck] == [stall.tid for stall in stuck[::-1]]
 
 
+def test_resident_memory_counts_once_however_often_it_was_touched(tmp_path):
+    program = """if True:
+        import mmap, time
+        memory = mmap.mmap(-1, 8 << 20, mmap.MAP_PRIVATE)
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+        for _ in range(40):
+            memory.madvise(mmap.MADV_DONTNEED)
+            memory[::4096] = bytes(2048)
+            time.sleep(0.02)
+        open("ready", "w").close()
+        input()
+    """
+    command = [built("bin/jfrprof"), "record", "--source", "perf", "--resident", "256k", "--"]
+    with subprocess.Popen(
+        [*command, "/usr/bin/python3", "-IS", "-c", program], cwd=tmp_path, stdin=subprocess.PIPE
+    ) as recorder:
+        wait_until((tmp_path / "ready").exists)
+        time.sleep(1)
+        recorder.communicate(b"\n")
+    pages = reported(read_recording(tmp_path / "recording.jfr"), "jfrprof.ResidentPages")
+    # The interpreter has 3 MiB of its own. Every sample that was ever taken would make over 200.
+    assert 4 << 20 < sum(each.weight for each in pages) < 32 << 20
+    assert any(each.complete and "_PyEval_EvalFrameDefault" in each.functions for each in pages)
+
+
 def test_start_status_dump_and_stop(tmp_path):
     name = f"test-{os.getpid()}"
 
@@ -202,6 +229,9 @@ def test_start_status_dump_and_stop(tmp_path):
         assert jfrprof("stop", name).returncode == 0
     finally:
         (tmp_path / "end").touch()
+        sockets = Path(f"/tmp/jfrprof-{os.geteuid()}" if os.geteuid() else "/run/jfrprof")
+        for leftover in sockets.glob(f"{name}.l*"):
+            leftover.unlink()
     recording = read_recording(tmp_path / "out.jfr")
     assert len(recording.samples) >= 5 and recording.events("jdk.ResidentSetSize")
     wait_until(lambda: not listed())

@@ -252,6 +252,11 @@ int targets_attach(struct targets *targets, struct source *source, pid_t command
 		return refuse(error,
 			      "cannot attach to the target: perf events show a user only "
 			      "their own programs, and none that is setuid; run it with sudo");
+	if (err == -EMEDIUMTYPE)
+		return refuse(error,
+			      "perf events cannot watch this cgroup, which lacks the perf_event "
+			      "controller; mount no cgroup v1 with that, and enable any controller "
+			      "in its parent's cgroup.subtree_control; or use -p");
 	if (err == -EMFILE)
 		return refuse(error,
 			      "cannot attach to the target: perf events take descriptors for "

@@ -141,6 +141,12 @@ static void visit_note(const struct session_visitor *visitor, struct note *note,
 	visitor->visit(visitor->context, &session);
 }
 
+/* Root must not follow a path that another user can point elsewhere. */
+static bool is_in_own_directory(const char *path)
+{
+	return geteuid() || !strncmp(path, CONTROL_ROOT_DIRECTORY, strlen(CONTROL_ROOT_DIRECTORY));
+}
+
 static void read_note(const struct session_visitor *visitor, const char *path)
 {
 	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -149,10 +155,15 @@ static void read_note(const struct session_visitor *visitor, const char *path)
 
 	if (fd < 0)
 		return;
-	/* A killed recorder leaves its note behind, but not its lock. */
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_size == sizeof(note) &&
-	    flock(fd, LOCK_SH | LOCK_NB) && read(fd, &note, sizeof(note)) == sizeof(note))
-		visit_note(visitor, &note, status.st_uid);
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_size == sizeof(note)) {
+		/* A killed recorder leaves its note behind, but not its lock. */
+		bool is_stale = !flock(fd, LOCK_SH | LOCK_NB);
+
+		if (!is_stale && read(fd, &note, sizeof(note)) == sizeof(note))
+			visit_note(visitor, &note, status.st_uid);
+		else if (is_stale && status.st_uid == geteuid() && is_in_own_directory(path))
+			unlink(path);
+	}
 	close(fd);
 }
 

@@ -72,6 +72,7 @@ struct source_operations {
 	/* With -ERANGE, @error says which CPU periods it takes. */
 	int (*configure)(struct source *source, const struct jfrprof_config *config,
 			 struct error *error);
+	/* -EMEDIUMTYPE is for a cgroup that this source cannot watch. */
 	int (*attach)(struct source *source, const struct jfrprof_attach *target);
 	/* No event follows, but those before it can still be drained. */
 	int (*stop)(struct source *source);

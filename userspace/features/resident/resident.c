@@ -388,7 +388,9 @@ static void before_dump(void *state, bool last)
 	if (last && recorder_status(resident->recorder)->out_counters[JFRPROF_COUNT_FAULTS_LOST])
 		recorder_warn(
 			resident->recorder,
-			"resident figures may be too low: some page faults could not be recorded; lengthen --resident or raise ring_pages");
+			strcmp(recorder_source_name(resident->recorder), "perf") ?
+				"resident figures may be too low: some page faults could not be recorded; lengthen --resident or raise ring_pages" :
+				"resident figures may be off: some page faults could not be recorded; lengthen --resident or raise 'ulimit -l'");
 }
 
 static void destroy(void *state)

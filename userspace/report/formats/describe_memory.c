@@ -147,7 +147,9 @@ static void describe_resident(const struct profile *profile, struct buffer *line
 	for (enum page_kind kind = 0; kind < PAGE_KIND_COUNT; kind++)
 		describe_growth(
 			&profile->memory.by_pages[kind], kind, "sampled page faults",
-			"it took no fault, as with MAP_POPULATE, mlock, mremap and khugepaged",
+			profile->facts.from_perf_events ?
+				"perf events miss files, shared memory, huge pages and what takes no fault" :
+				"it took no fault, as with MAP_POPULATE, mlock, mremap and khugepaged",
 			lines);
 }
 

@@ -2,7 +2,7 @@
 #include "report/formats/live.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "base/macros.h"
 #include "report/formats/ranking.h"
@@ -62,44 +62,43 @@ static void write_place(const struct catalog *catalog, uint32_t id, struct buffe
 			      catalog_function_name(catalog, stack->functions[i]));
 }
 
-static void write_waits(const struct catalog *catalog, const struct ranking *waits, size_t count,
-			struct buffer *out)
+static void write_waits(const struct catalog *catalog, const struct wait_groups *waits,
+			size_t count, struct buffer *out)
 {
-	for (const struct rank *rank = waits->ranks.items; count--; rank++) {
-		const char *thread =
-			rank->key.thread == SEVERAL ?
-				"(several)" :
-				catalog_string(catalog,
-					       catalog_thread(catalog, rank->key.thread)->name);
+	for (const struct wait_group *group = waits->rows.items; count--; group++) {
+		const struct wait_site *site = &group->site;
 		char kind[64];
 
-		snprintf(kind, sizeof(kind), "%s%s", catalog_string(catalog, rank->key.label),
-			 rank->key.idle ? ", idle" : "");
-		buffer_printf(out, "%8s%c %6s  %-15s %-15s  ",
-			      as_duration(rank->amount.longest).text, rank->key.open ? '+' : ' ',
-			      as_count(rank->amount.count).text, kind, thread);
-		write_place(catalog, rank->key.stack, out);
+		snprintf(kind, sizeof(kind), "%s%s", catalog_string(catalog, site->label),
+			 site->is_idle ? ", idle" : "");
+		buffer_printf(out, "%8s%c %6s  %-20s %-15s  ",
+			      group->sum.longest_ns ? as_duration(group->sum.longest_ns).text : "-",
+			      site->is_ongoing ? '+' : ' ', as_count(group->sum.count).text, kind,
+			      group->nr_threads > 1 ?
+				      as_counted(group->nr_threads, "thread").text :
+				      catalog_string(catalog,
+						     catalog_thread(catalog, site->thread)->name));
+		write_place(catalog, site->stack, out);
 		buffer_printf(out, "\n");
 	}
 }
 
-static int64_t by_longest(const struct rank *rank)
+static int longest_trouble_first(const void *left, const void *right)
 {
-	return rank->amount.longest;
-}
+	const struct wait_group *a = left, *b = right;
 
-static int64_t by_trouble(const struct rank *rank)
-{
-	return !rank->key.idle;
+	if (a->site.is_idle != b->site.is_idle)
+		return a->site.is_idle - b->site.is_idle;
+	return (a->sum.longest_ns < b->sum.longest_ns) - (a->sum.longest_ns > b->sum.longest_ns);
 }
 
 static void write_tables(const struct profile *profile, const struct live_layout *layout,
-			 const struct ranking *functions, const struct ranking *waits,
+			 const struct ranking *functions, const struct wait_groups *waits,
 			 struct buffer *out)
 {
 	size_t room = layout->nr_lines - MIN(layout->nr_lines, HEAD_LINES + 3);
 	size_t nr_functions =
-		MIN(functions->ranks.count, room - MIN(waits->ranks.count, room / WAITS_PART));
+		MIN(functions->ranks.count, room - MIN(waits->rows.count, room / WAITS_PART));
 
 	while (!layout->by_total && nr_functions &&
 	       !functions->ranks.items[nr_functions - 1].amount.weight)
@@ -114,26 +113,29 @@ static void write_tables(const struct profile *profile, const struct live_layout
 	}
 	buffer_printf(
 		out,
-		"\n%s LONGEST   COUNT  KIND            THREAD           IN (+: still waiting)%s\n",
+		"\n%s LONGEST   COUNT  KIND                 THREAD           IN (+: still waiting)%s\n",
 		layout->heading_on, layout->heading_off);
-	write_waits(profile->catalog, waits, MIN(waits->ranks.count, room - nr_functions), out);
+	write_waits(profile->catalog, waits, MIN(waits->rows.count, room - nr_functions), out);
 }
 
 int live_write(const struct profile *profile, const struct live_layout *layout, struct buffer *out)
 {
 	const struct report report = { .profile = profile };
-	struct ranking functions = { 0 }, waits = { 0 };
+	struct ranking functions = { 0 };
+	struct wait_groups waits = { 0 };
 	int err = rank_functions(&report, VIEW_CPU, &functions) ?:
-			  rank_cells(&report, VIEW_STALLS, BY_STACK, &waits);
+			  group_waits(&profile->wait_totals, profile->catalog, WAITS_BY_STACK,
+				      (struct wait_selection){ .with_idle = true }, &waits);
 
 	if (!err) {
 		if (layout->by_total)
 			ranking_sort(&functions, rank_total);
-		ranking_sort(&waits, by_longest);
-		ranking_sort(&waits, by_trouble);
+		if (waits.rows.count)
+			qsort(waits.rows.items, waits.rows.count, sizeof(*waits.rows.items),
+			      longest_trouble_first);
 		write_tables(profile, layout, &functions, &waits, out);
 	}
 	ranking_free(&functions);
-	ranking_free(&waits);
+	wait_groups_free(&waits);
 	return err ?: out->failed ? -ENOMEM : 0;
 }

@@ -30,6 +30,7 @@ static int attach_process(struct perf_events *events, struct tasks *tasks,
 {
 	struct event_scope scope = { .at_exec = target->flags & JFRPROF_ATTACH_AT_EXEC };
 	struct map attached = MAP_INIT(MEM_RECORDER);
+	pid_t pid = proc_process_of(&tasks->errands, target->id);
 	pid_list threads = { 0 };
 	struct perf_thread *thread;
 	size_t before = 1;
@@ -38,14 +39,14 @@ static int attach_process(struct perf_events *events, struct tasks *tasks,
 	tasks->follows_children = target->flags & JFRPROF_ATTACH_CHILDREN;
 	for (int pass = 0; !err && pass < MAX_THREAD_PASSES && attached.count != before; pass++) {
 		before = attached.count;
-		err = proc_list(target->id, &threads);
+		err = proc_list(pid, &threads);
 		for (size_t i = 0; !err && i < threads.count; i++) {
 			scope.id = threads.items[i];
 			if (map_find(&attached, scope.id))
 				continue;
 			/* Events first, so that no change falls between them and /proc. */
 			err = perf_events_open(events, scope);
-			thread = err ? NULL : tasks_adopt(tasks, target->id, scope.id);
+			thread = err ? NULL : tasks_adopt(tasks, pid, scope.id);
 			if (thread) {
 				/* What it does before its exec is ours, and no wait of the command's. */
 				thread->absence.is_watched |= scope.at_exec;
@@ -109,6 +110,7 @@ static void adopt_members(struct tasks *tasks, int parent, const char *name)
 			adopt_threads(tasks, pid);
 	if (members)
 		fclose(members);
+	/* cppcheck-suppress readdirCalled ; the stream is our own */
 	while ((entry = readdir(directory)))
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") &&
 		    strcmp(entry->d_name, ".."))
@@ -149,8 +151,10 @@ int attachment_check_cgroup(struct attachment *attachment, struct perf_events *e
 			adopt_members(tasks, *fd, ".");
 	}
 	attachment->is_populated = *fd >= 0 && is_populated(*fd);
-	/* It has been removed again. */
-	return err == -ENOENT && faccessat(*fd, "cgroup.procs", F_OK, 0) ? 0 : err;
+	if (err != -ENOENT)
+		return err;
+	/* It has been removed again, or else perf events do not know it. */
+	return faccessat(*fd, "cgroup.procs", F_OK, 0) ? 0 : -EMEDIUMTYPE;
 }
 
 void attachment_list_members(const struct attachment *attachment, struct tasks *tasks)

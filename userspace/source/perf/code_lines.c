@@ -8,7 +8,7 @@
 #define BYTES_BEFORE_IP 256
 #define BYTES_AFTER_IP 768
 #define LONGEST_CALL 7
-#define BYTES_AFTER_GENERATED_CALL 128
+#define BYTES_AFTER_GENERATED_CALL 768
 #define NR_RECENT 256
 
 struct line_request {

@@ -5,7 +5,7 @@
 
 #include "source/perf/regions.h"
 
-#define MAX_CODE_LINES 512
+#define MAX_CODE_LINES 1024
 #define MAX_CODE_COPY_BYTES \
 	(sizeof(struct jfrprof_code_copy) + MAX_CODE_LINES * sizeof(struct jfrprof_code_line))
 

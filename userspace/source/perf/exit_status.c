@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "source/perf/exit_status.h"
 
+#include <errno.h>
 #include <linux/cn_proc.h>
 #include <linux/connector.h>
 #include <linux/netlink.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -162,6 +164,15 @@ static bool ask_connector(struct exit_statuses *statuses, pid_t pid, uint32_t *s
 	return map_remove(&statuses->heard, pid);
 }
 
+/* /proc shows a status of 0 to whoever may not trace the process, and refuses them this link. */
+static bool is_hidden(pid_t pid)
+{
+	char path[64], link[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+	return readlink(path, link, sizeof(link)) < 0 && errno == EACCES;
+}
+
 enum exit_answer exit_status_find(struct exit_statuses *statuses, struct errands *errands,
 				  pid_t pid, int pidfd, uint32_t *status)
 {
@@ -175,8 +186,11 @@ enum exit_answer exit_status_find(struct exit_statuses *statuses, struct errands
 			       EXIT_UNKNOWN;
 	if (!stat.is_exiting)
 		return EXIT_NOT_ENDED;
+	*status = stat.exit_status;
+	if (*status)
+		return EXIT_KNOWN;
 	/* Before Linux 5.17, /proc has the first thread's status even if it ended ahead of the rest. */
-	if (stat.exit_status || stat.state != 'Z' || !ask_connector(statuses, pid, status))
-		*status = stat.exit_status;
-	return EXIT_KNOWN;
+	if (stat.state == 'Z' && ask_connector(statuses, pid, status))
+		return EXIT_KNOWN;
+	return is_hidden(pid) ? EXIT_UNKNOWN : EXIT_KNOWN;
 }

@@ -49,9 +49,9 @@ void faults_configure(struct faults *faults, uint64_t interval_bytes)
 
 static void free_space(struct sampled_space *space)
 {
-	map_for_each(slot, &space->pages) mem_free(MEM_MAPPINGS, slot->pointer);
+	map_for_each(slot, &space->pages) mem_free(MEM_RESIDENT, slot->pointer);
 	map_free(&space->pages);
-	mem_free(MEM_MAPPINGS, space);
+	mem_free(MEM_RESIDENT, space);
 }
 
 void faults_free(struct faults *faults)
@@ -99,12 +99,12 @@ static struct sampled_space *space_of(struct faults *faults, const struct perf_t
 
 	if (space)
 		return space;
-	space = mem_alloc(MEM_MAPPINGS, sizeof(*space));
+	space = mem_alloc(MEM_RESIDENT, sizeof(*space));
 	if (!space || map_put(&faults->by_space, process->space_id, space)) {
-		mem_free(MEM_MAPPINGS, space);
+		mem_free(MEM_RESIDENT, space);
 		return NULL;
 	}
-	*space = (struct sampled_space){ .pid = process->pid, .pages = MAP_INIT(MEM_MAPPINGS) };
+	*space = (struct sampled_space){ .pid = process->pid, .pages = MAP_INIT(MEM_RESIDENT) };
 	read_resident(faults, thread, &space->resident);
 	if (!process->began_empty)
 		space->at_start = space->resident;
@@ -113,7 +113,7 @@ static struct sampled_space *space_of(struct faults *faults, const struct perf_t
 
 static void forget_page(struct sampled_space *space, uint64_t address)
 {
-	mem_free(MEM_MAPPINGS, map_get(&space->pages, address));
+	mem_free(MEM_RESIDENT, map_get(&space->pages, address));
 	map_remove(&space->pages, address);
 }
 
@@ -136,13 +136,13 @@ static bool take_sampled_fault(struct faults *faults, struct perf_thread *thread
 	struct jfrprof_fault_record *record = faults->event_room;
 	struct sampled_space *space = space_of(faults, thread);
 	uint64_t address = sample->address & -PAGE_BYTES;
-	struct sampled_page *page = space ? mem_alloc(MEM_MAPPINGS, sizeof(*page)) : NULL;
+	struct sampled_page *page = space ? mem_alloc(MEM_RESIDENT, sizeof(*page)) : NULL;
 
 	if (!page)
 		return false;
 	forget_page(space, address);
 	if (map_put(&space->pages, address, page)) {
-		mem_free(MEM_MAPPINGS, page);
+		mem_free(MEM_RESIDENT, page);
 		return false;
 	}
 	*page = (struct sampled_page){ .time_ns = faults->tasks->output.time_ns, .ip = sample->ip };

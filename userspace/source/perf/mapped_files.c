@@ -367,9 +367,10 @@ static int find_again(const struct search *search)
 
 static void run_search(const struct buffer *request, struct buffer *answer)
 {
-	if (buffer_reserve(answer, sizeof(int)))
-		buffer_append(answer, &(int){ find_again((const void *)request->data) },
-			      sizeof(int));
+	int fd = find_again((const void *)request->data);
+
+	if (buffer_append(answer, &fd, sizeof(fd)) && fd >= 0)
+		close(fd);
 }
 
 static int search_for(struct mapped_files *files, const struct search *search, uint64_t device)

@@ -47,7 +47,7 @@ struct mapped_files {
 	pthread_mutex_t lock;	 /* for by_id and the files in it, against claims */
 	struct map by_id;
 	struct map by_inode;
-	TAILQ_HEAD(, mapped_file) unused; /* oldest first */
+	TAILQ_HEAD(file_queue, mapped_file) unused; /* oldest first */
 	size_t nr_unused, nr_held;
 	uint32_t last_id;
 	uint64_t root_device;

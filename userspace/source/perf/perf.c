@@ -167,7 +167,7 @@ static int open_session(struct source **result, const char *session_name, struct
 					   .events = &session->events,
 					   .tasks = &session->tasks,
 					   .event_room = session->event_room,
-					   .by_space = MAP_INIT(MEM_MAPPINGS) };
+					   .by_space = MAP_INIT(MEM_RESIDENT) };
 	session->source = (struct source){
 		.operations = &perf_source,
 		.capabilities = ERRAND_CAPABILITIES,

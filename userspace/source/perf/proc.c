@@ -153,6 +153,16 @@ void proc_identity(struct errands *errands, pid_t pid, struct task_identity *ide
 		identity->pid_namespace = namespace.st_ino;
 }
 
+pid_t proc_process_of(struct errands *errands, pid_t id)
+{
+	const char *text = proc_read(errands, OBSTACLE_EXEC_LOCK(id), "/proc/%d/status", id);
+	uint32_t pid = id;
+
+	if (text)
+		take_status_field(text, "\nTgid:", 0, &pid);
+	return pid;
+}
+
 int proc_list(pid_t pid, pid_list *list)
 {
 	const struct dirent *entry;
@@ -165,6 +175,7 @@ int proc_list(pid_t pid, pid_list *list)
 	directory = opendir(path);
 	if (!directory)
 		return errno == ENOENT ? -ESRCH : -errno;
+	/* cppcheck-suppress readdirCalled ; the stream is our own */
 	while (!err && (entry = readdir(directory))) {
 		pid_t id = atoi(entry->d_name);
 

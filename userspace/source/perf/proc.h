@@ -40,6 +40,9 @@ bool proc_stat(struct errands *errands, pid_t pid, pid_t tid, struct task_stat *
 /* Leaves alone what cannot be read. */
 void proc_identity(struct errands *errands, pid_t pid, struct task_identity *identity);
 
+/* The process of the thread @id; @id itself if that cannot be read. */
+pid_t proc_process_of(struct errands *errands, pid_t id);
+
 /* Replaces @list with the threads of @pid, or for 0 with all processes. MEM_RECORDER. */
 int proc_list(pid_t pid, pid_list *list);
 

@@ -155,8 +155,9 @@ void sample_write(struct tasks *tasks, struct perf_thread *thread, const struct 
 		stack->end = JFRPROF_STACK_NO_USER;
 	}
 	if (sample->has_stack && has_user_stack(thread, sample)) {
-		stack->end = tasks_announce_mappings(tasks, thread) ? JFRPROF_STACK_NEEDS_TABLE :
-								      JFRPROF_STACK_NEEDS_MAPPINGS;
+		stack->end = tasks_announce_mappings(tasks, thread, sample->registers.ip) ?
+				     JFRPROF_STACK_NEEDS_TABLE :
+				     JFRPROF_STACK_NEEDS_MAPPINGS;
 		size += add_pending(tasks, thread, sample, stack);
 	}
 	tasks_announce(tasks, thread);

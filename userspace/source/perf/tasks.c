@@ -202,7 +202,7 @@ static void announce_again(struct perf_process *process)
 		thread->is_announced = false;
 }
 
-bool tasks_announce_mappings(struct tasks *tasks, struct perf_thread *thread)
+bool tasks_announce_mappings(struct tasks *tasks, struct perf_thread *thread, uint64_t ip)
 {
 	struct perf_process *process = thread->process;
 
@@ -210,7 +210,8 @@ bool tasks_announce_mappings(struct tasks *tasks, struct perf_thread *thread)
 		check_identity(tasks, process);
 		announce_again(process);
 	}
-	if (!process->regions.is_complete &&
+	/* Nothing reports the code that mremap() has moved. */
+	if ((!process->regions.is_complete || (ip && !regions_find(&process->regions, ip))) &&
 	    tasks->output.time_ns > process->regions_tried_ns + REGIONS_RETRY_NS) {
 		process->regions_tried_ns = tasks->output.time_ns;
 		regions_read(&process->regions, &tasks->files, &tasks->errands, process->pid,

@@ -74,7 +74,7 @@ struct perf_process {
 	bool identity_is_checked;
 	struct regions regions;
 	uint64_t regions_tried_ns;
-	LIST_HEAD(, perf_thread) threads;
+	LIST_HEAD(sibling_list, perf_thread) threads;
 	size_t nr_live_threads;
 	int pidfd;
 	uint32_t fatal_signal;
@@ -90,7 +90,7 @@ struct tasks {
 	struct oom_kills oom_kills;
 	struct map threads;   /* by tid */
 	struct map processes; /* by pid */
-	TAILQ_HEAD(, perf_thread)
+	TAILQ_HEAD(thread_queue, perf_thread)
 	ended; /* oldest first; a CPU's clock still samples their last steps */
 	uint64_t last_id;
 	int64_t namespace_lead_ns; /* of our CLOCK_MONOTONIC over the records' clock */
@@ -134,9 +134,9 @@ void tasks_take_change(struct tasks *tasks, const struct perf_event_header *reco
 /* Changes were lost, so every process's mappings are read again when they are next needed. */
 void tasks_distrust(struct tasks *tasks);
 
-/* Writes what has to come before an event of @thread, or before one with a user stack. */
+/* Writes what has to come before an event of @thread, or before one with a user stack at @ip. */
 void tasks_announce(struct tasks *tasks, struct perf_thread *thread);
-bool tasks_announce_mappings(struct tasks *tasks, struct perf_thread *thread);
+bool tasks_announce_mappings(struct tasks *tasks, struct perf_thread *thread, uint64_t ip);
 
 /* Reports and forgets those that ended before @time_ns. */
 void tasks_bury(struct tasks *tasks, uint64_t time_ns);

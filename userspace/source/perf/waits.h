@@ -12,8 +12,8 @@ struct waits {
 	struct tasks *tasks;
 	void *event_room;
 	__u64 *counters;
-	struct jfrprof_config config;	 /* its stall threshold is 0 while stalls are off */
-	LIST_HEAD(, perf_thread) unread; /* away, and their stacks not read yet */
+	struct jfrprof_config config; /* its stall threshold is 0 while stalls are off */
+	LIST_HEAD(unread_list, perf_thread) unread; /* away, and their stacks not read yet */
 	uint64_t random;
 	bool is_unreliable; /* switches have been lost during this drain */
 
