@@ -28,7 +28,7 @@ causes = scenario(
 
     mkdir /run/slow
     $WORKLOADS/fickle_mount /run/slow /run/a-long-name-for-a-title 0 shared /run/gate
-    record fsync /run/slow/file | { head -c1 >/run/gate; sleep 0.4; rm /run/gate; }
+    record fsync /run/slow/file | { read -rd ''; : >/run/gate; sleep 0.4; rm /run/gate; }
     umount /run/slow
     """,
     on=["counting"],
