@@ -28,20 +28,6 @@ static const struct jfrprof_event_kind *kind_of(const struct jfrprof_stall_recor
 	return record->lane == JFRPROF_LANE_SHORT ? &short_wait_kind : &stall_kind;
 }
 
-static void describe_waking(const struct jfrprof_absence *absence, u64 woken_at, u64 now,
-			    struct jfrprof_stall_record *record)
-{
-	record->state = absence->sleep_state;
-	record->runnable_ns = now - clamp(woken_at, record->start_ns, now);
-	if (!absence->has_waker)
-		return;
-	record->flags |= JFRPROF_STALL_HAS_WAKER;
-	record->waker_pid = absence->waker_pid;
-	record->waker_tid = absence->waker_tid;
-	memcpy(record->waker_name, absence->waker_name, JFRPROF_COMM_SIZE - 1);
-	memcpy(record->waker_process_name, absence->waker_process_name, JFRPROF_COMM_SIZE - 1);
-}
-
 /* For an absence of any length. Returns false if the thread can have none. */
 static bool describe_absence(const struct jfrprof_session *session,
 			     const struct jfrprof_absence *absence, const struct task_struct *task,
@@ -67,7 +53,9 @@ static bool describe_absence(const struct jfrprof_session *session,
 	} else if (asleep) {
 		record->state = jfrprof_sleep_state(task);
 	} else if (woken_at >= watched) {
-		describe_waking(absence, woken_at, now, record);
+		record->state = jfrprof_sleep_state_of(task, absence->task_state);
+		record->runnable_ns = now - clamp(woken_at, start, now);
+		jfrprof_describe_waker(session, absence, task, record);
 	} else {
 		/* No waking was seen, so the thread was never asleep. */
 		record->runnable_ns = record->duration_ns;
@@ -122,6 +110,7 @@ static void write_stall(struct jfrprof_cpu *cpu)
 {
 	const struct jfrprof_thread *stalled = cpu->stall.thread;
 	struct jfrprof_stall_record *record = &cpu->stall.record;
+	const struct jfrprof_stall_waker *waker;
 	u64 now;
 
 	cpu->stall.thread = NULL;
@@ -134,8 +123,11 @@ static void write_stall(struct jfrprof_cpu *cpu)
 	if (!jfrprof_target_still_covers_current(cpu->session))
 		return;
 	now = ktime_get_ns();
+	waker = &stalled->absence.stall_waker;
 	jfrprof_classify_ended_wait(cpu->session, record,
-				    stalled->absence.waker_flags & PF_EXITING);
+				    waker->exits && waker->at == record->start_ns +
+									 record->duration_ns -
+									 record->runnable_ns);
 	if (jfrprof_event_write(cpu, kind_of(record), record, 0, 1, &now))
 		jfrprof_report_current_title(cpu);
 }

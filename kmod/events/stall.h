@@ -27,10 +27,10 @@ static inline u64 jfrprof_absence_start(const struct jfrprof_session *session,
 		    READ_ONCE(session->stalls.watched_since));
 }
 
-static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_struct *task)
+/* @state may date from @task's waking: only the task clears in_iowait and frozen, once it runs. */
+static inline enum jfrprof_stall_state jfrprof_sleep_state_of(const struct task_struct *task,
+							      unsigned int state)
 {
-	unsigned int state = READ_ONCE(task->__state);
-
 	if (likely(state == TASK_INTERRUPTIBLE && !task->in_iowait && !task->frozen))
 		return JFRPROF_STALL_SLEEPING;
 	if (task->in_iowait)
@@ -41,6 +41,11 @@ static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_str
 	if ((state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN)) || task->frozen)
 		return JFRPROF_STALL_STOPPED;
 	return JFRPROF_STALL_SLEEPING;
+}
+
+static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_struct *task)
+{
+	return jfrprof_sleep_state_of(task, READ_ONCE(task->__state));
 }
 
 /* Context: the scheduler's probe, as are the next two. */

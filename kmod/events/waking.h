@@ -3,12 +3,17 @@
 #ifndef JFRPROF_KMOD_EVENTS_WAKING_H
 #define JFRPROF_KMOD_EVENTS_WAKING_H
 
-#include "core/state.h"
+#include "track/thread.h"
 
 /* Context: the sched_waking probe, under the scheduler's locks. */
 void jfrprof_on_waking(void *session, struct task_struct *task);
 
 /* Writes the WAKEUP record that @cpu has queued, if any. Context: the irq_work of events/stall.c. */
 void jfrprof_write_wakeup(struct jfrprof_cpu *cpu);
+
+/* Fills in who has woken @task, whose absence this is, if a thread has. Context: any. */
+void jfrprof_describe_waker(const struct jfrprof_session *session,
+			    const struct jfrprof_absence *absence, const struct task_struct *task,
+			    struct jfrprof_stall_record *record);
 
 #endif

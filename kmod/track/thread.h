@@ -27,22 +27,30 @@ enum jfrprof_leaving {
 	JFRPROF_LEFT_THROTTLED, /* runnable, but its cgroup had used up its quota */
 };
 
+/* What is worth noting of a waker only once a wait is a stall. */
+struct jfrprof_stall_waker {
+	u64 at;
+	bool exits;
+	u32 pid, tid; /* in the session's namespace */
+	char process_name[JFRPROF_COMM_SIZE];
+};
+
 /* How the thread last left the CPU, and what brought it back. Kept only while stalls are on. */
 struct jfrprof_absence {
 	u64 watched_since;
 	u64 left_at;
 	u8 leaving; /* enum jfrprof_leaving */
 	/* Written by the waker, which the scheduler orders before the thread's next switch-in. */
-	bool has_waker;
-	u8 sleep_state;	 /* enum jfrprof_stall_state */
-	u32 waker_flags; /* PF_* */
+	unsigned int task_state; /* TASK_* */
 	u64 woken_at;
-	u32 waker_pid, waker_tid;
-	char waker_name[JFRPROF_COMM_SIZE], waker_process_name[JFRPROF_COMM_SIZE];
+	pid_t waker_tid;		    /* in the initial namespace; 0 for an interrupt */
+	char waker_name[JFRPROF_COMM_SIZE]; /* may lack its NUL */
 	/* Written at switch-in. */
 	struct jfrprof_wait_lane short_lane;
 	struct jfrprof_stall_lane stall_lanes[JFRPROF_LANE_SHORT];
-	u64 packet_woke_at; /* by the waker: the latest woken_at that a local packet may have caused */
+	/* Written by the waker of a stall, and valid while its time is woken_at. */
+	struct jfrprof_stall_waker stall_waker;
+	u64 packet_woke_at; /* likewise; the waker may have been a local packet's sender */
 	u64 reported_ns;    /* track/wait_totals.c, under reclaim_mutex */
 };
 

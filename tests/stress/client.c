@@ -160,6 +160,10 @@ static void check_record(struct client *client, unsigned int cpu, const void *an
 	CHECK(record->time_ns >= client->last_time[cpu]);
 	client->last_time[cpu] = record->time_ns;
 	client->records[record->type]++;
+	/* It has not asked for weights, or for what comes with them. */
+	CHECK(record->type < JFRPROF_RECORD_SHORT_WAIT || record->type > JFRPROF_RECORD_TITLE);
+	CHECK(record->type != JFRPROF_RECORD_STALL ||
+	      !((const struct jfrprof_stall_record *)any)->weight_ns);
 	if (record->type == JFRPROF_RECORD_CPU_SAMPLE) {
 		client->periods += ((const struct jfrprof_cpu_sample_record *)any)->periods;
 		client->samples_on[cpu]++;
