@@ -83,7 +83,8 @@ def test_a_lock_in_a_poll_is_a_lock_and_its_holder_has_a_title(causes):
     (finding,) = findings(causes, "latch")
     assert (finding["wait"], finding["holder"]["process"]) == ("lock", "shop: sorter")
     assert finding["holder"]["pid"] != finding["pid"]
-    assert "latch" not in finding["process"], "only the first argument is a title"
+    titles = causes.recording("latch.jfr").events("jfrprof.ProcessTitle")
+    assert {event.title for event in titles} == {"shop: sorter"}, "no path, and no argument"
 
 
 def test_a_quota_is_told_from_a_busy_cpu(causes):

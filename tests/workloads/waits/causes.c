@@ -172,9 +172,15 @@ SITE void over_tcp(void)
 /* A database's way: the waiter polls, and the holder, another process, writes to it. */
 SITE void wait_for_row_lock(void)
 {
-	start_server();
 	send_byte(channel[0]);
 	poll(&(struct pollfd){ .fd = channel[0], .events = POLLIN }, 1, -1);
+	STAY();
+}
+
+SITE void latch(void)
+{
+	start_server();
+	wait_for_row_lock();
 	STAY();
 }
 
@@ -203,8 +209,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} modes[] = {
-		{ "chain", chain },  { "condition", condition },     { "socket", over_socket },
-		{ "tcp", over_tcp }, { "latch", wait_for_row_lock }, { "quota", over_quota },
+		{ "chain", chain },  { "condition", condition }, { "socket", over_socket },
+		{ "tcp", over_tcp }, { "latch", latch },	 { "quota", over_quota },
 		{ "fsync", commit },
 	};
 

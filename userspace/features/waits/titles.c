@@ -83,6 +83,9 @@ static void handle_title(void *state, const struct event *event)
 	}
 	title->chunk = titles->chunk - 1;
 	memcpy(title->text, record->title, sizeof(title->text));
+	/* Some programs pad their titles. */
+	for (size_t length = strlen(title->text); length && title->text[length - 1] == ' ';)
+		title->text[--length] = '\0';
 	write_once_a_chunk(titles, event);
 }
 

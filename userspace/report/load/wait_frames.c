@@ -68,9 +68,11 @@ static enum wait_kind kind_of_name(const struct sign *signs, const char *name)
 	return signs->kind;
 }
 
-/* As in wait_for_lock or LockAcquire, but not clock, unlock or locked. */
-static bool has_word_lock(const char *name)
+/* As in wait_for_lock or LockAcquire, but not wait_for_clock, unlock or serve_lock_requests. */
+static bool is_named_for_locking(const char *name)
 {
+	if (!strcasestr(name, "wait") && !strcasestr(name, "acquire") && !strcasestr(name, "take"))
+		return false;
 	for (const char *word = name; (word = strcasestr(word, "lock")); word++)
 		if ((word == name || *word == 'L' || !isalpha((unsigned char)word[-1])) &&
 		    !islower((unsigned char)word[strlen("lock")]))
@@ -95,7 +97,7 @@ static union evidence read_stack(const struct catalog *catalog, const struct cat
 		if (catalog_function(catalog, stack->functions[i])->is_inlined)
 			continue;
 		evidence.by_library = evidence.by_library ?: kind_of_name(library_signs, name);
-		evidence.mentions_lock |= near++ < NEAR_FRAMES / 2 && has_word_lock(name);
+		evidence.mentions_lock |= near++ < NEAR_FRAMES / 2 && is_named_for_locking(name);
 	}
 	return evidence;
 }

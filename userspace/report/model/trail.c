@@ -90,17 +90,24 @@ static double sampled_time(const struct wait *wait, const struct span *span)
 	       MAX(wait_length(wait), 1);
 }
 
+/* Locks that have no address are told apart by where they are waited for. */
+static bool is_same_lock(const struct wait *a, const struct wait *b)
+{
+	return a->kind == WAIT_LOCK && b->kind == WAIT_LOCK && a->lock == b->lock &&
+	       (a->lock || a->stack == b->stack);
+}
+
 /*
  * A thread that was itself waiting for the lock cannot have held it before. So the time up to the
  * end of that wait is its own waker's. Returns the rest of @span.
  */
 static struct span skip_to_acquisition(struct follower *follower, struct wait_range waits,
-				       uint64_t lock, struct span span)
+				       const struct wait *waiter, struct span span)
 {
-	for (const struct wait *wait = waits.end; lock && wait-- != waits.first;) {
+	for (const struct wait *wait = waits.end; wait != waits.first;) {
 		struct span before = span;
 
-		if (wait->kind != WAIT_LOCK || wait->lock != lock || wait->end_ns > span.to_ns)
+		if (!is_same_lock(--wait, waiter) || wait->end_ns > span.to_ns)
 			continue;
 		before.to_ns = span.from_ns = wait->end_ns;
 		follow_wait(follower, wait, before);
@@ -158,8 +165,8 @@ static void follow_activity(struct follower *follower, uint32_t thread, struct s
 	}
 }
 
-/* @lock is the one that the thread is said to have held, or 0. */
-static void follow_thread(struct follower *follower, uint32_t thread, uint64_t lock,
+/* @waiter is the wait, or the scope, that led to @thread. */
+static void follow_thread(struct follower *follower, uint32_t thread, const struct wait *waiter,
 			  struct span span)
 {
 	uint32_t tid = tid_of(follower, thread);
@@ -174,7 +181,7 @@ static void follow_thread(struct follower *follower, uint32_t thread, uint64_t l
 		return;
 	}
 	follower->steps_left -= steps;
-	follow_activity(follower, thread, skip_to_acquisition(follower, waits, lock, span));
+	follow_activity(follower, thread, skip_to_acquisition(follower, waits, waiter, span));
 }
 
 /* Whether the lock was still held when @wait was last seen: at a dump, or as its process died. */
@@ -256,7 +263,7 @@ static void follow_wait(struct follower *follower, const struct wait *wait, stru
 		charge_wait(follower, cause_without_waker(wait), wait, &span,
 			    span.to_ns - span.from_ns);
 	else if (wait->waker_stack || history_thread(follower->history, tid_of(follower, awaited)))
-		follow_thread(follower, awaited, wait->kind == WAIT_LOCK ? wait->lock : 0, span);
+		follow_thread(follower, awaited, wait, span);
 	else
 		charge(follower, (struct charge_key){ CAUSE_OUTSIDE, .thread = awaited }, &span,
 		       span.to_ns - span.from_ns);
@@ -276,7 +283,7 @@ int trail_follow(struct trail *trail, const struct profile *profile, const struc
 
 	*trail = (struct trail){ .charge_keys = INTERN_INIT(MEM_REPORT) };
 	if (subject->sort == SORT_SCOPE)
-		follow_thread(&follower, subject->thread, 0, span);
+		follow_thread(&follower, subject->thread, subject, span);
 	else
 		follow_wait(&follower, subject, span);
 	return follower.failed ? -ENOMEM : 0;
