@@ -60,6 +60,7 @@ static bool begin_stall(struct jfrprof_remote *remote, struct jfrprof_stall_reco
 	if (!stall->duration_ns)
 		return false;
 	stall->flags |= JFRPROF_STALL_ONGOING;
+	WRITE_ONCE(remote->thread->absence.ongoing_since, stall->start_ns);
 	jfrprof_remote_take_registers(remote, task, JFRPROF_RECORD_STALL);
 	return true;
 }

@@ -90,6 +90,12 @@ bool jfrprof_choose_stall(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread
 	record->lane = lane_of(&thread->absence, record);
 	lane = &thread->absence.stall_lanes[record->lane];
 	period = stall_period(session, record->lane, now);
+	/* Its beginning has been written. Only its own end tells a reader not to count that again. */
+	if (record->start_ns == READ_ONCE(thread->absence.ongoing_since)) {
+		record->weight_ns = jfrprof_stall_account(lane, JFRPROF_STALL_IS_WHOLE,
+							  record->duration_ns, period, now);
+		return true;
+	}
 	verdict = judge(session, thread, record->lane, record->duration_ns, period, now);
 	record->weight_ns = jfrprof_stall_account(lane, verdict, record->duration_ns, period, now);
 	if (verdict == JFRPROF_STALL_IS_UNUSUAL)
@@ -117,6 +123,8 @@ bool jfrprof_would_choose_stall(struct jfrprof_session *session,
 		judge(session, thread, JFRPROF_LANE_OTHER, length,
 		      stall_period(session, JFRPROF_LANE_OTHER, now), now);
 
+	if (now - length == READ_ONCE(thread->absence.ongoing_since))
+		return true;
 	if (verdict <= JFRPROF_STALL_IS_PROTECTED && thinning)
 		return !jfrprof_thinning_has_begun(thinning, now / NSEC_PER_SEC, ceiling(session));
 	return verdict != JFRPROF_STALL_IS_SKIPPED;

@@ -51,7 +51,8 @@ struct jfrprof_absence {
 	/* Written by the waker of a stall, and valid while its time is woken_at. */
 	struct jfrprof_stall_waker stall_waker;
 	u64 packet_woke_at; /* likewise; the waker may have been a local packet's sender */
-	u64 reported_ns;    /* track/wait_totals.c, under reclaim_mutex */
+	u64 ongoing_since; /* events/blocked.c: the start of the last stall reported before its end */
+	u64 reported_ns;   /* track/wait_totals.c, under reclaim_mutex */
 };
 
 /* A newborn thread has been waiting for a CPU from the start. */

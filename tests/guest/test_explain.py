@@ -142,7 +142,7 @@ if FULL:
 
     def test_postgresql_waits_for_row_locks(postgresql):
         first_stall = run_on(postgresql, "out", "report").split("\nStalls:")[1].splitlines()[2]
-        assert re.search(r" lock: .*ProcSleep", first_stall)
+        assert re.search(r" lock(, short waits)?: .*ProcSleep", first_stall)
         finding = findings(postgresql, "out")[0]
         assert finding["wait"] == "lock" and finding["holder"]["pid"] != finding["pid"]
         assert finding["holder"]["process"].startswith("postgres: postgres postgres [local]")

@@ -15,6 +15,13 @@ crowds = scenario(
     record coarse 20ms contenders
     record mixed 20ms mixed
     record herd 20ms herd
+
+    mkdir /run/dumps
+    jfrprof start --name pool --repository /run/pool --stalls 20ms --dump-on stall=250ms \\
+        --dump-interval 100ms --dump-dir /run/dumps -- /run/crowds pollers >/dev/null
+    wait_for sh -c '! jfrprof status | grep -q crowds'
+    ls /run/dumps >dumps
+    jfrprof dump /run/pool -o dumped.jfr
     """,
     on=["counting"],
 )
@@ -34,6 +41,11 @@ def test_lock_waits_beside_pollers_are_all_kept_with_their_holder(crowds):
     assert [(w.kind, w.holder.osName, w.mergedCount) for w in waits] == [("lock", "holder", 0)] * 5
     assert len({wait.lock for wait in waits}) == 1
     assert len(stalls) < 2000  # of 4,000
+
+
+def test_each_lock_wait_fires_a_dump_and_dumps_add_no_time(crowds):
+    assert len(crowds.text("dumps").split()) == 5
+    assert total(crowds, "dumped", "stalls", "doze") == pytest.approx(100 * 2000 * MS, rel=0.03)
 
 
 def test_the_pollers_keep_their_total(crowds):

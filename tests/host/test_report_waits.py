@@ -197,7 +197,22 @@ def test_wall_time_is_cpu_time_stalls_and_short_waits(path):
     expected = {"main;parse": 100 * MS, "main;rest": 200 * MS, "main;take": 50 * MS}
     assert collapsed(script.write(path), "--view=wall") == expected
     assert collapsed(path, "--view=stalls") == {"main;rest": 200 * MS}
-    assert "50.0 ms 100% lock: take < main" in rows(report(path))
+    assert "50.0 ms 100% - - lock, short waits: take < main" in rows(report(path))
+
+
+def test_many_short_waits_for_a_lock_outrank_one_stall(path):
+    script = Waits()
+    script.wait(OTHER, 0, 30, "CPU", "run;exit")
+    short = {"duration": 5 * MS, "weight": 10 * MS, "kind": "lock", "holder": WORKER}
+    for i in range(100):
+        script.on_thread("jfrprof.ShortWait", i * 20 * MS, "main;take", **short)
+        if i % 2:  # a sample is 10 ms, so it falls in every second wait
+            script.samples(1, (i * 20 + 2) * MS, "run;hold", WORKER)
+    series, _ = explain(script.write(path))
+    assert series["series"] and series["holder"]["thread"] == "worker-1"
+    assert causes(series) == [("cpu", "worker-1", 1000, "hold")]
+    first_row = rows(report(path).split("Stalls:")[1])[2]
+    assert first_row == "1.00 s 97.1% - - lock, short waits: take < main"
 
 
 def test_cpu_time_alone_is_not_passed_off_as_wall_time(path):

@@ -29,7 +29,8 @@ static int tear_down(void **state)
 
 static void add(uint32_t stack, uint64_t weight, int64_t start_ns, int64_t end_ns)
 {
-	struct cell event = { { .stack = stack, .view = VIEW_STALLS }, { 1, weight, 0, { 0 } } };
+	struct cell event = { { .stack = stack, .view = VIEW_STALLS },
+			      { .count = 1, .weight = weight } };
 
 	assert_int_equal(profile_add(&profile, event, start_ns, end_ns), 0);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Findings for programs. docs/explain.md lists the members. */
+/* Findings for programs. docs/waits.md lists the members. */
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -55,6 +55,8 @@ static void write_wait(const struct profile *profile, const struct wait *wait, F
 		wait_length(wait));
 	write_string(wait->sort == SORT_SCOPE ? "scope" : "wait",
 		     catalog_string(profile->catalog, wait->label), out);
+	if (wait->sort == SORT_SERIES)
+		fputs(", \"series\": true", out);
 	if (wait->is_ongoing)
 		fputs(", \"ongoing\": true", out);
 	if (wait_is_idle(wait))

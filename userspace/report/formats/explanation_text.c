@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Findings for people: a few sentences and stacks for each. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/macros.h"
 #include "report/formats/explanation.h"
@@ -27,6 +28,8 @@ static void add_ending(const struct profile *profile, const struct wait *wait, s
 	uint32_t awaited = wait_awaited_thread(wait);
 
 	if (awaited) {
+		if (wait->sort == SORT_SERIES)
+			buffer_printf(lines, ", in the longest of them");
 		buffer_printf(lines, wait->holder ? " held by " : ", ended by ");
 		text_add_thread(profile, awaited, lines);
 	}
@@ -44,6 +47,9 @@ static void add_wait(const struct profile *profile, const struct wait *wait, str
 	if (wait->sort == SORT_SCOPE)
 		buffer_printf(lines, " took %s in the scope \"%s\"",
 			      as_duration(wait_length(wait)).text, label);
+	else if (wait->sort == SORT_SERIES)
+		buffer_printf(lines, " spent about %s in short waits %s",
+			      as_duration(wait_length(wait)).text, wait_kinds[wait->kind].object);
 	else if (wait->kind == WAIT_UNKNOWN)
 		buffer_printf(lines, " waited %s (%s)", as_duration(wait_length(wait)).text, label);
 	else
@@ -64,14 +70,16 @@ static void add_chain(const struct profile *profile, const struct finding *findi
 {
 	size_t count = finding->chain.count;
 
-	for (size_t i = finding->subject.sort != SORT_SCOPE; i < count; i++) {
+	for (size_t i = finding->subject.sort == SORT_STALL; i < count; i++) {
 		if (!finding_is_deadlock(finding) && count > SHOWN_LINKS + 1 &&
 		    i == SHOWN_LINKS / 2) {
 			buffer_printf(lines, "... %zu more waits, each behind the next ...\n",
 				      count - SHOWN_LINKS);
 			i = count - SHOWN_LINKS / 2;
 		}
-		buffer_printf(lines, i ? "Meanwhile " : "In it, ");
+		buffer_printf(lines, i					 ? "Meanwhile " :
+				     finding->subject.sort == SORT_SCOPE ? "In it, " :
+									   "For example, ");
 		add_wait(profile, &finding->chain.items[i], lines);
 	}
 }
@@ -89,47 +97,80 @@ static const char *predicate_of(const struct cause *cause)
 	case CAUSE_RUN_QUEUE:
 		return cause->wait_kind == WAIT_QUOTA ? "was throttled by its cgroup's CPU quota" :
 							"waited for a CPU";
+	case CAUSE_UNKNOWN:
+		return "did what the recording does not show";
 	case CAUSE_DEADLOCK:
 		return "is in the deadlock";
-	case CAUSE_OUTSIDE:
+	default:
 		if (cause->wait_kind == WAIT_STOPPED)
 			return "was stopped";
 		return cause->wait_kind ?
 			       "waited for an interrupt, such as the network's or a timer's" :
 			       "was waited for, and is outside the recording";
-	default:
-		return "did something that the recording does not show";
 	}
 }
 
-static void add_cause(const struct profile *profile, const struct cause *cause, uint64_t whole_ns,
-		      struct buffer *lines)
+static void add_sentence(const struct profile *profile, const struct cause *cause,
+			 struct buffer *lines)
 {
-	buffer_printf(lines, "  %s\t%s\t", as_duration(cause->ns).text,
-		      as_percent(cause->ns, whole_ns).text);
 	text_add_thread(profile, cause->thread, lines);
 	buffer_printf(lines, " %s%s", predicate_of(cause), cause->stack ? " in " : "\n");
 	if (cause->stack)
 		text_add_brief_stack(profile->catalog, cause->stack, cause->first_frame, lines);
 }
 
+/* Causes that differ only in frames that a line has no room for are told as one. */
+static uint64_t time_of_sentence(const struct profile *profile, const struct causes *causes,
+				 size_t index, const struct buffer *sentence)
+{
+	struct buffer other = BUFFER_INIT(MEM_REPORT);
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < causes->count; i++) {
+		if (causes->items[i].thread != causes->items[index].thread)
+			continue;
+		buffer_clear(&other);
+		add_sentence(profile, &causes->items[i], &other);
+		if (other.size != sentence->size || memcmp(other.data, sentence->data, other.size))
+			continue;
+		if (i < index) /* it has been told */
+			break;
+		ns += causes->items[i].ns;
+	}
+	buffer_free(&other);
+	return ns;
+}
+
 static void add_causes(const struct profile *profile, const struct finding *finding,
 		       struct buffer *lines)
 {
 	uint64_t whole_ns = wait_length(&finding->subject), rest_ns = 0;
-	size_t shown = 0;
+	size_t most = finding_is_deadlock(finding) ? SIZE_MAX : SHOWN_CAUSES, shown = 0;
+	struct buffer sentence = BUFFER_INIT(MEM_REPORT);
 
-	for (size_t i = 0; i < finding->causes.count; i++) {
+	for (size_t i = 0; i < finding->causes.count; i++)
+		rest_ns += finding->causes.items[i].ns;
+	rest_ns -= finding->unexplained_ns;
+	for (size_t i = 0; i < finding->causes.count && shown < most; i++) {
 		const struct cause *cause = &finding->causes.items[i];
+		uint64_t ns;
 
-		if (cause->kind == CAUSE_UNKNOWN)
+		if (cause->kind == CAUSE_UNKNOWN ||
+		    (cause->kind != CAUSE_DEADLOCK && cause->ns < whole_ns / LEAST_CAUSE_PART))
 			continue;
-		if (cause->kind == CAUSE_DEADLOCK ||
-		    (shown++ < SHOWN_CAUSES && cause->ns >= whole_ns / LEAST_CAUSE_PART))
-			add_cause(profile, cause, whole_ns, lines);
-		else
-			rest_ns += cause->ns;
+		buffer_clear(&sentence);
+		add_sentence(profile, cause, &sentence);
+		lines->failed |= sentence.failed;
+		ns = sentence.failed ? 0 :
+				       time_of_sentence(profile, &finding->causes, i, &sentence);
+		if (!ns)
+			continue;
+		buffer_printf(lines, "  %s\t%s\t%s", as_duration(ns).text,
+			      as_percent(ns, whole_ns).text, (const char *)sentence.data);
+		rest_ns -= ns;
+		shown++;
 	}
+	buffer_free(&sentence);
 	if (rest_ns >= whole_ns / LEAST_CAUSE_PART && rest_ns)
 		buffer_printf(lines, "  %s\t%s\tsmaller causes\n", as_duration(rest_ns).text,
 			      as_percent(rest_ns, whole_ns).text);
@@ -159,10 +200,11 @@ static int print_finding(const struct profile *profile, const struct finding *fi
 	int err;
 
 	fprintf(out, "%s at %s\n",
-		finding_is_deadlock(finding)	    ? "Deadlock" :
-		finding->subject.sort == SORT_SCOPE ? "Slow scope" :
-		wait_is_idle(&finding->subject)	    ? "Idle wait" :
-						      "Long wait",
+		finding_is_deadlock(finding)	     ? "Deadlock" :
+		finding->subject.sort == SORT_SCOPE  ? "Slow scope" :
+		finding->subject.sort == SORT_SERIES ? "Many short waits, the first" :
+		wait_is_idle(&finding->subject)	     ? "Idle wait" :
+						       "Long wait",
 		as_moment(finding->subject.start_ns).text);
 	add_wait(profile, &finding->subject, &story);
 	add_chain(profile, finding, &story);

@@ -72,8 +72,9 @@ static void end_stack_row(const struct report *report, const struct wait_group *
 {
 	const struct wait_site *site = &group->site;
 
-	buffer_printf(lines, "%s%s%s", string_of(report, site->label),
-		      site->is_idle ? ", idle" : "", site->is_ongoing ? ", ongoing" : "");
+	buffer_printf(lines, "%s%s%s%s", string_of(report, site->label),
+		      site->is_short ? ", short waits" : "", site->is_idle ? ", idle" : "",
+		      site->is_ongoing ? ", ongoing" : "");
 	if (text_is_brief(report)) {
 		buffer_printf(lines, ": ");
 		text_add_stack(report, site->stack, STACK_INDENT, lines);
@@ -139,13 +140,26 @@ static void end_short_row(const struct report *report, const struct wait_group *
 }
 
 /* Samples say nothing of how many short waits there were, or of the longest. */
-static void add_figures(const struct table *table, const struct wait_sum *sum, const char *share,
-			struct buffer *lines)
+static void add_figures(const struct table *table, const struct wait_sum *sum, bool has_short_waits,
+			const char *share, struct buffer *lines)
 {
 	buffer_printf(lines, "%s\t%s\t", as_duration(sum->ns).text, share);
 	if (!table->of_short_waits)
-		buffer_printf(lines, "%s\t%s\t", as_count(sum->count).text,
-			      sum->longest_ns ? as_duration(sum->longest_ns).text : "-");
+		buffer_printf(lines, "%s\t%s\t", has_short_waits ? "-" : as_count(sum->count).text,
+			      sum->longest_ns && !has_short_waits ?
+				      as_duration(sum->longest_ns).text :
+				      "-");
+}
+
+/* Many short waits for a lock can be worse than any stall, so they rank among the stalls. */
+static struct wait_selection selection_for(const struct report *report, const struct table *table)
+{
+	return (struct wait_selection){
+		.with_idle = report->shows_idle,
+		.short_waits = table->of_short_waits,
+		.with_short_trouble = text_is_brief(report) || table->grouping == WAITS_BY_LOCK ||
+				      table->grouping == WAITS_BY_ENDER,
+	};
 }
 
 static int print_table(const struct report *report, const struct table *table, FILE *out)
@@ -154,23 +168,26 @@ static int print_table(const struct report *report, const struct table *table, F
 	const struct wait_sum *sums = table->of_short_waits ? totals->short_waits : totals->stalls;
 	bool has_idle_row =
 		table->grouping == WAITS_BY_STACK && !report->shows_idle && sums[true].ns;
+	struct wait_selection selection = selection_for(report, table);
+	uint64_t whole_ns = shown_ns(report, sums);
 	struct buffer lines = BUFFER_INIT(MEM_REPORT);
 	struct wait_groups groups = { 0 };
-	int err = group_waits(totals, report->profile->catalog, table->grouping,
-			      (struct wait_selection){ report->shows_idle, table->of_short_waits },
-			      &groups);
+	int err =
+		group_waits(totals, report->profile->catalog, table->grouping, selection, &groups);
 
+	if (selection.with_short_trouble)
+		whole_ns += short_trouble_ns(totals);
 	if (!err && (groups.rows.count || has_idle_row)) {
 		buffer_printf(&lines, "%s\n", table->heading);
 		for (size_t i = 0; i < text_rows(report, groups.rows.count); i++) {
 			const struct wait_group *group = &groups.rows.items[i];
 
-			add_figures(table, &group->sum,
-				    as_percent(group->sum.ns, shown_ns(report, sums)).text, &lines);
+			add_figures(table, &group->sum, group->has_short_waits,
+				    as_percent(group->sum.ns, whole_ns).text, &lines);
 			table->end_row(report, group, &lines);
 		}
 		if (has_idle_row) {
-			add_figures(table, &sums[true], "-", &lines);
+			add_figures(table, &sums[true], false, "-", &lines);
 			buffer_printf(&lines, "idle waits; --idle shows them\n");
 		}
 		err = text_print_rows(report, out, table->alignment, &lines, groups.rows.count);
@@ -214,7 +231,6 @@ static void print_total(const struct wait_sum by_idleness[2], FILE *out)
 	fprintf(out, "%s in all", as_duration(by_idleness[false].ns + by_idleness[true].ns).text);
 	if (by_idleness[true].ns)
 		fprintf(out, ", of which %s not idle", as_duration(by_idleness[false].ns).text);
-	fputc('\n', out);
 }
 
 static int print_short_waits(const struct report *report, FILE *out)
@@ -227,6 +243,7 @@ static int print_short_waits(const struct report *report, FILE *out)
 		return 0;
 	fprintf(out, "\nWaits under the threshold: about ");
 	print_total(sums, out);
+	fputc('\n', out);
 	return print_table(report, &table, out);
 }
 
@@ -244,10 +261,15 @@ int text_print_stalls(const struct report *report, FILE *out)
 	static const struct table stacks = { WAITS_BY_STACK, false, "rrrrl",
 					     "TOTAL\t\tCOUNT\tMAX\tSTACK", end_stack_row };
 	const struct wait_sum *sums = report->profile->wait_totals.stalls;
+	const struct wait_sum *short_sums = report->profile->wait_totals.short_waits;
 	int err = 0;
 
 	fprintf(out, "Stalls: %s, ", as_count(sums[false].count + sums[true].count).text);
 	print_total(sums, out);
+	if (text_is_brief(report) && short_sums[false].ns + short_sums[true].ns)
+		fprintf(out, "; and about %s of short waits",
+			as_duration(short_sums[false].ns + short_sums[true].ns).text);
+	fputc('\n', out);
 	if (!text_is_brief(report)) {
 		err = print_longest(report, out);
 		for (size_t i = 0; i < ARRAY_SIZE(overviews) && !err; i++)
@@ -255,5 +277,5 @@ int text_print_stalls(const struct report *report, FILE *out)
 	}
 	if (!err)
 		err = print_table(report, &stacks, out);
-	return err ?: print_short_waits(report, out);
+	return err || text_is_brief(report) ? err : print_short_waits(report, out);
 }

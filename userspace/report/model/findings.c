@@ -7,10 +7,14 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "report/model/series.h"
 
 /* Each has a bit in a word. Scopes may not crowd out the waits of threads that have none. */
 #define MOST_CANDIDATES 64
 #define MOST_SCOPES 24
+/* Short waits are a finding where together they outweigh every single stall by this much. */
+#define SERIES_FACTOR 2
+#define LEAST_SERIES_NS ((int64_t)(100 * NSEC_PER_MSEC))
 #define BIT(index) ((uint64_t)1 << (index))
 
 struct candidate {
@@ -26,6 +30,7 @@ struct contest {
 	bool takes_idle;
 	struct candidate candidates[MOST_CANDIDATES]; /* longest first */
 	size_t count;
+	struct wait series[MOST_SERIES];
 };
 
 static bool is_asked_for(const struct contest *contest, const struct wait *wait)
@@ -64,8 +69,26 @@ static void enter(struct contest *contest, const struct wait_list *list, size_t 
 	}
 }
 
-/* Scopes that are shorter than every chosen wait give way, which loses nothing. */
-static void choose_candidates(struct contest *contest)
+/* A scope's short waits are among its causes already. */
+static int enter_series(struct contest *contest)
+{
+	int64_t least_ns = LEAST_SERIES_NS;
+	int count;
+
+	for (size_t i = 0; i < contest->count; i++) {
+		if (contest->candidates[i].subject->sort == SORT_SCOPE)
+			return 0;
+		least_ns =
+			MAX(least_ns, SERIES_FACTOR * wait_length(contest->candidates[i].subject));
+	}
+	count = find_series(&contest->profile->history, least_ns, contest->series);
+	if (count > 0)
+		enter(contest, &(struct wait_list){ contest->series, .count = count },
+		      MOST_CANDIDATES);
+	return MIN(count, 0);
+}
+
+static int choose_candidates(struct contest *contest)
 {
 	const struct history *history = &contest->profile->history;
 	/* A time of day is often given to the second. */
@@ -78,7 +101,11 @@ static void choose_candidates(struct contest *contest)
 			enter(contest, &history->scopes, MOST_SCOPES);
 			enter(contest, &history->waits, MOST_CANDIDATES);
 		}
+		if (!idle && !contest->question->at_ns && !contest->question->scope &&
+		    enter_series(contest))
+			return -ENOMEM;
 	}
+	return 0;
 }
 
 static bool is_within_scope(const struct wait *inner, const struct wait *scope)
@@ -194,9 +221,8 @@ int findings_make(struct findings *findings, const struct profile *profile,
 {
 	struct contest contest = { .profile = profile, .question = question };
 	uint64_t winners;
-	int err = 0;
+	int err = choose_candidates(&contest);
 
-	choose_candidates(&contest);
 	for (size_t i = 0; i < contest.count && !err; i++)
 		err = investigate(&contest, i);
 	winners = find_winners(&contest);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/macros.h"
+#include "report/model/series.h"
 
 /* Past either, the rest is unknown. A queue for one lock is a trail as deep as the queue. */
 #define MOST_STEPS 1000000
@@ -17,6 +18,7 @@ struct follower {
 	const struct catalog *catalog;
 	double period_ns;
 	int64_t steps_left;
+	bool is_series;
 	bool failed;
 };
 
@@ -109,6 +111,9 @@ static struct span skip_to_acquisition(struct follower *follower, struct wait_ra
 
 		if (!is_same_lock(--wait, waiter) || wait->end_ns > span.to_ns)
 			continue;
+		/* In a series a sample must count for those that it stands for, as any other does. */
+		if (follower->is_series && wait->sort == SORT_SHORT)
+			continue;
 		before.to_ns = span.from_ns = wait->end_ns;
 		follow_wait(follower, wait, before);
 		break;
@@ -140,7 +145,12 @@ static void follow_activity(struct follower *follower, uint32_t thread, struct s
 	cpu_part = MIN(cpu, gap);
 	sampled_part = MIN(sampled, gap - cpu_part);
 	shown = cpu_part + sampled_part;
-	if (shown > 0 && gap - shown <= 2 * follower->period_ns + gap / 20) {
+	/* A series has many spans, each shorter than a sample's weight. Only their sum can be judged. */
+	if (follower->is_series) {
+		cpu_part = cpu;
+		sampled_part = sampled;
+		shown = gap;
+	} else if (shown > 0 && gap - shown <= 2 * follower->period_ns + gap / 20) {
 		cpu_part *= gap / shown;
 		sampled_part *= gap / shown;
 		shown = gap;
@@ -269,6 +279,27 @@ static void follow_wait(struct follower *follower, const struct wait *wait, stru
 		       span.to_ns - span.from_ns);
 }
 
+static void follow_series(struct follower *follower, const struct wait *series, struct span whole)
+{
+	struct wait_range waits =
+		history_waits(follower->history, series->tid, INT64_MIN, INT64_MAX);
+	struct trail *trail = follower->trail;
+	double total_ns = wait_length(series), shown_ns = 0;
+
+	for (const struct wait *wait = waits.first; wait != waits.end; wait++)
+		if (wait_is_of_series(wait, series))
+			follow_wait(follower, wait,
+				    (struct span){ wait->start_ns, wait->end_ns,
+						   .scale = (double)wait->merged_ns /
+							    wait_length(wait) });
+	for (size_t i = 0; i < trail->charged_ns.count; i++)
+		shown_ns += trail->charged_ns.items[i];
+	for (size_t i = 0; i < trail->charged_ns.count && shown_ns > total_ns; i++)
+		trail->charged_ns.items[i] *= total_ns / shown_ns;
+	charge(follower, (struct charge_key){ CAUSE_UNKNOWN, .thread = series->thread }, &whole,
+	       total_ns - shown_ns);
+}
+
 int trail_follow(struct trail *trail, const struct profile *profile, const struct wait *subject)
 {
 	struct follower follower = {
@@ -278,12 +309,15 @@ int trail_follow(struct trail *trail, const struct profile *profile, const struc
 		.period_ns = (double)(profile->facts.longest_period_ns ?: NOMINAL_PERIOD_NS) *
 			     ((uint64_t)1 << profile->history.sample_halvings),
 		.steps_left = MOST_STEPS,
+		.is_series = subject->sort == SORT_SERIES,
 	};
 	struct span span = { subject->start_ns, subject->end_ns, .scale = 1 };
 
 	*trail = (struct trail){ .charge_keys = INTERN_INIT(MEM_REPORT) };
 	if (subject->sort == SORT_SCOPE)
 		follow_thread(&follower, subject->thread, subject, span);
+	else if (follower.is_series)
+		follow_series(&follower, subject, span);
 	else
 		follow_wait(&follower, subject, span);
 	return follower.failed ? -ENOMEM : 0;

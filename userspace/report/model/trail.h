@@ -29,7 +29,7 @@ struct trail {
 	ARRAY(struct trail_link) links;
 };
 
-/* @subject is in the profile's history. Returns 0 or -ENOMEM; free @trail either way. */
+/* @subject is in the profile's history, or a series. Returns 0 or -ENOMEM; free @trail either way. */
 int trail_follow(struct trail *trail, const struct profile *profile, const struct wait *subject);
 void trail_free(struct trail *trail);
 

@@ -54,6 +54,7 @@ enum wait_sort {
 	SORT_STALL,
 	SORT_SHORT, /* a sample of those under the threshold; all of its weight is @merged_ns */
 	SORT_SCOPE,
+	SORT_SERIES, /* never in a history; see series.h */
 };
 
 /* Why a wait is not idle. */

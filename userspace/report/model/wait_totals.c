@@ -71,7 +71,7 @@ static bool find_group(const struct catalog *catalog, enum wait_grouping groupin
 	switch (grouping) {
 	case WAITS_BY_STACK:
 		member->group[0] = (uint64_t)site->stack << 1 | site->is_ongoing;
-		member->group[1] = (uint64_t)site->label << 1 | site->is_idle;
+		member->group[1] = (uint64_t)site->label << 2 | site->is_short << 1 | site->is_idle;
 		return true;
 	case WAITS_BY_KIND:
 		member->group[0] = site->label;
@@ -136,6 +136,7 @@ static void sum_up(struct member *members, size_t count, struct wait_group *grou
 
 	for (size_t i = 0; i < count; i++) {
 		add_sum(&group->sum, &members[i].sum);
+		group->has_short_waits |= members[i].site.is_short;
 		group->nr_threads += !i || members[i].site.thread != members[i - 1].site.thread;
 		if (members[i].sum.ns > heaviest->sum.ns)
 			heaviest = &members[i];
@@ -151,6 +152,11 @@ static int by_falling_time(const void *left, const void *right)
 	if (a->sum.ns != b->sum.ns)
 		return ORDER(b->sum.ns, a->sum.ns);
 	return ORDER(a->site.stack, b->site.stack) ?: ORDER(a->site.thread, b->site.thread);
+}
+
+static bool is_short_trouble(const struct wait_site *site)
+{
+	return site->is_short && !wait_kinds[site->kind].can_be_idle;
 }
 
 int group_waits(const struct wait_totals *totals, const struct catalog *catalog,
@@ -169,6 +175,9 @@ int group_waits(const struct wait_totals *totals, const struct catalog *catalog,
 		members[count] = (struct member){ .site = *site, .sum = totals->sums.items[i] };
 		if (site->is_short == selection.short_waits &&
 		    (selection.with_idle || !site->is_idle))
+			count += find_group(catalog, grouping, &members[count]);
+		else if (selection.with_short_trouble && is_short_trouble(site) &&
+			 members[count].sum.ns)
 			count += find_group(catalog, grouping, &members[count]);
 	}
 	qsort(members, count, sizeof(*members), by_group_and_thread);
@@ -192,6 +201,16 @@ int group_waits(const struct wait_totals *totals, const struct catalog *catalog,
 void wait_groups_free(struct wait_groups *groups)
 {
 	array_free(&groups->rows, MEM_REPORT);
+}
+
+uint64_t short_trouble_ns(const struct wait_totals *totals)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < totals->sums.count; i++)
+		if (is_short_trouble(intern_key(&totals->sites, i + 1)))
+			ns += totals->sums.items[i].ns;
+	return ns;
 }
 
 static int by_falling_length(const void *left, const void *right)

@@ -46,6 +46,7 @@ struct wait_group {
 	struct wait_site site; /* its heaviest; the ender is the one with the most time */
 	struct wait_sum sum;
 	uint32_t nr_threads, nr_enders;
+	bool has_short_waits; /* so its count and its longest are those of samples */
 	uint64_t ender_ns;
 };
 
@@ -55,7 +56,8 @@ struct wait_groups {
 
 struct wait_selection {
 	bool with_idle;
-	bool short_waits; /* and not stalls */
+	bool short_waits;	 /* and not stalls */
+	bool with_short_trouble; /* beside stalls, the short waits of the kinds that are never idle */
 };
 
 /* Fills the zeroed @groups, heaviest first. Returns 0 or -ENOMEM; free it either way. */
@@ -63,6 +65,9 @@ int group_waits(const struct wait_totals *totals, const struct catalog *catalog,
 		enum wait_grouping grouping, struct wait_selection selection,
 		struct wait_groups *groups);
 void wait_groups_free(struct wait_groups *groups);
+
+/* The time that with_short_trouble adds. */
+uint64_t short_trouble_ns(const struct wait_totals *totals);
 
 /* Fills the zeroed @longest with copies of up to @most stalls, likewise. Use array_free(). */
 int list_longest_stalls(const struct history *history, bool with_idle, size_t most,
