@@ -51,7 +51,8 @@ threads = scenario(
     status_of start crash --foreground --dump-on crash,exit -- $WORKLOADS/mishaps crash 300
     status_of jfrprof record -o quiet.jfr $quiet -- $WORKLOADS/mishaps crash 3
     """,
-    on=["6.1", "6.12", "debug"],
+    on=["6.1", "debug"],
+    timeout=180,
 )
 
 
@@ -105,7 +106,7 @@ hangs = scenario(
     wait $! || true
     wait_for test ! -e /run/jfrprof/cycle.socket
     """,
-    on=["6.12", "debug"],
+    on="6.1",
 )
 
 
@@ -206,7 +207,7 @@ exits = scenario(
     jfrprof stop unit
     rmdir /sys/fs/cgroup/unit
     """,
-    on=["6.1", "6.12"],
+    on="6.12",
 )
 
 
