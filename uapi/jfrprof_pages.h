@@ -29,25 +29,20 @@ struct jfrprof_resident {
 	__aligned_u64 shared_bytes;
 };
 
+#define JFRPROF_GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* its fraction, times 2 to the 64th */
+
 /*
- * The low @interval_bits bits of the result are the place of a byte of the watched page within the
- * span of @address. Multiples of the golden ratio spread those places evenly over neighbouring
- * spans and over forked processes, and no pattern of allocations stays in step with them.
+ * The watched page of the span of @address. Multiples of the golden ratio spread those pages evenly
+ * over neighbouring spans and over forked processes, and no pattern of allocations stays in step
+ * with them.
  */
-static inline __u64 jfrprof_watched_place(__u64 space_id, __u64 address, __u32 interval_bits)
-{
-	const __u64 fraction = ((address >> interval_bits) + space_id) * 0x9e3779b97f4a7c15ULL;
-
-	return fraction << interval_bits | fraction >> (-interval_bits & 63);
-}
-
-/* The watched page of the span of @address. */
 static inline __u64 jfrprof_watched_page(__u64 space_id, __u64 address, __u32 interval_bits)
 {
-	const __u64 within = (1ULL << interval_bits) - 1;
-	const __u64 place = jfrprof_watched_place(space_id, address, interval_bits) & within;
+	const __u64 span = address >> interval_bits << interval_bits;
+	const __u64 fraction =
+		span * (JFRPROF_GOLDEN_RATIO >> interval_bits) + space_id * JFRPROF_GOLDEN_RATIO;
 
-	return (address & ~within) | (place & ~(JFRPROF_MIN_RESIDENT_INTERVAL - 1));
+	return span | (fraction >> (64 - interval_bits) & ~(JFRPROF_MIN_RESIDENT_INTERVAL - 1));
 }
 
 #endif /* _UAPI_JFRPROF_PAGES_H */

@@ -147,11 +147,14 @@ struct jfrprof_late_frees {
 	unsigned int nr_pages;
 };
 
-/* events/faults.c. The arrays are by whether the fault is a write. */
+/* events/faults.c. */
 struct jfrprof_faults {
-	/* An address that differs from its span's watched page in one of these cannot bring it. */
-	u64 far_bits[2];
-	u32 reach_bytes[2]; /* the most that a fault brings, short of a huge page */
+	/* The terms of jfrprof_watched_page() that the interval gives. */
+	u64 span_mask, span_factor;
+	u64 place_factor; /* makes an address's place in its span a fraction of 2 to the 64th */
+	/* A place that differs from the watched page's in one of these bits cannot bring it. */
+	u64 far_bits[3];    /* by jfrprof_fault_write_index() */
+	u32 reach_bytes[2]; /* the most that a read or a write brings, short of a huge page */
 	u32 interval_bits;
 };
 

@@ -3,7 +3,6 @@
  * No tracepoint follows a fault, and a perf counter that does costs several times as much. So a
  * record names the watched pages that the fault may bring, and the reader checks them afterwards.
  */
-#include <linux/hugetlb.h>
 #include <linux/sizes.h>
 
 #include "arch/x86_64/faults.h"
@@ -44,7 +43,7 @@ static struct reach reach_in(const struct jfrprof_faults *faults, struct vm_area
 	const struct reach huge = aligned_reach(address, PMD_SIZE), none = {};
 	struct reach reach = aligned_reach(address, READ_ONCE(faults->reach_bytes[is_write]));
 
-	if (!vma || (vma->vm_flags & (VM_IO | VM_PFNMAP)) || is_vm_hugetlb_page(vma) ||
+	if (!vma || (vma->vm_flags & (VM_IO | VM_PFNMAP | VM_HUGETLB)) ||
 	    !(vma->vm_flags & (is_write ? VM_WRITE : VM_ACCESS_FLAGS)))
 		return none;
 	if (address < vma->vm_start)
@@ -145,36 +144,44 @@ static noinline void consider_fault(struct jfrprof_session *session, unsigned lo
 		thread->last_fault.address = record.address;
 }
 
-/* The thread's huge_table covers @address. */
-static __always_inline bool cannot_bring_watched_page(const struct jfrprof_faults *faults,
-						      const struct jfrprof_thread *thread,
-						      unsigned long address,
-						      unsigned long error_code)
-{
-	const u64 place =
-		jfrprof_watched_place(thread->identity.space_id, address, faults->interval_bits);
-
-	return ((place ^ address) & faults->far_bits[jfrprof_fault_is_write(error_code)]) &&
-	       jfrprof_huge_table_is_split(&thread->last_fault.huge_table, address);
-}
-
-static noinline void look_closer(struct jfrprof_session *session, unsigned long address,
-				 unsigned long error_code)
-{
-	struct jfrprof_thread *thread = this_cpu_read(session->cpus->running);
-
-	if (address < TASK_SIZE_MAX &&
-	    !(jfrprof_huge_table_find(&thread->last_fault.huge_table, address) &&
-	      cannot_bring_watched_page(&session->faults, thread, address, error_code)))
-		consider_fault(session, address, error_code);
-}
-
+/* Whether the fault surely brings no watched page. This is jfrprof_watched_page() with no shift. */
 static __always_inline bool is_plain(const struct jfrprof_session *session,
 				     const struct jfrprof_thread *thread, unsigned long address,
 				     unsigned long error_code)
 {
-	return jfrprof_huge_table_covers(&thread->last_fault.huge_table, address) &&
-	       cannot_bring_watched_page(&session->faults, thread, address, error_code);
+	const struct jfrprof_faults *faults = &session->faults;
+	u64 watched;
+
+	if (!jfrprof_known_to_be_split(&thread->last_fault.huge_table, address))
+		return false;
+	watched =
+		(address & faults->span_mask) * faults->span_factor + thread->last_fault.space_term;
+	return (watched ^ address * faults->place_factor) &
+	       faults->far_bits[jfrprof_fault_write_index(error_code)];
+}
+
+/* This and the next take the arguments of a probe, which can then jump to them at no cost. */
+static noinline __noclone void look_closer(struct jfrprof_session *session, unsigned long address,
+					   struct pt_regs *regs, unsigned long error_code)
+{
+	struct jfrprof_thread *thread = this_cpu_read(session->cpus->running);
+
+	if (address >= TASK_SIZE_MAX)
+		return;
+	thread->last_fault.space_term = thread->identity.space_id * JFRPROF_GOLDEN_RATIO;
+	if (!jfrprof_huge_table_find(&thread->last_fault.huge_table, address) ||
+	    !is_plain(session, thread, address, error_code))
+		consider_fault(session, address, error_code);
+}
+
+/* Leaves out the faults that will not be handled, and with them those of our own walks. */
+static noinline __noclone void look_closer_if_handled(struct jfrprof_session *session,
+						      unsigned long address, struct pt_regs *regs,
+						      unsigned long error_code)
+{
+	if (current->mm && !(current->flags & PF_KTHREAD) && !pagefault_disabled() && in_task() &&
+	    jfrprof_fault_had_interrupts_on(regs))
+		look_closer(session, address, regs, error_code);
 }
 
 /* Every fault on the machine pays for one of these two, so they do nothing but look. */
@@ -185,16 +192,7 @@ void jfrprof_on_user_fault(void *data, unsigned long address, struct pt_regs *re
 	const struct jfrprof_thread *thread = this_cpu_read(session->cpus->running);
 
 	if (thread && unlikely(!is_plain(session, thread, address, error_code)))
-		look_closer(session, address, error_code);
-}
-
-/* Leaves out the faults that will not be handled, and with them those of our own walks. */
-static noinline void look_closer_if_handled(struct jfrprof_session *session, unsigned long address,
-					    struct pt_regs *regs, unsigned long error_code)
-{
-	if (current->mm && !(current->flags & PF_KTHREAD) && !pagefault_disabled() && in_task() &&
-	    jfrprof_fault_had_interrupts_on(regs))
-		look_closer(session, address, error_code);
+		look_closer(session, address, regs, error_code);
 }
 
 void jfrprof_on_kernel_fault(void *data, unsigned long address, struct pt_regs *regs,
@@ -225,17 +223,21 @@ void jfrprof_faults_configure(struct jfrprof_session *session, const struct jfrp
 {
 	const u64 interval = config->resident_interval_bytes;
 	struct jfrprof_faults *faults = &session->faults;
-	int is_write;
+	int bits, is_write;
 
 	/* A probe that has just been removed may still run, and needs an interval. */
 	if (!interval)
 		return;
-	WRITE_ONCE(faults->interval_bits, ilog2(interval));
+	bits = ilog2(interval);
+	WRITE_ONCE(faults->interval_bits, bits);
+	WRITE_ONCE(faults->span_mask, -interval);
+	WRITE_ONCE(faults->span_factor, JFRPROF_GOLDEN_RATIO >> bits);
+	WRITE_ONCE(faults->place_factor, BIT_ULL(64 - bits));
 	for (is_write = 0; is_write < 2; is_write++) {
 		const u64 reach = max_t(u64, is_write ? PAGE_SIZE : FAULT_AROUND_BYTES,
 					config->largest_folio_bytes);
 
 		WRITE_ONCE(faults->reach_bytes[is_write], reach);
-		WRITE_ONCE(faults->far_bits[is_write], (interval - 1) & ~(reach - 1));
+		WRITE_ONCE(faults->far_bits[is_write * JFRPROF_WRITE_INDEX], -reach << (64 - bits));
 	}
 }

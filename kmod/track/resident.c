@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/delay.h>
-#include <linux/hugetlb.h>
 #include <linux/oom.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -46,8 +45,9 @@ static bool try_batch(struct mm_struct *mm, const u64 *addresses, u8 *states, u3
 	for (i = 0; locked && i < count; i++) {
 		struct vm_area_struct *vma = vma_lookup(mm, addresses[i]);
 
-		states[i] = vma && !is_vm_hugetlb_page(vma) ? jfrprof_page_state(mm, addresses[i]) :
-							      JFRPROF_PAGE_ABSENT;
+		states[i] = vma && !(vma->vm_flags & VM_HUGETLB) ?
+				    jfrprof_page_state(mm, addresses[i]) :
+				    JFRPROF_PAGE_ABSENT;
 	}
 	if (locked)
 		mmap_read_unlock(mm);

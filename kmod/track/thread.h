@@ -91,7 +91,8 @@ struct jfrprof_thread {
 	/* events/faults.c, on the thread's CPU. Emptied at exec. */
 	struct {
 		struct jfrprof_huge_table huge_table;
-		u64 address; /* of its last record */
+		u64 space_term; /* of jfrprof_watched_page(); set with huge_table */
+		u64 address;	/* of its last record */
 	} last_fault;
 	struct llist_node dead;
 	struct list_head ending;

@@ -271,7 +271,13 @@ def faults(meter):
     yield Figure("  with --resident off", round(off), meter.unit, **meter.bounds(must=0, noise=3))
 
     def whole_cost(profiler):
-        return window(meter, BENCH_TARGET, profiler, *[f"touch {pages}"] * 2).cost / pages
+        """The least of each, since a periodic report can fall into any one."""
+        with Target(BENCH_TARGET, profiler) as target:
+            work, nothing = (
+                min(meter.cost(lambda: target.ask(request)) for _ in range(3))
+                for request in (f"touch {pages}", "")
+            )
+        return (work - nothing) / pages
 
     theirs = [word.replace("task-clock", "page-faults") for word in perf(256, "-g -d")]
     baseline = whole_cost(())

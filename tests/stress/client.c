@@ -24,9 +24,11 @@ int client_configure(struct client *client, uint64_t period_ns)
 	struct jfrprof_config config = {
 		.size = sizeof(config),
 		.flags = JFRPROF_CONFIG_KERNEL_FRAMES | JFRPROF_CONFIG_FREES |
-			 JFRPROF_CONFIG_SCOPES | JFRPROF_CONFIG_EXITS | JFRPROF_CONFIG_INCIDENTS,
+			 JFRPROF_CONFIG_LATE_FREES | JFRPROF_CONFIG_SCOPES | JFRPROF_CONFIG_EXITS |
+			 JFRPROF_CONFIG_INCIDENTS,
 		.cpu_period_ns = period_ns,
 		.alloc_interval_bytes = 4096,
+		.resident_interval_bytes = 256 << 10,
 		.stall_threshold_ns = 5 * NSEC_PER_MSEC,
 		.stalls_per_second = 200,
 	};
@@ -128,6 +130,26 @@ static void answer_file(struct client *client, const struct jfrprof_file_record 
 	CHECK(!err || err == -ENOMEM || err == -ENOENT);
 }
 
+/* Asks about the page and about any address, of a space that may be in any stage of its end. */
+static void check_pages(struct client *client, const struct jfrprof_fault_record *fault)
+{
+	uint64_t addresses[3] = { fault->address, fault->previous_address };
+	uint8_t states[3];
+	struct jfrprof_check_pages check = { .size = sizeof(check),
+					     .flags = random_below(2) * JFRPROF_CHECK_INSIST,
+					     .space_id = client->last_space_id,
+					     .addresses = (uintptr_t)addresses,
+					     .states = (uintptr_t)states,
+					     .nr_pages = 3 };
+	int err;
+
+	CHECK(fault->nr_pages && fault->previous_state <= JFRPROF_PAGE_SHARED);
+	random_fill(&addresses[2], sizeof(addresses[2]));
+	err = call(client, JFRPROF_IOC_CHECK_PAGES, &check);
+	CHECK(err == -ESRCH ||
+	      (!err && states[0] <= JFRPROF_PAGE_SHARED && states[2] <= JFRPROF_PAGE_ABSENT));
+}
+
 static void check_stack(struct client *client, const struct jfrprof_record *record)
 {
 	const struct jfrprof_stack *stack = (const void *)((const char *)record + record->body);
@@ -170,6 +192,10 @@ static void check_record(struct client *client, unsigned int cpu, const void *an
 	}
 	if (record->type == JFRPROF_RECORD_CPU_LOST)
 		client->periods_lost += ((const struct jfrprof_cpu_lost_record *)any)->periods;
+	if (record->type == JFRPROF_RECORD_THREAD)
+		client->last_space_id = ((const struct jfrprof_thread_record *)any)->space_id;
+	if (record->type == JFRPROF_RECORD_FAULT)
+		check_pages(client, (const void *)record);
 	if (record->type == JFRPROF_RECORD_FILE)
 		answer_file(client, any);
 	if (record->type != JFRPROF_RECORD_MAPPINGS && record->body < record->size)

@@ -18,6 +18,7 @@ struct client {
 	uint64_t samples_on[CLIENT_MAX_CPUS];
 	uint64_t stack_ends[JFRPROF_NR_STACK_ENDS];
 	uint64_t periods, periods_lost;
+	uint64_t last_space_id;
 	struct jfrprof_status status; /* as of the last drain */
 };
 

@@ -14,6 +14,14 @@ static inline bool jfrprof_fault_is_write(unsigned long error_code)
 	return error_code & X86_PF_WRITE;
 }
 
+#define JFRPROF_WRITE_INDEX X86_PF_WRITE
+
+/* 0 for a read. As an index it costs an instruction less than a bool would. */
+static inline unsigned long jfrprof_fault_write_index(unsigned long error_code)
+{
+	return error_code & X86_PF_WRITE;
+}
+
 static inline bool jfrprof_fault_is_from_user(unsigned long error_code)
 {
 	return error_code & X86_PF_USER;
@@ -32,27 +40,28 @@ static inline bool jfrprof_fault_had_interrupts_on(const struct pt_regs *regs)
  * for the CPUs that have interrupts off. So the table stays for as long as the generation does.
  */
 struct jfrprof_huge_table {
-	unsigned long last_address; /* that the table covers */
+	/* Both are just past the table, so that an empty one covers nothing. */
+	unsigned long end_index;
+	const pmd_t *end;
 	const struct mm_struct *mm; /* no reference: empty this at exec */
 	u64 generation;
-	const pmd_t *entries;
 };
 
-/* @table must be empty, or of the current address space. */
-static __always_inline bool jfrprof_huge_table_covers(const struct jfrprof_huge_table *table,
+/*
+ * Whether @table has @address, and there a table of small pages, so that no fault brings a huge one.
+ * It must be empty, or of the current address space.
+ */
+static __always_inline bool jfrprof_known_to_be_split(const struct jfrprof_huge_table *table,
 						      unsigned long address)
 {
-	return (address | ~PUD_MASK) == table->last_address &&
-	       table->generation == atomic64_read(&table->mm->context.tlb_gen);
-}
+	const long index = (address >> PMD_SHIFT) - table->end_index;
 
-/* Whether the covered @address has a table of small pages, so that no fault brings a huge one. */
-static __always_inline bool jfrprof_huge_table_is_split(const struct jfrprof_huge_table *table,
-							unsigned long address)
-{
-	const pmd_t entry = READ_ONCE(table->entries[pmd_index(address)]);
-
-	return (native_pmd_val(entry) & (_PAGE_PRESENT | _PAGE_PSE)) == _PAGE_PRESENT;
+	if ((unsigned long)index < (unsigned long)-PTRS_PER_PMD ||
+	    table->generation != atomic64_read(&table->mm->context.tlb_gen))
+		return false;
+	/* An empty entry's low byte is 0, and a huge page's has its top bit set. */
+	BUILD_BUG_ON(_PAGE_PSE != 0x80);
+	return data_race(*(const s8 *)(table->end + index) > 0);
 }
 
 /* Looks in the current address space. Returns false, and changes nothing, if there is none yet. */
@@ -75,8 +84,12 @@ static __always_inline bool jfrprof_huge_table_find(struct jfrprof_huge_table *t
 	pud = READ_ONCE(*pud_offset_lockless(p4dp, p4d, address));
 	if ((native_pud_val(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
 		return false;
-	*table = (struct jfrprof_huge_table){ address | ~PUD_MASK, mm, generation,
-					      pud_pgtable(pud) };
+	*table = (struct jfrprof_huge_table){
+		.end_index = ((address | ~PUD_MASK) >> PMD_SHIFT) + 1,
+		.end = pud_pgtable(pud) + PTRS_PER_PMD,
+		.mm = mm,
+		.generation = generation,
+	};
 	return true;
 }
 

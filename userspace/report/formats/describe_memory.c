@@ -138,6 +138,15 @@ static void describe_leaks(const struct profile *profile, struct buffer *lines)
 				lines);
 }
 
+static const char *why_unexplained(const struct profile *profile)
+{
+	if (profile->facts.from_perf_events)
+		return "perf events miss files, shared memory, huge pages and what takes no fault";
+	if (profile->memory.resident.is_incomplete)
+		return "its faults may be among those lost";
+	return "it took no fault, as with MAP_POPULATE, mlock, mremap and khugepaged";
+}
+
 static void describe_resident(const struct profile *profile, struct buffer *lines)
 {
 	describe_report(profile, VIEW_RESIDENT, lines);
@@ -145,12 +154,8 @@ static void describe_resident(const struct profile *profile, struct buffer *line
 	    profile_has(profile, VIEW_RESIDENT))
 		describe_endings(profile, lines);
 	for (enum page_kind kind = 0; kind < PAGE_KIND_COUNT; kind++)
-		describe_growth(
-			&profile->memory.by_pages[kind], kind, "sampled page faults",
-			profile->facts.from_perf_events ?
-				"perf events miss files, shared memory, huge pages and what takes no fault" :
-				"it took no fault, as with MAP_POPULATE, mlock, mremap and khugepaged",
-			lines);
+		describe_growth(&profile->memory.by_pages[kind], kind, "sampled page faults",
+				why_unexplained(profile), lines);
 }
 
 void describe_memory(const struct profile *profile, enum view view, struct buffer *lines)
