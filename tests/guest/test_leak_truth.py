@@ -38,8 +38,9 @@ programs = scenario(
     start_steps $WORKLOADS/resident_steps
     leaks absent -p $pid --duration 200ms
 
-    leaks mixed -- $WORKLOADS/resident_steps mixed 300 rest 1000
-    leaks mapped -- $WORKLOADS/resident_steps keep_mapping 32 rest 1000
+    leaks mixed -- $WORKLOADS/resident_steps mixed 300 rest 300
+    leaks mapped -- $WORKLOADS/resident_steps keep_mapping 32 rest 300
+    leaks tidy -- $WORKLOADS/resident_steps keep_until_exit 32 rest 300
     """,
     prepare=build_programs,
     on="counting",
@@ -97,6 +98,11 @@ def test_estimate_has_its_error_and_its_share_of_the_growth(programs):
 def test_growth_outside_malloc_is_not_called_no_leaks(programs):
     report = leaks_view(programs, "mapped")
     assert "is unexplained" in report and "--resident" in report and "No leaks" not in report
+
+
+def test_program_that_frees_everything_as_it_exits_has_no_leaks(programs):
+    report = leaks_view(programs, "tidy")
+    assert "32.0 MiB was freed just before the end" in report and "No leaks" in report
 
 
 BURSTS = (

@@ -16,12 +16,21 @@
 #include "features/waits/waits.h"
 #include "recorder/feature.h"
 
+static int memory_install(struct recorder *recorder, struct error *error)
+{
+	struct leaks *leaks;
+
+	return leaks_install(recorder, &leaks, error) ?: resident_install(recorder, leaks, error);
+}
+
 /* Each adds its feature if the options want it, and returns 0, or -errno with @error set. */
 static int (*const installers[])(struct recorder *recorder, struct error *error) = {
-	provenance_install,	 cpu_install,		leaks_install,
-	resident_install,	 preload_install,	missing_library_install,
-	machine_context_install, loads_install,		own_memory_install,
-	static_command_install,	 thread_stacks_install, deadlocks_install,
+	provenance_install,	 cpu_install,
+	memory_install,		 preload_install,
+	missing_library_install, machine_context_install,
+	loads_install,		 own_memory_install,
+	static_command_install,	 thread_stacks_install,
+	deadlocks_install,
 };
 
 /* Likewise, for the events that a target can make at will. */

@@ -411,7 +411,9 @@ EVENT(PROCESS_MEMORY, process_memory, "jfrprof.ProcessMemory", "Process Memory",
       FIELD(BYTES, file_at_start, "fileAtStart", "File at the Start", "")
       FIELD(BYTES, shared_at_start, "sharedAtStart", "Shared at the Start", "")
       FIELD(STRING, unmeasured, "heapUnmeasured", "Heap Not Measured",
-	    "Why its allocations are not seen; empty if they are"))
+	    "Why its allocations are not seen; empty if they are")
+      FIELD(BYTES, live_bytes, "liveBytes", "Live Bytes",
+	    "The most that its live blocks have come to since it was last seen, estimated"))
 
 EVENT(FUNCTION, function_info, "jfrprof.Function", "Function",
       "Where a function of this chunk's stacks is. A frame's bytecode index counts from its address. "

@@ -108,13 +108,20 @@ static void *must(void *result)
 	return result;
 }
 
+static int can_open(const char *path)
+{
+	void *handle = dlopen(path, RTLD_NOW);
+
+	return handle && !dlclose(handle);
+}
+
 /* What a program can learn by asking. The plugin is found through this program's RUNPATH. */
 static void probe(void)
 {
 	printf("%d %d %d\n", !!mallocx, !!sdallocx, !!tc_free);
 	printf("%d %d\n", !!dlsym(RTLD_DEFAULT, "sdallocx"), !!dlsym(RTLD_DEFAULT, "mi_free"));
 	printf("%d\n", dlsym(RTLD_NEXT, "puts") == dlsym(RTLD_DEFAULT, "puts"));
-	printf("%d %d\n", !!dlopen("plugin.so", RTLD_NOW), !!dlopen("$ORIGIN/plugin.so", RTLD_NOW));
+	printf("%d %d\n", can_open("plugin.so"), can_open("$ORIGIN/plugin.so"));
 }
 
 /* probe | sdallocx | tc_free | mi_heap | __libc_free | handle LIBRARY FUNCTION | deep PLUGIN */

@@ -77,6 +77,17 @@ SITE static void keep_blocks(size_t mib)
 		touch(malloc(MIB / 64), MIB / 64);
 }
 
+static void free_at_exit(void)
+{
+	free(given_back);
+}
+
+SITE static void keep_until_exit(size_t mib)
+{
+	given_back = touch(malloc(mib * MIB), mib * MIB);
+	atexit(free_at_exit);
+}
+
 SITE static void keep_mapping(size_t mib)
 {
 	touch(fresh(mib * MIB, 0), mib * MIB);
@@ -127,7 +138,7 @@ SITE static void only_read_zeros(size_t mib)
 
 SITE static void populate(size_t mib)
 {
-	fresh(mib * MIB, MAP_POPULATE);
+	sink = fresh(mib * MIB, MAP_POPULATE);
 }
 
 SITE static void keep_shared(size_t mib)
@@ -208,6 +219,7 @@ static void run(const char *name, size_t number)
 		STEP(read_file),
 		STEP(keep_beside_churn),
 		STEP(rest),
+		STEP(keep_until_exit),
 	};
 
 	for (size_t i = 0; i < sizeof(steps) / sizeof(steps[0]); i++) {

@@ -7,8 +7,11 @@
 
 #define MALLOC_LIBRARY "libjfrprof-malloc.so"
 
+struct leaks;
+
 int allocations_install(struct shares *shares, struct error *error);
-int leaks_install(struct recorder *recorder, struct error *error);
+/* Leaves @result NULL if leaks are not tracked. */
+int leaks_install(struct recorder *recorder, struct leaks **result, struct error *error);
 int missing_library_install(struct recorder *recorder, struct error *error);
 int preload_install(struct recorder *recorder, struct error *error);
 
@@ -19,6 +22,9 @@ static inline bool samples_heap(const struct recorder *recorder)
 	return jfr_settings_wants(settings, JFR_ALLOCATION_SAMPLE) ||
 	       jfr_settings_wants_leaks(settings);
 }
+
+/* The estimate of what a running process holds; 0 if @leaks is NULL. */
+uint64_t leaks_live_bytes(const struct leaks *leaks, uint64_t space_id);
 
 /* What a process's records say of whether its allocations are seen. Zeroed, they are not. */
 struct heap_sight {

@@ -335,7 +335,12 @@ static void destroy(void *state)
 	mem_free(MEM_LEAKS, leaks);
 }
 
-int leaks_install(struct recorder *recorder, struct error *error)
+uint64_t leaks_live_bytes(const struct leaks *leaks, uint64_t space_id)
+{
+	return leaks ? live_table_space_bytes(&leaks->table, space_id) : 0;
+}
+
+int leaks_install(struct recorder *recorder, struct leaks **result, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_ALLOC] = handle_alloc,
@@ -351,6 +356,7 @@ int leaks_install(struct recorder *recorder, struct error *error)
 	const struct jfr_event_settings *old_objects = &settings->event[JFR_OLD_OBJECT_SAMPLE];
 	struct leaks *leaks;
 
+	*result = NULL;
 	if (!jfr_settings_wants_leaks(settings))
 		return 0;
 	leaks = mem_calloc(MEM_LEAKS, 1, sizeof(*leaks));
@@ -368,5 +374,6 @@ int leaks_install(struct recorder *recorder, struct error *error)
 	}
 	if (!leaks || recorder_add_feature(recorder, &feature, leaks))
 		return refuse(error, "cannot track leaks: out of memory");
+	*result = leaks;
 	return 0;
 }

@@ -20,6 +20,7 @@ static void see(struct process_memory *process, const struct jfrprof_resident *r
 	process->resident = *resident;
 	process->at_start = *at_start;
 	process->seen_at = time;
+	process->live_bytes = leaks_live_bytes(process->leaks, process->pages.space_id);
 }
 
 size_t process_memory_take_fault(struct process_memory *process, const struct event *event)
@@ -205,7 +206,7 @@ size_t process_memory_write(struct process_memory *process, struct recorder *rec
 		  .file = process->resident.file_bytes, .shared = process->resident.shared_bytes,
 		  .anonymous_at_start = process->at_start.anonymous_bytes,
 		  .file_at_start = process->at_start.file_bytes,
-		  .shared_at_start = process->at_start.shared_bytes,
-		  .unmeasured = unmeasured ?: "");
+		  .shared_at_start = process->at_start.shared_bytes, .unmeasured = unmeasured ?: "",
+		  .live_bytes = process->live_bytes);
 	return write_pages(process, recorder, time_slices);
 }

@@ -20,7 +20,9 @@ struct process_memory {
 	bool was_dumped; /* since it ended */
 
 	struct jfrprof_resident resident, at_start;
-	uint64_t seen_at; /* when those were read; 0 if they never were */
+	uint64_t seen_at;	   /* when those were read; 0 if they never were */
+	const struct leaks *leaks; /* or NULL */
+	uint64_t live_bytes;	   /* the most that its live blocks have come to since then */
 
 	struct touched_pages pages;
 	uint64_t sampled_bytes; /* as of the last check of its pages */

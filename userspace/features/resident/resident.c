@@ -28,6 +28,7 @@
 
 struct resident {
 	struct recorder *recorder;
+	const struct leaks *leaks;
 	bool samples_faults;
 	uint64_t largest_folio_bytes;
 	struct map by_space; /* -> struct process_memory, until its SPACE_END */
@@ -97,6 +98,7 @@ static struct process_memory *get_process(struct resident *resident, const struc
 		return NULL;
 	}
 	*process = (struct process_memory){ .pid = event->thread->pid,
+					    .leaks = resident->leaks,
 					    .pages = TOUCHED_PAGES_INIT(event->space_id) };
 	memcpy(process->name, event->thread->process_name, sizeof(process->name));
 	return process;
@@ -119,8 +121,11 @@ static void handle_alloc(void *state, const struct event *event)
 	struct resident *resident = state;
 	struct process_memory *process = map_get(&resident->by_space, event->space_id);
 
-	if (process)
-		heap_sight_take(&process->heap, event->record);
+	if (!process)
+		return;
+	heap_sight_take(&process->heap, event->record);
+	process->live_bytes =
+		MAX(process->live_bytes, leaks_live_bytes(resident->leaks, event->space_id));
 }
 
 static void weigh_pages(struct touched_pages *pages, size_t *total, struct touched_pages **largest)
@@ -406,7 +411,7 @@ static void destroy(void *state)
 	mem_free(MEM_RESIDENT, resident);
 }
 
-int resident_install(struct recorder *recorder, struct error *error)
+int resident_install(struct recorder *recorder, const struct leaks *leaks, struct error *error)
 {
 	static const struct feature feature = {
 		.handle[JFRPROF_RECORD_THREAD] = handle_thread,
@@ -425,12 +430,13 @@ int resident_install(struct recorder *recorder, struct error *error)
 	bool samples_faults = jfr_settings_wants(settings, JFR_RESIDENT_PAGES);
 	struct resident *resident;
 
-	if (!samples_faults && !jfr_settings_wants_leaks(settings))
+	if (!samples_faults && !leaks)
 		return 0;
 	resident = mem_alloc(MEM_RESIDENT, sizeof(*resident));
 	if (resident)
 		*resident = (struct resident){
 			.recorder = recorder,
+			.leaks = leaks,
 			.samples_faults = samples_faults,
 			.largest_folio_bytes = samples_faults ? find_largest_folio() : 0,
 			.by_space = MAP_INIT(MEM_RESIDENT),

@@ -2,8 +2,9 @@
 #ifndef JFRPROF_FEATURES_RESIDENT_RESIDENT_H
 #define JFRPROF_FEATURES_RESIDENT_RESIDENT_H
 
-#include "recorder/recorder.h"
+#include "features/heap/heap.h"
 
-int resident_install(struct recorder *recorder, struct error *error);
+/* @leaks is installed already, or NULL. */
+int resident_install(struct recorder *recorder, const struct leaks *leaks, struct error *error);
 
 #endif

@@ -83,6 +83,14 @@ static void describe_unknown_leaks(const struct profile *profile, struct buffer 
 			      as_counted(memory->unknown_leaks.count - MAX_LINES, "stack").text);
 }
 
+/* What was freed is an estimate too, whose error is not recorded: allow it a quarter. */
+static bool leaves_much_unexplained(const struct explained_growth *growth)
+{
+	return growth_unexplained(growth) >
+	       MAX(estimate_error(growth->variance) + growth->freed_at_end / 4,
+		   SLIGHT_GROWTH_BYTES);
+}
+
 static void describe_growth(const struct explained_growth *growth, enum page_kind kind,
 			    const char *explainers, const char *rest, struct buffer *lines)
 {
@@ -94,11 +102,14 @@ static void describe_growth(const struct explained_growth *growth, enum page_kin
 	buffer_printf(lines, "Growth\t%s of resident %s memory; %s explain %s",
 		      as_change(VIEW_MEMORY, growth->grown).text, page_kind_names[kind], explainers,
 		      as_estimate(growth->explained, growth->variance).text);
+	if (growth->grown > 0 && growth->explained < (uint64_t)growth->grown)
+		buffer_printf(lines, " (%s)", as_percent(growth->explained, growth->grown).text);
+	if (growth->freed_at_end)
+		buffer_printf(lines, ", %s was freed just before the end",
+			      as_bytes(growth->freed_at_end).text);
 	if (unexplained)
-		buffer_printf(lines, " (%s), and %s is unexplained",
-			      as_percent(growth->explained, growth->grown).text,
-			      as_bytes(unexplained).text);
-	if (unexplained > MAX(estimate_error(growth->variance), SLIGHT_GROWTH_BYTES))
+		buffer_printf(lines, ", and %s is unexplained", as_bytes(unexplained).text);
+	if (leaves_much_unexplained(growth))
 		buffer_printf(lines, ": %s", rest);
 	buffer_printf(lines, "\n");
 }
@@ -176,7 +187,7 @@ static const char *describe_no_leaks(const struct memory_findings *memory)
 		return "The leak report is empty, but records were lost. Record with a longer --alloc, or raise ring_pages.";
 	if (memory->leaks.omits_earlier)
 		return "Unknown: no block has been left live since the recorder was restarted, and what became of the earlier ones was not seen.";
-	if (growth_unexplained(&memory->by_leaks) > SLIGHT_GROWTH_BYTES)
+	if (leaves_much_unexplained(&memory->by_leaks))
 		return "Unexplained: no sampled block of malloc() is live, but resident memory grew. --resident 1M shows who touches it.";
 	return NULL;
 }

@@ -104,6 +104,8 @@ struct summing {
 	const struct live_history *history;
 	const struct live_batch *base; /* or NULL */
 	int64_t growth_from_ns;
+	uint64_t
+		live_before_end; /* of the listed processes that have ended, less their leaks so far */
 	bool is_filtered;   /* by more than processes, so it cannot be held against their growth */
 	bool was_succeeded; /* in its repository */
 	struct map taken_over; /* the pids that another recorder went on with */
@@ -186,6 +188,7 @@ static int add_processes(struct summing *sum)
 			return -ENOMEM;
 		*kept = *process;
 		if (history->leaks_until_ns) {
+			sum->live_before_end += process->ending ? process->live_bytes : 0;
 			memory->by_leaks.is_known = !sum->is_filtered;
 			memory->by_leaks.grown += process_growth(process, PAGES_ANONYMOUS);
 		}
@@ -245,6 +248,8 @@ static int add_last_entry(struct summing *sum, struct live_entry entry)
 	if (map_find(&sum->listed, pid_of(sum, &entry))) {
 		growth->explained += amount->weight;
 		growth->variance += amount->variance;
+		if (view == VIEW_LEAKS && entry.ending)
+			sum->live_before_end -= MIN(sum->live_before_end, amount->weight);
 	}
 	profile->facts.stacks[view]
 		.count[catalog_stack_verdict(profile->catalog, entry.cell.key.stack)] +=
@@ -300,6 +305,7 @@ static int add_batches(struct summing *sum)
 	}
 	for (size_t i = 0; i < last->entries.count && !err; i++)
 		err = add_last_entry(sum, last->entries.items[i]);
+	memory->by_leaks.freed_at_end += sum->live_before_end;
 	for (size_t i = 0; base && i < base->entries.count && !err; i++)
 		err = add_base_entry(sum, base->entries.items[i]);
 	return err;

@@ -134,6 +134,7 @@ int load_process_memory(void *context, const struct jfr_item *event)
 		.name = load_string(loader, event, "name"),
 		.unmeasured = load_string(loader, event, "heapUnmeasured"),
 		.ending = ending_in(event),
+		.live_bytes = bytes_in(event, "liveBytes"),
 		.seen_ns = jfr_item_time(event, "seenTime"),
 		.bytes = { bytes_in(event, "anonymous"), bytes_in(event, "file"),
 			   bytes_in(event, "shared") },

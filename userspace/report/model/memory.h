@@ -30,6 +30,7 @@ struct process_size {
 	enum memory_ending ending;
 	int64_t seen_ns;
 	uint64_t bytes[PAGE_KIND_COUNT], bytes_at_start[PAGE_KIND_COUNT];
+	uint64_t live_bytes; /* the most from @seen_ns on, and so before any frees as it ended */
 };
 
 /* How much of the growth of those processes, since their recorders began, a view accounts for. */
@@ -38,6 +39,7 @@ struct explained_growth {
 	int64_t grown;
 	uint64_t explained; /* may be more: blocks need not be touched, and older memory can go */
 	double variance;    /* of @explained */
+	uint64_t freed_at_end; /* blocks that were live when an ended process was last seen */
 };
 
 /* A stack whose blocks are freed unseen, so that what it holds is unknown. It has no cells. */
@@ -100,9 +102,9 @@ static inline int64_t process_growth(const struct process_size *process, enum pa
 
 static inline uint64_t growth_unexplained(const struct explained_growth *growth)
 {
-	return growth->grown > 0 && (uint64_t)growth->grown > growth->explained ?
-		       growth->grown - growth->explained :
-		       0;
+	uint64_t known = growth->explained + growth->freed_at_end;
+
+	return growth->grown > 0 && (uint64_t)growth->grown > known ? growth->grown - known : 0;
 }
 
 /* The truth is this near to an estimate 19 times in 20. */
