@@ -44,12 +44,19 @@ enum jfrprof_stall_verdict {
 	JFRPROF_STALL_IS_SKIPPED,
 };
 
-/* The low bits of @now are as good as random, and need no state. */
+/* Needs no state. With one round, the points would fall into step with a periodic thread. */
+static inline u32 jfrprof_lane_random(u64 now)
+{
+	u64 mixed = now * GOLDEN_RATIO_64;
+
+	return hash_64(mixed ^ mixed >> 32, 32);
+}
+
 static inline void jfrprof_lane_begin_period(struct jfrprof_wait_lane *lane, u64 period, u64 now)
 {
 	lane->period_start = max(lane->period_end, lane->total);
 	lane->period_end = lane->period_start + period;
-	lane->due = lane->period_start + mul_u64_u32_shr(period, hash_64(now, 32), 32);
+	lane->due = lane->period_start + mul_u64_u32_shr(period, jfrprof_lane_random(now), 32);
 }
 
 /* For a lane whose total has reached its due point. Returns the weight of the latest wait. */

@@ -17,9 +17,8 @@ crowds = scenario(
     record herd 20ms herd
 
     mkdir /run/dumps
-    jfrprof start --name pool --repository /run/pool --stalls 20ms --dump-on stall=250ms \\
+    jfrprof start --foreground --name pool --repository /run/pool --stalls 20ms --dump-on stall=250ms \\
         --dump-interval 100ms --dump-dir /run/dumps -- /run/crowds pollers >/dev/null
-    wait_for sh -c '! jfrprof status | grep -q crowds'
     ls /run/dumps >dumps
     jfrprof dump /run/pool -o dumped.jfr
     """,
