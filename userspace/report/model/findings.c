@@ -94,7 +94,7 @@ static int choose_candidates(struct contest *contest)
 	/* A time of day is often given to the second. */
 	const int64_t at_spans[] = { 1, NSEC_PER_SEC };
 
-	for (int idle = 0; idle <= contest->question->may_be_idle; idle++) {
+	for (int idle = 0; idle < (contest->question->may_be_idle ? 2 : 1); idle++) {
 		for (size_t i = 0; i < ARRAY_SIZE(at_spans) && !contest->count; i++) {
 			contest->takes_idle = idle;
 			contest->at_span_ns = at_spans[i];
