@@ -563,8 +563,8 @@ struct jfrprof_fault_record {
 	__u32 interval_bits;   /* each stands for 2 to this power of bytes */
 	/* What came of the thread's last such record, in case the process ends before any check. */
 	__aligned_u64 previous_address; /* 0 if there was none */
-	__u32 previous_state;		/* enum jfrprof_page_state */
-	__u32 reserved;
+	__u32 previous_state;		/* enum jfrprof_page_state, of its first page */
+	__u32 previous_nr_pages;
 	struct jfrprof_resident resident;
 	struct jfrprof_resident at_start; /* when the session first saw the address space */
 };

@@ -133,6 +133,7 @@ static noinline void consider_fault(struct jfrprof_session *session, unsigned lo
 	now = ktime_get_ns();
 	if (thread->last_fault.address) {
 		record.previous_address = thread->last_fault.address;
+		record.previous_nr_pages = thread->last_fault.nr_pages;
 		record.previous_state = jfrprof_page_state(space->mm, record.previous_address);
 	}
 	record.resident = jfrprof_resident_of(space->mm);
@@ -140,8 +141,10 @@ static noinline void consider_fault(struct jfrprof_session *session, unsigned lo
 	if (jfrprof_event_write(cpu,
 				jfrprof_fault_is_from_user(error_code) ? &user_fault_kind :
 									 &kernel_fault_kind,
-				&record, 0, record.nr_pages, &now))
+				&record, 0, record.nr_pages, &now)) {
 		thread->last_fault.address = record.address;
+		thread->last_fault.nr_pages = record.nr_pages;
+	}
 }
 
 /* Whether the fault surely brings no watched page. This is jfrprof_watched_page() with no shift. */

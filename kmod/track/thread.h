@@ -92,7 +92,9 @@ struct jfrprof_thread {
 	struct {
 		struct jfrprof_huge_table huge_table;
 		u64 space_term; /* of jfrprof_watched_page(); set with huge_table */
-		u64 address;	/* of its last record */
+		/* Of its last record. */
+		u64 address;
+		u32 nr_pages;
 	} last_fault;
 	struct llist_node dead;
 	struct list_head ending;

@@ -121,10 +121,9 @@ static void answer_file(struct client *client, const struct jfrprof_file_record 
 	for (int i = 0; i < ROWS; i++) {
 		starts[i] = i * (file->size / ROWS + 1);
 		rule_of_row[i] = i;
-		rules[i] =
-			client->follows_frame_pointers ?
-				(struct jfrprof_unwind_rule){ .kind = JFRPROF_RULE_FRAME_POINTER } :
-				random_rule();
+		rules[i] = (struct jfrprof_unwind_rule){ .kind = JFRPROF_RULE_FRAME_POINTER };
+		if (!client->follows_frame_pointers)
+			rules[i] = random_rule();
 	}
 	err = call(client, JFRPROF_IOC_LOAD_TABLE, &load);
 	CHECK(!err || err == -ENOMEM || err == -ENOENT);

@@ -78,7 +78,8 @@ static bool fault_is_valid(const struct jfrprof_fault_record *fault)
 {
 	return fault->interval_bits >= __builtin_ctzll(JFRPROF_MIN_RESIDENT_INTERVAL) &&
 	       fault->interval_bits <= __builtin_ctzll(JFRPROF_MAX_RESIDENT_INTERVAL) &&
-	       fault->nr_pages <= MAX_PAGES_OF_A_FAULT;
+	       fault->nr_pages <= MAX_PAGES_OF_A_FAULT &&
+	       fault->previous_nr_pages <= MAX_PAGES_OF_A_FAULT;
 }
 
 static bool fields_are_valid(const struct jfrprof_record *record, size_t room)

@@ -117,6 +117,7 @@ static void unchecked_pages_count_newest_first_as_far_as_they_fit(void **state)
 						   .address = watched(span),
 						   .nr_pages = 2,
 						   .previous_address = span ? watched(span - 2) : 0,
+						   .previous_nr_pages = span ? 2 : 0,
 						   .previous_state = JFRPROF_PAGE_ANONYMOUS });
 	assert_int_equal(resident_bytes(), 21 * MIB);
 	touched_pages_fit(&pages, &(struct jfrprof_resident){ .anonymous_bytes = 7 * MIB });
@@ -136,6 +137,17 @@ static void thinning_keeps_the_total_within_its_error(void **state)
 	assert_in_range(pages.by_address.count, 4500, 5500);
 	assert_true(fabs((double)resident_bytes() - 20000.0 * MIB) < 3 * error());
 	assert_true(error() < 400 * MIB);
+}
+
+static void unchecked_huge_page_counts_in_full_after_thinning(void **state)
+{
+	touched_pages_thin(&pages);
+	add((struct jfrprof_fault_record){ .address = watched(0), .nr_pages = 512 });
+	add((struct jfrprof_fault_record){ .address = watched(512),
+					   .previous_address = watched(0),
+					   .previous_nr_pages = 512,
+					   .previous_state = JFRPROF_PAGE_ANONYMOUS });
+	assert_in_range(resident_bytes(), 450 * MIB, 570 * MIB);
 }
 
 static void long_run_has_the_error_of_one_page_and_lone_pages_each_their_own(void **state)
@@ -158,6 +170,7 @@ int main(void)
 		TEST(swapped_page_is_kept_but_not_counted),
 		TEST(unchecked_pages_count_newest_first_as_far_as_they_fit),
 		TEST(thinning_keeps_the_total_within_its_error),
+		TEST(unchecked_huge_page_counts_in_full_after_thinning),
 		TEST(long_run_has_the_error_of_one_page_and_lone_pages_each_their_own),
 	};
 

@@ -43,18 +43,24 @@ static uint64_t watched_beside(const struct touched_pages *pages, uint64_t addre
 	return jfrprof_watched_page(pages->space_id, address + ((uint64_t)spans << bits), bits);
 }
 
+/* A source other than the module may sample any page, one at a time. */
+static uint64_t page_of_run(const struct touched_pages *pages, uint64_t first, unsigned int bits,
+			    uint32_t index)
+{
+	return index ? watched_beside(pages, first, bits, index) : first;
+}
+
 /* The pages of one record came together or not at all. Another thread's later record stands. */
 static void note_previous(struct touched_pages *pages, const struct jfrprof_fault_record *fault,
 			  const struct jfr_thread *thread)
 {
-	uint64_t address = fault->previous_address, time = 0;
-	struct touched_page *page;
+	for (uint32_t i = 0; i < fault->previous_nr_pages; i++) {
+		struct touched_page *page =
+			map_get(&pages->by_address, page_of_run(pages, fault->previous_address,
+								fault->interval_bits, i));
 
-	while ((page = map_get(&pages->by_address, address)) && page->thread == thread &&
-	       !page->is_confirmed && (!time || page->time == time)) {
-		time = page->time;
-		page->state = fault->previous_state;
-		address = watched_beside(pages, address, page->interval_bits, 1);
+		if (page && page->thread == thread && !page->is_confirmed)
+			page->state = fault->previous_state;
 	}
 }
 
@@ -88,12 +94,9 @@ size_t touched_pages_add(struct touched_pages *pages, const struct event *event)
 	const struct jfrprof_fault_record *fault = (const void *)event->record;
 	size_t missed = 0;
 
-	if (fault->previous_address)
-		note_previous(pages, fault, event->thread->constant);
+	note_previous(pages, fault, event->thread->constant);
 	for (uint32_t i = 0; i < fault->nr_pages; i++) {
-		uint64_t address =
-			i ? watched_beside(pages, fault->address, fault->interval_bits, i) :
-			    fault->address;
+		uint64_t address = page_of_run(pages, fault->address, fault->interval_bits, i);
 
 		missed += is_kept(pages, address) && !put(pages, event, address);
 	}
