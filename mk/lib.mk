@@ -56,8 +56,8 @@ $(BUILD)/lib/libjfrprof-malloc.so: $(LIB_MALLOC_OBJECTS)
 
 # An empty library, which needs no 32-bit libc, and the links for the other platforms.
 $(PLACEHOLDER_32_BIT):
-	$(call step,LD) $(CC) -m32 -shared -nostdlib -ffreestanding -xc /dev/null -o $@ && chmod -x $@ && \
-		cd $(PLATFORM_FOLDER) && ln -sf ../$(@F) . && \
+	$(call step,LD) $(CC) -m32 -shared -nostdlib -ffreestanding -s -xc /dev/null -o $@ && \
+		chmod -x $@ && cd $(PLATFORM_FOLDER) && ln -sf ../$(@F) . && \
 		for name in x86_64 haswell xeon_phi '$${PLATFORM}'; do \
 			mkdir -p $$name && ln -sf ../../$(@F) $$name/; done && \
 		mkdir -p i586 && ln -sf ../i686/$(@F) i586/
