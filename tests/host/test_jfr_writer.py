@@ -6,7 +6,9 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
+from filled import dump, fill
 from framework import TOP, built, jfr, jfrprof, read_recording
+from scripted import EPOCH, Script
 
 START = 1_700_000_000 * 10**9
 FIRST_FORMAT = TOP / "tests/fixtures/format-1/recording.jfr"
@@ -120,10 +122,10 @@ def test_what_a_full_disk_dropped_is_counted(written):
     assert (lost.event, lost["count"]) == ("jdk.ExecutionSample", 200_000)
 
 
-def test_a_repeating_stack_takes_under_12_bytes_a_sample(written):
+def test_a_repeating_stack_takes_under_14_bytes_a_sample(written):
     path = written("repeating")
     assert sum(named_samples(read_recording(path)).values()) == 30_000
-    assert path.stat().st_size < 12 * 30_000
+    assert path.stat().st_size < 14 * 30_000
 
 
 def test_the_second_format_keeps_its_ids(written):
@@ -138,3 +140,41 @@ def test_the_first_format_keeps_its_ids_and_fields(written):
         assert set(events[0]) <= set(new.events(name)[0])
     collapsed = jfrprof("report", FIRST_FORMAT, "--view", "latency", "--format", "collapsed")
     assert collapsed.stdout.startswith("main;work") and collapsed.stdout.endswith(" 30000000\n")
+
+
+def test_two_recordings_joined_with_cat_keep_their_functions_in_the_jdk(tmp_path):
+    joined = b""
+    for i, name in enumerate(["first", "second"]):
+        script = Script(epoch=EPOCH + 60 * i)
+        script.samples(2 + i, 0, f"main;{name}")
+        joined += script.write(tmp_path / "part.jfr").read_bytes()
+    (tmp_path / "both.jfr").write_bytes(joined)
+    leaves = [sample.functions[0] for sample in read_recording(tmp_path / "both.jfr").samples]
+    assert sorted(leaves) == ["first"] * 2 + ["second"] * 3
+
+
+def test_a_restart_repeats_no_key_even_for_a_reader_that_never_forgets(tmp_path):
+    """Without the empty chunks between runs, the JDK is such a reader."""
+    for run in range(3):
+        fill(tmp_path / "repository", run=run, seconds=2)
+    rest, kept = dump(tmp_path / "repository").read_bytes(), b""
+    while rest:
+        size, duration = (int.from_bytes(rest[at : at + 8], "big") for at in (8, 40))
+        kept += rest[:size] if duration else b""
+        rest = rest[size:]
+    (tmp_path / "kept.jfr").write_bytes(kept)
+    leaves = {sample.functions[0] for sample in read_recording(tmp_path / "kept.jfr").samples}
+    assert leaves == {"shared", *(f"run{run}_{second}" for run in range(3) for second in (0, 1))}
+
+
+def test_the_converter_of_async_profiler_finds_its_settings_and_no_null_stack(tmp_path):
+    script = Script("jdk.ExecutionSample#period=2 ms")
+    script.samples(1, 0, None)
+    recording = read_recording(script.write(tmp_path / "out.jfr"))
+    settings = [(event.name, event.value) for event in recording.events("jdk.ActiveSetting")]
+    assert [value for name, value in settings if name in ("interval", "alloc")] == [
+        "2000000",
+        "524288",
+    ]
+    (sample,) = recording.samples
+    assert sample.stackTrace.frames == [] and not sample.stackTrace.truncated

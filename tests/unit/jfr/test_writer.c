@@ -125,7 +125,9 @@ static void an_unwanted_stack_is_not_written(void **state)
 
 	(void)state;
 	jfr_write_sample(writer, 0, NULL, numbered_stack(writer, 1));
-	assert_int_equal(flush_growth(writer), 6); /* size, type, time, thread, stack, state */
+	flush_growth(writer); /* the empty stack that stands in for all */
+	jfr_write_sample(writer, 0, NULL, numbered_stack(writer, 2));
+	assert_int_equal(flush_growth(writer), 8); /* size, type, time, thread, stack (3), state */
 	jfr_writer_free(writer);
 	close(fd);
 }

@@ -33,6 +33,13 @@ static uint8_t *put_float(uint8_t *out, float value)
 	return mempcpy(out, &bits, sizeof(bits));
 }
 
+/* async-profiler's converter reads these, and crashes on a stack that is null. */
+static bool needs_stack(enum jfr_event event)
+{
+	return event == JFR_EXECUTION_SAMPLE || event == JFR_CPU_TIME_SAMPLE ||
+	       event == JFR_ALLOCATION_SAMPLE;
+}
+
 /* The integer that stands in the file for any field but a string or a percentage. */
 static uint64_t wire_number(struct jfr_event_encoder *encoder, enum jfr_event event,
 			    enum jfr_field_kind kind, union member member)
@@ -50,9 +57,9 @@ static uint64_t wire_number(struct jfr_event_encoder *encoder, enum jfr_event ev
 	case JFR_KIND_INT:
 		return (uint32_t)member.number;
 	case JFR_KIND_STACK:
-		if (!encoder->settings.event[event].stack_trace)
-			return 0;
-		return jfr_pools_key(&encoder->pools, member.pointer);
+		if (member.pointer && encoder->settings.event[event].stack_trace)
+			return jfr_pools_key(&encoder->pools, member.pointer);
+		return needs_stack(event) ? jfr_pools_empty_stack_key(&encoder->pools) : 0;
 	case JFR_KIND_THREAD:
 	case JFR_KIND_MODULE:
 	case JFR_KIND_METHOD:

@@ -30,10 +30,20 @@ static const enum jfr_type_id pool_types[JFR_POOL_COUNT] = {
 	[JFR_POOL_OLD_OBJECT] = JFR_TYPE_OLD_OBJECT,
 };
 
-void jfr_pools_init(struct jfr_pools *pools, uint64_t seed)
+/* A first run's keys take three bytes. A later one's take four, and never meet the first's. */
+static void start_counted_keys(struct jfr_pools *pools, uint64_t seed, bool continues)
+{
+	uint32_t least = continues ? 1U << 23 : 1, most = continues ? 31U << 23 : 15U << 17;
+
+	pools->key_base = least + hash_u64(seed) % (most - least);
+	pools->last_stack_key = pools->last_method_key = pools->last_object_key = pools->key_base;
+}
+
+void jfr_pools_init(struct jfr_pools *pools, uint64_t seed, bool continues)
 {
 	/* Spare thread keys start among those that take two bytes. */
 	*pools = (struct jfr_pools){ .last_spare_thread_key = hash_u64(seed) % 8192 };
+	start_counted_keys(pools, seed, continues);
 	jfr_constants_init(&pools->constants);
 	for (int pool = 0; pool < JFR_POOL_COUNT; pool++)
 		pools->entries[pool] = BUFFER_INIT(MEM_OUTPUT);
@@ -106,12 +116,12 @@ static void add_fixed_entries(struct jfr_pools *pools)
 
 bool jfr_pools_begin_chunk(struct jfr_pools *pools, uint32_t key_limit)
 {
-	bool afresh = pools->last_stack_key > key_limit || pools->last_method_key > key_limit ||
-		      pools->last_object_key > key_limit;
+	uint32_t last_key = MAX(pools->last_stack_key, pools->last_method_key);
+	bool afresh = MAX(last_key, pools->last_object_key) - pools->key_base > key_limit;
 
 	if (afresh) {
 		jfr_constants_forget_counted_keys(&pools->constants);
-		pools->last_stack_key = pools->last_method_key = pools->last_object_key = 0;
+		start_counted_keys(pools, pools->key_base, true);
 	}
 	pools->constants.chunk++;
 	pools->threads_in_chunk = 0;
@@ -271,6 +281,15 @@ uint32_t jfr_pools_class_key(struct jfr_pools *pools, const char *name)
 	uint32_t key = jfr_pools_key(pools, class);
 
 	jfr_release(class);
+	return key;
+}
+
+uint32_t jfr_pools_empty_stack_key(struct jfr_pools *pools)
+{
+	struct jfr_stack *stack = jfr_constants_stack(&pools->constants, NULL, 0, false);
+	uint32_t key = jfr_pools_key(pools, stack);
+
+	jfr_release(stack);
 	return key;
 }
 

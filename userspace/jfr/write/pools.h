@@ -4,8 +4,9 @@
  * Private to the writer.
  *
  * Within a run a key keeps its meaning from chunk to chunk, because the JDK does not read a key
- * again that the chunk before defined. Stacks, methods and old objects are counted in order of
- * first use, which keeps the busy ones short. A thread's key is its id where that is free, since
+ * again that the chunk before defined. Stacks, methods and old objects are counted from a random
+ * base, since some readers keep a key's meaning for a whole file, which may hold several runs. A
+ * thread's key is its id where that is free, since
  * async-profiler's converter prints the key as the id. A module's key is a hash of its contents:
  * "jfr view" tells functions apart by their class's key, so it must survive a restart.
  */
@@ -39,20 +40,22 @@ struct jfr_pools {
 	ARRAY(struct jfr_module *) new_modules;
 	ARRAY(struct jfr_method *) new_functions; /* references to the methods with an address */
 
+	uint32_t key_base; /* what the counted keys started after */
 	uint32_t last_stack_key, last_method_key, last_object_key, last_spare_thread_key;
 	uint32_t threads_in_chunk;
 };
 
-/* @seed keeps two runs on one repository from giving their spare thread keys in the same order. */
-void jfr_pools_init(struct jfr_pools *pools, uint64_t seed);
+/* @seed differs from run to run. A run that @continues a repository gets keys from a wider range. */
+void jfr_pools_init(struct jfr_pools *pools, uint64_t seed, bool continues);
 void jfr_pools_free(struct jfr_pools *pools);
 
-/* Drops what is pending. Returns whether keys start afresh because one passed @key_limit. */
+/* Drops what is pending. Returns whether keys start afresh because over @key_limit were used. */
 bool jfr_pools_begin_chunk(struct jfr_pools *pools, uint32_t key_limit);
 
 /* Defines a constant in the current chunk. Returns its key, or 0 (null) when out of memory. */
 uint32_t jfr_pools_define(struct jfr_pools *pools, struct jfr_constant *constant);
 uint32_t jfr_pools_class_key(struct jfr_pools *pools, const char *name);
+uint32_t jfr_pools_empty_stack_key(struct jfr_pools *pools);
 uint32_t jfr_pools_old_object_key(struct jfr_pools *pools, const struct jfr_old_object *object);
 
 static inline uint32_t jfr_pools_key(struct jfr_pools *pools, void *handle)

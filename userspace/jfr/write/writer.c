@@ -2,6 +2,7 @@
 #include "jfr/write/writer.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -19,7 +20,7 @@
 /* The JDK's own chunk size. Threads stay in memory for two chunks, so they are limited too. */
 #define FULL_CHUNK_BYTES ((uint64_t)12 << 20)
 #define FULL_CHUNK_THREADS 16384
-#define DEFAULT_KEY_LIMIT (1U << 21) /* three bytes */
+#define DEFAULT_KEY_LIMIT (1U << 21)
 #define SAMPLE_BOUND 32
 /* Reading two clocks takes time, so a smaller difference between them may be no step at all. */
 #define MIN_CLOCK_STEP_NS NSEC_PER_SEC
@@ -393,6 +394,28 @@ void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_threa
 	writer->buffered_stacks.count[stack->verdict]++;
 }
 
+static void write_number_setting(struct jfr_writer *writer, uint64_t now, enum jfr_event event,
+				 const char *name, uint64_t number)
+{
+	char text[JFR_VALUE_TEXT_SIZE];
+
+	snprintf(text, sizeof(text), "%" PRIu64, number);
+	jfr_write(writer, active_setting, .time = now, .id = jfr_event_type_id(event), .name = name,
+		  .value = text);
+}
+
+/* async-profiler's converter takes any "interval" for the CPU period in ns, so ours has another name. */
+static void write_converters_settings(struct jfr_writer *writer, uint64_t now)
+{
+	const struct jfr_event_settings *events = writer->encoder.settings.event;
+	const struct jfr_pace *period = &events[JFR_EXECUTION_SAMPLE].period;
+
+	if (period->kind == JFR_PACE_PERIOD)
+		write_number_setting(writer, now, JFR_EXECUTION_SAMPLE, "interval", period->ns);
+	write_number_setting(writer, now, JFR_ALLOCATION_SAMPLE, "alloc",
+			     events[JFR_ALLOCATION_SAMPLE].interval_bytes);
+}
+
 /* They share one time, because "jfr view active-settings" shows only the last batch. */
 static void write_settings(struct jfr_writer *writer, uint64_t now)
 {
@@ -405,9 +428,13 @@ static void write_settings(struct jfr_writer *writer, uint64_t now)
 			if (value)
 				jfr_write(writer, active_setting, .time = now,
 					  .id = jfr_event_type_id(event),
-					  .name = jfr_setting_name(setting), .value = value);
+					  .name = setting == JFR_SETTING_INTERVAL ?
+							  "byteInterval" :
+							  jfr_setting_name(setting),
+					  .value = value);
 		}
 	}
+	write_converters_settings(writer, now);
 }
 
 /* The output has had room for the metadata since the writer was opened. */
@@ -486,7 +513,7 @@ int jfr_writer_open(struct jfr_writer **result, int fd, const struct jfr_writer_
 	encoder->latest = UINT64_MAX;
 	encoder->out = BUFFER_INIT(MEM_OUTPUT);
 	encoder->settings = *options->settings;
-	jfr_pools_init(&encoder->pools, start_epoch_ns);
+	jfr_pools_init(&encoder->pools, start_epoch_ns, options->origin_epoch_ns);
 
 	if (jfr_metadata_append(&writer->metadata, seconds_east_of_utc(start_epoch_ns)) ||
 	    !buffer_reserve(&encoder->out, writer->metadata.size)) {
