@@ -1,7 +1,7 @@
-# The report's page, which userspace/report/formats/html.c embeds.
+# The report's page, which userspace/report/page/html.c embeds.
 
-$(foreach flavour,obj asan fuzzobj,$(BUILD)/$(flavour)/userspace/report/formats/html.o): \
-	$(wildcard userspace/report/page/*)
+$(foreach flavour,obj asan fuzzobj,$(BUILD)/$(flavour)/userspace/report/page/html.o): \
+	$(wildcard $(addprefix userspace/report/page/*.,js css html))
 
 ## make bench-report  time reports on millions of samples, beside the JDK's jfr view
 .PHONY: bench-report

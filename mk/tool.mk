@@ -10,7 +10,7 @@ COMPONENTS := $(filter-out lib,$(notdir $(patsubst %/,%,$(wildcard userspace/*/)
 # Mapped pages count toward the recorder's resident size, so unused code and libraries stay out.
 TOOL_CFLAGS := -ffunction-sections -fdata-sections
 TOOL_LDFLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,pack-relative-relocs
-TOOL_LIBS := -lZydis -liberty -llzma -lz -lexpat -lnl-genl-3 -lnl-3 -lcap -lm
+TOOL_LIBS := -lZydis -liberty -llzma -lz -lexpat -lnl-genl-3 -lnl-3 -lcap -lresolv -lm
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_CC ?= clang

@@ -18,10 +18,10 @@ _jfrprof_offer_values() {
 		if [ "${COMP_WORDS[1]}" = explain ]; then
 			_jfrprof_offer -W 'text json'
 		else
-			_jfrprof_offer -W 'text collapsed html pprof'
+			_jfrprof_offer -W 'text collapsed html pprof firefox json'
 		fi
 		;;
-	--by) _jfrprof_offer -W 'function line' ;;
+	--by) _jfrprof_offer -W 'function line thread process' ;;
 	--cpu) _jfrprof_offer -W '10ms 1ms 500/s off' ;;
 	--alloc) _jfrprof_offer -W '512k 300/s off' ;;
 	--resident) _jfrprof_offer -W '1M 64k off' ;;

@@ -25,6 +25,9 @@ static void write_everything(const struct profile *profile, const struct profile
 	report_write_collapsed(&report, sink);
 	report_write_pprof(&report, sink);
 	report_write_html(&report, sink);
+	report_write_firefox(&report, sink);
+	report.view = VIEW_SUMMARY;
+	report_write_json(&report, sink);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -43,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		filter.from = (struct moment){ MOMENT_BEFORE_END, 5000000000 };
 	catalog_init(&catalog);
 	profile_init(&profile, &catalog);
-	profile.keeps_threads = true;
+	profile.keeps_threads = profile.log.keeps_all = true;
 	if (!profile_load(&profile, &input, 1, &options, &error))
 		write_everything(&profile, size & 2 ? &profile : NULL, size % STACK_VIEW_COUNT);
 	profile_free(&profile);

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from framework import TOP, jfrprof, scenario
+from framework.page import unpacked
 from memory_checks import MIB, STEPS, collapsed, last_report, reported
 from mock_device import output_of
 
@@ -22,7 +23,7 @@ def build_programs(directory):
 
 def leaks_view(run, name, *options):
     result = jfrprof("report", run.path(f"{name}.jfr"), "--view", "leaks", *options)
-    return result.stdout + result.stderr
+    return unpacked(result.stdout) + result.stderr
 
 
 programs = scenario(

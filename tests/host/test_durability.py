@@ -12,6 +12,7 @@ from itertools import count
 import pytest
 from filled import FIRST_EPOCH, SECOND, dump, fill, filler, seconds_in, span
 from framework import built, jfr, jfrprof, newer_jdk, read_recording
+from framework.page import unpacked
 from scripted import Script, collapsed, report
 
 DIED = "the recorder died"
@@ -108,7 +109,7 @@ def died(tmp_path):
 def test_every_format_says_that_the_recorder_died_and_what_is_missing(died, name):
     output = died.with_suffix(".out")
     result = jfrprof("report", died, "--format", name, "-o", output)
-    said = result.stderr + output.read_text(errors="replace")
+    said = result.stderr + unpacked(output.read_text(errors="replace"))
     assert f"breaks off at 2.00 s: {DIED}" in said and "57 records still waiting" in said
     assert "hardly ran" not in said
 

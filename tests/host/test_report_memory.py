@@ -2,6 +2,7 @@
 
 import pytest
 from framework import jfrprof
+from framework.page import unpacked
 from scripted import EPOCH, HELPER, MAIN, MIB, SECOND, Script, collapsed, report, rows
 
 ON = "jfrprof.LiveAllocation#enabled=true", "jfrprof.ResidentPages#enabled=true"
@@ -116,7 +117,7 @@ def test_unseen_frees_alone_are_not_no_leaks(path, form):
     script.on_thread("jfrprof.UnseenFree", 9 * SECOND, "main;make", count=7)
     script.leak_report(9 * SECOND)
     result = jfrprof("report", script.write(path), "--view=leaks", f"--format={form}")
-    output = result.stdout + result.stderr
+    output = unpacked(result.stdout) + result.stderr
     assert "unknown for make" in output and "No leaks" not in output
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from framework import jfr, newer_jdk, read_recording
-from scripted import EPOCH, MS, SECOND, Script, collapsed, report, shop
+from scripted import EPOCH, MS, SECOND, Script, collapsed, report, rows, shop
 
 UTF8 = {**os.environ, "LC_ALL": "C.UTF-8"}
 
@@ -185,3 +185,31 @@ def test_jfr_view_has_the_same_cpu_time_hot_methods(tmp_path):
         script.on_thread("jdk.CPUTimeSample", i * SECOND, f"main;{leaf}", samplingPeriod=10 * MS)
     path = script.write(tmp_path / "cpu-time.jfr")
     assert viewed_methods("cpu-time-hot-methods", path) == leaves_of(path) == {"hot": 3, "warm": 1}
+
+
+@pytest.fixture(scope="module")
+def like_async_profiler(tmp_path_factory):
+    path = tmp_path_factory.mktemp("async") / "out.jfr"
+    subprocess.run(["java", Path(__file__).with_name("AsyncWorkload.java"), path], check=True)
+    return path
+
+
+def test_wall_samples_are_shown_and_are_no_cpu_time(like_async_profiler):
+    text = rows(report(like_async_profiler))
+    assert {"350 ms 87.5% sleeping", "50.0 ms 12.5% running"} <= set(text)
+    assert any("this recording sampled wall time" in line for line in text)
+
+
+def test_allocation_buffers_and_mallocs_are_allocations(like_async_profiler):
+    events = read_recording(like_async_profiler).events
+    expected = 4096 + sum(event.tlabSize for event in events("jdk.ObjectAllocationInNewTLAB"))
+    expected += sum(event.allocationSize for event in events("jdk.ObjectAllocationOutsideTLAB"))
+    stacks = collapsed(like_async_profiler, "--view=alloc")
+    assert stacks.total() == expected
+    leaves = {stack.rpartition(";")[2] for stack in stacks}
+    assert {"AsyncWorkload.allocate(int)", "AsyncWorkload.allocate(long)"} <= leaves
+
+
+def test_types_that_are_not_read_are_named(like_async_profiler):
+    text = rows(report(like_async_profiler))
+    assert "Not read shop.Order (1 event), shop.Stock (1 event)" in text

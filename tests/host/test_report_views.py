@@ -5,6 +5,7 @@ import re
 
 import pytest
 from framework import TOP, jfrprof, read_recording
+from framework.page import unpacked
 from scripted import EPOCH, HELPER, MAIN, MIB, MS, SECOND, WORKER
 from scripted import Script, collapsed, report, rows, shop
 
@@ -95,7 +96,7 @@ def test_a_walk_that_fails_at_once_counts_as_cut_in_every_format(path):
     script.write(path)
     assert collapsed(path) == {"main": 1999, "[truncated];main": 1, "[truncated];[no stack]": 1000}
     line = "cpu 66.6% complete, latency 100% complete; in all 66.6% complete"
-    assert line in report(path) and line in report(path, "--format=html")
+    assert line in report(path) and line in unpacked(report(path, "--format=html"))
     for name in ("collapsed", "pprof"):
         result = jfrprof("report", path, "--format", name, "-o", path.with_suffix(".out"))
         assert "Stacks: 66.6% complete." in result.stderr
@@ -333,10 +334,9 @@ def test_later_warnings_do_not_hide_a_crash(path):
     for number in range(20):
         script.event("jfrprof.Warning", (2 + number) * SECOND, message=f"w{number}")
     written = script.write(path)
-    for text in report(written), report(written, "--format=html"):
-        assert "8 of 21 are shown" in text and "SIGSEGV in thread helper" in text
-        assert "warning: w19" in text
-    assert "warning: w12" not in report(written)
+    for text in report(written), unpacked(report(written, "--format=html")):
+        assert "SIGSEGV in thread helper" in text and "warning: w19" in text
+    assert "8 of 21 are shown" in report(written) and "warning: w12" not in report(written)
 
 
 def test_summary_shows_a_crash_with_its_stack(path):

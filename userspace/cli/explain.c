@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/fit.h"
 #include "base/macros.h"
 #include "base/message.h"
 #include "cli/commands.h"
@@ -194,6 +196,17 @@ static void remark(const struct profile *profile, const struct findings *finding
 		message("of so many waits only the longest were kept; a shorter dump explains more");
 }
 
+static int write_text(const struct profile *profile, const struct findings *findings,
+		      const struct question *question)
+{
+	FILE *out = fit_open(STDOUT_FILENO, fit_width_of(STDOUT_FILENO));
+	int err = out ? explanation_write_text(profile, findings, out) : -errno;
+
+	if (out && !findings->list.count)
+		fprintf(out, "%s\n", why_nothing(profile, question));
+	return out && fclose(out) ? -errno : err;
+}
+
 static int explain(const struct profile *profile, const struct explain_options *options,
 		   struct error *error)
 {
@@ -210,9 +223,7 @@ static int explain(const struct profile *profile, const struct explain_options *
 		if (!findings.list.count)
 			message("%s", why_nothing(profile, &question));
 	} else if (!err) {
-		err = explanation_write_text(profile, &findings, stdout);
-		if (!findings.list.count)
-			puts(why_nothing(profile, &question));
+		err = write_text(profile, &findings, &question);
 	}
 	remark(profile, &findings);
 	findings_free(&findings);

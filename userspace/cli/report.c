@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fit.h"
 #include "base/macros.h"
 #include "base/message.h"
 #include "base/whole_file.h"
@@ -15,6 +16,7 @@
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "report/formats/describe_memory.h"
+#include "report/formats/ranking.h"
 #include "report/formats/report.h"
 #include "report/formats/units.h"
 #include "report/load/load.h"
@@ -22,6 +24,8 @@
 #define PROGRESS_DELAY_NS (300 * NSEC_PER_MSEC)
 #define PROGRESS_INTERVAL_NS (100 * NSEC_PER_MSEC)
 #define TITLE_FILES 3
+#define SCOPES_IN_PAGE 100000
+#define EXIT_GREW 3
 
 /* A line on a terminal that overwrites itself. */
 struct progress {
@@ -72,9 +76,9 @@ static struct frame_options frame_options_of(const struct report_options *option
 
 	return (struct frame_options){
 		.places = places,
-		.detail = options->format->needs_addresses ? DETAIL_ADDRESS :
-			  by_line			   ? DETAIL_LINE :
-							     DETAIL_FUNCTION,
+		.detail = options->format->needs_addresses	     ? DETAIL_ADDRESS :
+			  by_line || options->format->needs_timeline ? DETAIL_LINE :
+								       DETAIL_FUNCTION,
 		.by_line = by_line,
 		.no_inline = options->no_inline,
 	};
@@ -96,14 +100,31 @@ static int load_inputs(struct profile *profile, const struct input_list *inputs,
 	int err;
 
 	profile->keeps_threads = options->format->needs_threads;
-	profile->keeps_wall = options->view == VIEW_WALL || options->format->needs_timeline;
+	profile->keeps_wall = options->view == VIEW_WALL || options->format->needs_timeline ||
+			      (options->view == VIEW_SUMMARY && !options->format->is_wrapped);
+	profile->roots = options->format->is_bare ? options->by : RANK_BY_FUNCTION;
+	profile->log.keeps_all = options->format->needs_events;
+	profile->log.most_scopes = options->format->needs_timeline ? SCOPES_IN_PAGE : 0;
 	err = profile_load(profile, inputs->items, inputs->count, &how, error);
 	hide_progress(progress);
 	return err;
 }
 
-/* Debug files are read once for both sides. @baseline stays empty unless there is one. */
-static int load_files(struct profile *profile, struct profile *baseline,
+/* As "explain" loads it, so that the page has the same findings. */
+static int load_history(struct profile *explained, const struct input_list *inputs,
+			const struct report_options *options, struct places *places,
+			struct error *error)
+{
+	struct load_options how = { .filter = &options->filter,
+				    .frames = { .places = places,
+						.no_inline = options->no_inline } };
+
+	explained->history.is_detailed = true;
+	return profile_load(explained, inputs->items, inputs->count, &how, error);
+}
+
+/* Debug files are read once for all. @baseline and @explained stay empty unless they are needed. */
+static int load_files(struct profile *profile, struct profile *baseline, struct profile *explained,
 		      const struct report_options *options, struct error *error)
 {
 	const struct path_list *files[NR_SIDES] = { &options->files, &options->baseline };
@@ -124,12 +145,14 @@ static int load_files(struct profile *profile, struct profile *baseline,
 			(struct input_list){ inputs[side].files.items, inputs[side].files.count };
 	}
 	err = err ?: naming_find(&places, &options->naming, wants_lines, sides, error);
-	for (int side = 0; side < NR_SIDES; side++) {
-		if (!err && files[side]->paths.count)
-			err = load_inputs(profiles[side], &sides[side], options, &places, &progress,
-					  error);
+	for (int side = 0; side < NR_SIDES && !err && files[side]->paths.count; side++)
+		err = load_inputs(profiles[side], &sides[side], options, &places, &progress, error);
+	if (!err && options->format->needs_timeline &&
+	    (profile_has(profile, VIEW_STALLS) || profile_has(profile, VIEW_LATENCY) ||
+	     profile->incidents.list.count))
+		err = load_history(explained, &sides[0], options, &places, error);
+	for (int side = 0; side < NR_SIDES; side++)
 		inputs_close(&inputs[side]);
-	}
 	places_free(&places);
 	return err;
 }
@@ -194,8 +217,8 @@ static int refuse_output(const struct report_options *options, int err, struct e
 static int write_report(const struct report *report, const struct report_options *options, int fd,
 			struct error *error)
 {
-	FILE *out = fdopen(dup(fd), "w");
-	int err;
+	int width = options->format->is_wrapped && !options->output ? fit_width_of(fd) : 0, err;
+	FILE *out = fit_open(fd, width);
 
 	if (!out)
 		return refuse_output(options, -errno, error);
@@ -213,11 +236,38 @@ static int write_report(const struct report *report, const struct report_options
 	return 0;
 }
 
+/* Returns EXIT_GREW or 0, having said why; or -errno. */
+static int judge_growth(const struct report *report, double most, struct error *error)
+{
+	enum view view = report->view == VIEW_SUMMARY ? VIEW_CPU : report->view;
+	const struct profile *after = report->profile, *before = report->baseline;
+	uint64_t was = shown_total(report, before, view),
+		 growth = shown_total(report, after, view) - was;
+	uint64_t margin =
+		estimate_error(after->totals[view].variance + before->totals[view].variance);
+	bool is_above = (int64_t)growth > most * was, fails = is_above && growth > margin;
+
+	if (!was_recorded(before, view) || !was_recorded(after, view))
+		return refuse(error,
+			      "cannot judge --view %s: it was not measured in both recordings",
+			      view_table[view].name);
+	message("%s: %s from %s, with a sampling error of %s: %s %g%%", view_table[view].title,
+		as_change(view, growth).text, as_weight(view, was).text,
+		as_weight(view, margin).text,
+		fails	 ? "above" :
+		is_above ? "too few samples to tell it from" :
+			   "not above",
+		100 * most);
+	return fails ? EXIT_GREW : 0;
+}
+
+/* Returns as judge_growth() does. */
 static int make_report(const struct report_options *options, int fd, struct error *error)
 {
-	struct profile profile, baseline;
+	struct profile profile, baseline, explained;
 	struct report report = { .profile = &profile,
 				 .view = options->view,
+				 .by = options->by,
 				 .top = options->top,
 				 .shows_idle = options->shows_idle };
 	struct catalog catalog;
@@ -229,12 +279,17 @@ static int make_report(const struct report_options *options, int fd, struct erro
 	catalog_init(&catalog);
 	profile_init(&profile, &catalog);
 	profile_init(&baseline, &catalog);
+	profile_init(&explained, &catalog);
 	report.title = title_of(&catalog, &options->files);
 	report.baseline_title = title_of(&catalog, &options->baseline);
 	report.baseline = options->baseline.paths.count ? &baseline : NULL;
-	err = load_files(&profile, &baseline, options, error);
+	err = load_files(&profile, &baseline, &explained, options, error);
+	report.explained = explained.history.is_detailed ? &explained : NULL;
 	if (!err)
 		err = write_report(&report, options, fd, error);
+	if (!err && options->most_growth >= 0)
+		err = judge_growth(&report, options->most_growth, error);
+	profile_free(&explained);
 	profile_free(&baseline);
 	profile_free(&profile);
 	catalog_free(&catalog);
@@ -273,7 +328,7 @@ static int make_report_file(const struct report_options *options, struct error *
 {
 	const char *path = options->output;
 	struct whole_file file;
-	int err;
+	int err, result;
 
 	if (holds_recording(path) || is_among(path, &options->files) ||
 	    is_among(path, &options->baseline))
@@ -283,13 +338,13 @@ static int make_report_file(const struct report_options *options, struct error *
 	err = whole_file_open(&file, path, 0666);
 	if (err)
 		return refuse_output(options, err, error);
-	err = make_report(options, file.fd, error);
-	if (err) {
+	result = make_report(options, file.fd, error);
+	if (result < 0) {
 		whole_file_discard(&file);
-		return err;
+		return result;
 	}
 	err = whole_file_commit(&file);
-	return err ? refuse_output(options, err, error) : 0;
+	return err ? refuse_output(options, err, error) : result;
 }
 
 int report_main(int argc, char **argv)
@@ -302,9 +357,9 @@ int report_main(int argc, char **argv)
 		int err = options.output ? make_report_file(&options, &error) :
 					   make_report(&options, STDOUT_FILENO, &error);
 
-		if (err)
+		if (err < 0)
 			message("%s", error.text);
-		status = err ? EXIT_FAILURE : EXIT_SUCCESS;
+		status = err < 0 ? EXIT_FAILURE : err;
 	}
 	report_options_free(&options);
 	return status;

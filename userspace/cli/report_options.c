@@ -22,19 +22,24 @@ static const char usage[] =
 	"\n"
 	"  --view VIEW        summary (the default), cpu, alloc, leaks, resident, latency, stalls,\n"
 	"                     wall, memory or incidents\n"
-	"  --format FORMAT    text (the default), collapsed, html or pprof\n"
+	"  --format FORMAT    text (the default), collapsed, html, pprof, firefox or json\n"
 	"  -o, --output FILE  write to FILE; its extension picks the format: .txt, .collapsed or\n"
-	"                     .folded, .html, .pprof or .pb.gz\n"
+	"                     .folded, .html, .pprof or .pb.gz, .firefox.json, .json\n"
 	"  --diff BEFORE.jfr  show what grew and shrank since BEFORE.jfr\n"
+	"  --fail-above 10%   with --diff, exit with 3 if the view's total grew by more than this,\n"
+	"                     and by more than its sampling error\n"
 	"  --pid PID[,PID]    only these processes\n"
 	"  --thread THREAD    only this thread: a name, a glob or an id; may be repeated\n"
 	"  --from TIME        only from TIME on: 90s after the start, -5m before the end, 14:03:20\n"
 	"                     or '2026-01-31 14:03:20'\n"
 	"  --to TIME          only up to TIME\n"
+	"  --focus REGEX      only the stacks that have such a function; may be repeated\n"
+	"  --ignore REGEX     none of the stacks that have such a function; may be repeated\n"
+	"  --no-kernel        leave kernel frames out of the stacks\n"
 	"  --idle             show idle stalls too, which text and HTML fold away\n"
-	"  --by UNIT          rank by function (the default) or line\n"
+	"  --by UNIT          rank by function (the default), line, thread or process\n"
 	"  --no-inline        count inlined functions as part of their callers\n" NAMING_USAGE
-	"  --top N|all        rows in each table of text (20, or 5 in the summary)\n"
+	"  --top N|all        rows in each table (20; 5 in the summary, and all in json)\n"
 	"  -h, --help         show this help\n"
 	"\n"
 	"Examples:\n"
@@ -52,6 +57,8 @@ static const struct option long_options[] = {
 	{ "idle", no_argument, NULL, 'i' },	    { "by", required_argument, NULL, 'b' },
 	{ "no-inline", no_argument, NULL, 'N' },    { "symbols", required_argument, NULL, 's' },
 	{ "debuginfod", no_argument, NULL, 'D' },   { "top", required_argument, NULL, 'n' },
+	{ "focus", required_argument, NULL, '+' },  { "ignore", required_argument, NULL, 'x' },
+	{ "no-kernel", no_argument, NULL, 'K' },    { "fail-above", required_argument, NULL, 'A' },
 	{ "help", no_argument, NULL, 'h' },	    { 0 },
 };
 
@@ -91,14 +98,20 @@ static int take_format(const char *text, const struct report_format **format, st
 
 static int take_unit(const char *text, enum ranking_unit *unit, struct error *error)
 {
-	static const char *const names[] = {
-		[RANK_BY_FUNCTION] = "function", [RANK_BY_LINE] = "line"
-	};
-
-	for (*unit = 0; *unit < ARRAY_SIZE(names); ++*unit)
-		if (jfr_is_word(text, names[*unit]))
+	for (*unit = 0; *unit < ARRAY_SIZE(ranking_unit_names); ++*unit)
+		if (jfr_is_word(text, ranking_unit_names[*unit]))
 			return 0;
-	return refuse(error, "cannot rank by '%s'; use function or line", text);
+	return refuse(error, "cannot rank by '%s'; use function, line, thread or process", text);
+}
+
+static int take_growth(const char *text, double *fraction, struct error *error)
+{
+	char *end;
+
+	*fraction = strtod(text, &end) / 100;
+	if (end == text || !jfr_is_word(end, "%") || !(*fraction >= 0 && *fraction < 1e6))
+		return refuse(error, "'%.80s' is not a percentage; try 10%%", text);
+	return 0;
 }
 
 static int take_top(const char *text, size_t *top, struct error *error)
@@ -145,6 +158,14 @@ static int take_option(int option, const char *value, struct report_options *opt
 	case 'i':
 		options->shows_idle = true;
 		return 0;
+	case '+':
+	case 'x':
+		return filter_add_pattern(&options->filter, value, option == 'x', error);
+	case 'K':
+		options->filter.hides_kernel = true;
+		return 0;
+	case 'A':
+		return take_growth(value, &options->most_growth, error);
 	case 'b':
 		return take_unit(value, &options->by, error);
 	case 'N':
@@ -172,7 +193,7 @@ static bool has_extension(const char *path, const char *extension)
 /* NULL for a name that promises something which no format is. */
 static const struct report_format *format_for(const char *path)
 {
-	static const char *const foreign[] = { ".gz", ".svg", ".png", ".pdf", ".json", ".csv" };
+	static const char *const foreign[] = { ".gz", ".svg", ".png", ".pdf", ".csv" };
 
 	for (const struct report_format *format = report_formats; format->name; format++)
 		for (const char *const *extension = format->extensions; *extension; extension++)
@@ -210,6 +231,20 @@ static int complete(struct report_options *options, struct error *error)
 			      options->format->name);
 	if (options->view == VIEW_SUMMARY && options->format->is_bare)
 		options->view = VIEW_CPU;
+	if (options->format->needs_events && options->baseline.paths.count)
+		return refuse(error, "%s cannot hold a comparison; write each recording by itself",
+			      options->format->name);
+	if (options->most_growth >= 0 && !options->baseline.paths.count)
+		return refuse(
+			error,
+			"--fail-above needs something to compare with; add --diff BEFORE.jfr");
+	if (options->most_growth >= 0 &&
+	    (options->view == VIEW_MEMORY || options->view == VIEW_INCIDENTS))
+		return refuse(error,
+			      "--view %s has no total for --fail-above; try cpu, alloc or leaks",
+			      view_table[options->view].name);
+	if (!options->top && !options->format->is_wrapped)
+		options->top = SIZE_MAX;
 	if (!options->top)
 		options->top = options->view == VIEW_SUMMARY ? SUMMARY_ROWS : VIEW_ROWS;
 	return 0;
@@ -232,7 +267,7 @@ int report_options_parse(int argc, char **argv, struct report_options *options)
 	struct error error;
 	int option, err;
 
-	*options = (struct report_options){ .view = VIEW_SUMMARY };
+	*options = (struct report_options){ .view = VIEW_SUMMARY, .most_growth = -1 };
 	/* The leading "-" hands over file names too, wherever they stand. */
 	while ((option = options_next(argc, argv, "-:o:p:h", long_options, &error)) != -1) {
 		if (option == 'h') {

@@ -13,12 +13,6 @@ struct path_list {
 	ARRAY(const char *) paths;
 };
 
-/* What --by ranks. */
-enum ranking_unit {
-	RANK_BY_FUNCTION,
-	RANK_BY_LINE,
-};
-
 struct report_options {
 	struct path_list files, baseline;
 	const char *output; /* NULL for standard output */
@@ -30,6 +24,7 @@ struct report_options {
 	enum ranking_unit by;
 	struct naming_options naming;
 	bool no_inline;
+	double most_growth; /* --fail-above, as a fraction; negative if it is not given */
 };
 
 /* Returns OPTIONS_PARSED, or the status to exit with. Free @options either way. */

@@ -23,7 +23,7 @@
 /* Pyroscope's syntax has no escapes, so what it cannot hold becomes '_'. */
 static char *put_name(char *out, const char *name, const char *allowed)
 {
-	for (size_t i = 0; name[i] && i < MAX_NAME; i++)
+	for (size_t i = 0; i < MAX_NAME && name[i]; i++)
 		*out++ = strchr(allowed, name[i]) ? name[i] : '_';
 	return out;
 }
@@ -147,6 +147,8 @@ static int try_part(const struct input *input, struct push_cursor *cursor, int64
 
 	catalog_init(&catalog);
 	profile_init(&profile, &catalog);
+	/* Pyroscope makes a series of each label's value, and threads come and go. */
+	profile.keeps_programs = true;
 	buffer_clear(&request->body);
 	result = profile_load(&profile, input, 1, &options, error);
 	if (!result) {

@@ -49,18 +49,19 @@ static void more_events_on_known_stacks_take_no_more_memory(void **state)
 	assert_int_equal(profile.totals[VIEW_STALLS].weight, 50000);
 }
 
-static void a_wait_is_spread_over_its_slots_and_counted_once(void **state)
+static void a_wait_is_spread_over_its_slots_and_begins_in_one(void **state)
 {
-	static const uint64_t weights[] = { 250, 500, 251 };
+	static const uint64_t weights[] = { 250, 501, 250 };
 
-	profile_keep_timeline(&profile, 0, NSEC_PER_SEC);
+	timeline_init(&profile.timeline, 0, NSEC_PER_SEC);
 	assert_int_equal(profile.timeline.slot_ns, 5 * NSEC_PER_MSEC);
 	add(1, 1001, 7500 * NSEC_PER_USEC, 17500 * NSEC_PER_USEC);
 	assert_int_equal(profile_cell_count(&profile), ARRAY_SIZE(weights));
 	for (size_t i = 0; i < ARRAY_SIZE(weights); i++) {
 		assert_int_equal(profile_cell(&profile, i).key.slot, 1 + i);
 		assert_int_equal(profile_cell(&profile, i).amount.weight, weights[i]);
-		assert_int_equal(profile_cell(&profile, i).amount.count, !i);
+		assert_int_equal(profile_cell(&profile, i).amount.count, 1);
+		assert_int_equal(profile_cell(&profile, i).key.is_carried, i > 0);
 	}
 }
 
@@ -68,11 +69,12 @@ static void a_crowded_timeline_gets_coarser_and_loses_nothing(void **state)
 {
 	uint64_t first_half = 0, second_half = 0;
 
-	profile_keep_timeline(&profile, 0, NSEC_PER_SEC);
+	timeline_init(&profile.timeline, 0, NSEC_PER_SEC);
+	profile.timeline.most_cells = 250000;
 	for (uint32_t stack = 1; stack <= 1300; stack++)
 		add(stack, 200, 0, NSEC_PER_SEC);
 	assert_int_equal(profile.timeline.slots, 100);
-	assert_int_equal(profile_cell_count(&profile), 1300 * 100);
+	assert_in_range(profile_cell_count(&profile), 1300 * 100, 1300 * 101);
 	for (size_t i = 0; i < profile_cell_count(&profile); i++) {
 		struct cell cell = profile_cell(&profile, i);
 
@@ -98,7 +100,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(more_events_on_known_stacks_take_no_more_memory,
 						set_up, tear_down),
-		cmocka_unit_test_setup_teardown(a_wait_is_spread_over_its_slots_and_counted_once,
+		cmocka_unit_test_setup_teardown(a_wait_is_spread_over_its_slots_and_begins_in_one,
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_crowded_timeline_gets_coarser_and_loses_nothing,
 						set_up, tear_down),

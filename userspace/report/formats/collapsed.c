@@ -22,9 +22,8 @@ static int compare_frames(const struct catalog *catalog, uint32_t left, uint32_t
 	const struct catalog_function *a = catalog_function(catalog, left);
 	const struct catalog_function *b = catalog_function(catalog, right);
 
-	if (a->label != b->label)
-		return strcmp(catalog_string(catalog, a->label), catalog_string(catalog, b->label));
-	return strcmp(ending_of(a), ending_of(b));
+	return strcmp(catalog_function_label(catalog, left), catalog_function_label(catalog, right)) ?:
+		       strcmp(ending_of(a), ending_of(b));
 }
 
 /* Where a truncated stack sorts beside one that is not. */

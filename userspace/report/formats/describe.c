@@ -41,6 +41,7 @@ void describe_recording(const struct profile *profile, struct buffer *lines)
 			      catalog_string(catalog, facts->labels[i].key),
 			      catalog_string(catalog, facts->labels[i].value),
 			      i + 1 == facts->label_count ? "\n" : "");
+	describe_string(profile, "Filter", facts->filter, lines);
 	if (facts->from_ns != facts->start_ns || facts->to_ns != facts->end_ns)
 		buffer_printf(lines, "Range\tfrom %s to %s after the start\n",
 			      as_duration(facts->from_ns - facts->start_ns).text,
@@ -232,8 +233,7 @@ static bool has_data(const struct profile *profile, enum view view)
 	return facts->own_total.readings || facts->resident.readings || facts->live_heap.readings;
 }
 
-/* Whether an empty view would mean that nothing happened. */
-static bool was_recorded(const struct profile *profile, enum view view)
+bool was_recorded(const struct profile *profile, enum view view)
 {
 	const struct facts *facts = &profile->facts;
 
@@ -262,16 +262,19 @@ const char *describe_emptiness(const struct report *report, enum view view)
 	if (has_data(report->profile, view) ||
 	    (report->baseline && has_data(report->baseline, view)))
 		return report->baseline ? describe_missing_side(report, view) : NULL;
-	if (view == VIEW_WALL && (!facts->enabled[VIEW_STALLS] || facts->from_jvm))
+	if (view == VIEW_WALL && !facts->wall_is_sampled &&
+	    (!facts->enabled[VIEW_STALLS] || facts->from_jvm))
 		return view_table[view].if_off;
 	if (facts->filtered_out[view])
-		return "Nothing passes the filters. Widen or drop --pid, --thread, --from and --to.";
+		return "Nothing passes the filters. Widen or drop --pid, --thread, --focus, --ignore, --from and --to.";
 	if (describe_empty_memory(report->profile, view))
 		return describe_empty_memory(report->profile, view);
 	if (facts->broken_off && (facts->enabled[view] || !facts->recorder))
 		return "Nothing of this reached the file before it broke off: the recorder died, or the rest was not saved.";
 	if (facts->is_growing && facts->enabled[view])
 		return "Nothing of this has reached the file yet: it is still being recorded.";
+	if (view == VIEW_CPU && facts->wall_is_sampled)
+		return "No CPU samples: this recording sampled wall time. --view wall shows it.";
 	if (view == VIEW_CPU && facts->samples_lost)
 		return "No CPU samples: those that were taken were lost. The summary says why.";
 	return facts->enabled[view] ? view_table[view].if_quiet : view_table[view].if_off;

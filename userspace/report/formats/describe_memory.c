@@ -26,6 +26,19 @@ const struct live_report *live_report_of(const struct profile *profile, enum vie
 	return view == VIEW_RESIDENT ? &profile->memory.resident : &none;
 }
 
+bool view_has_errors(const struct profile *profile, enum view view)
+{
+	return view_table[view].in_bytes &&
+	       !estimate_is_exact(profile->totals[view].weight, profile->totals[view].variance) &&
+	       !live_report_of(profile, view)->lacks_errors;
+}
+
+bool view_has_growth(const struct profile *profile, enum view view)
+{
+	return view_table[view].is_snapshot &&
+	       !(view == VIEW_LEAKS && profile->memory.leaks_unweighted);
+}
+
 static void describe_unmeasured(const struct profile *profile, struct buffer *lines)
 {
 	const struct tallies *programs = &profile->facts.unmeasured;

@@ -8,6 +8,9 @@
 bool lacks_some_heaps(const struct profile *profile, enum view view);
 /* All zeros for a view that has no reports. */
 const struct live_report *live_report_of(const struct profile *profile, enum view view);
+/* Exact figures have no errors, and old recordings do not say. */
+bool view_has_errors(const struct profile *profile, enum view view);
+bool view_has_growth(const struct profile *profile, enum view view);
 
 /* Appends lines as describe_quality() does. */
 void describe_memory(const struct profile *profile, enum view view, struct buffer *lines);

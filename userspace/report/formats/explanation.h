@@ -13,4 +13,10 @@ int explanation_write_text(const struct profile *profile, const struct findings 
 int explanation_write_json(const struct profile *profile, const struct findings *findings,
 			   FILE *out);
 
+/* The sentences and causes of one finding; and appending it in part of a line. */
+int explanation_write_finding(const struct profile *profile, const struct finding *finding,
+			      FILE *out);
+void describe_finding(const struct profile *profile, const struct finding *finding,
+		      struct buffer *line);
+
 #endif

@@ -194,18 +194,40 @@ static void print_repeats(const struct findings *findings, size_t index, FILE *o
 			as_duration(wait_length(&last->subject)).text);
 }
 
-static int print_finding(const struct profile *profile, const struct finding *finding, FILE *out)
+static const char *heading_of(const struct finding *finding)
+{
+	if (finding_is_deadlock(finding))
+		return "Deadlock";
+	if (finding->subject.sort == SORT_SCOPE)
+		return "Slow scope";
+	if (finding->subject.sort == SORT_SERIES)
+		return "Many short waits, the first";
+	return wait_is_idle(&finding->subject) ? "Idle wait" : "Long wait";
+}
+
+void describe_finding(const struct profile *profile, const struct finding *finding,
+		      struct buffer *line)
+{
+	const struct wait *subject = &finding->subject;
+	const struct cause *cause = finding->causes.items;
+
+	buffer_printf(line, "%s: ", heading_of(finding));
+	text_add_thread(profile, subject->thread, line);
+	buffer_printf(line, ", %s (%s)", as_duration(wait_length(subject)).text,
+		      catalog_string(profile->catalog, subject->label));
+	if (!finding->causes.count || cause->kind == CAUSE_UNKNOWN || finding_is_deadlock(finding))
+		return;
+	buffer_printf(line, "; for %s of it ", as_percent(cause->ns, wait_length(subject)).text);
+	text_add_thread(profile, cause->thread, line);
+	buffer_printf(line, " %s", predicate_of(cause));
+}
+
+int explanation_write_finding(const struct profile *profile, const struct finding *finding,
+			      FILE *out)
 {
 	struct buffer story = BUFFER_INIT(MEM_REPORT), causes = BUFFER_INIT(MEM_REPORT);
 	int err;
 
-	fprintf(out, "%s at %s\n",
-		finding_is_deadlock(finding)	     ? "Deadlock" :
-		finding->subject.sort == SORT_SCOPE  ? "Slow scope" :
-		finding->subject.sort == SORT_SERIES ? "Many short waits, the first" :
-		wait_is_idle(&finding->subject)	     ? "Idle wait" :
-						       "Long wait",
-		as_moment(finding->subject.start_ns).text);
 	add_wait(profile, &finding->subject, &story);
 	add_chain(profile, finding, &story);
 	buffer_printf(&story, "Where the time went:\n");
@@ -221,11 +243,14 @@ int explanation_write_text(const struct profile *profile, const struct findings 
 	int err = 0;
 
 	for (size_t i = 0; i < findings->list.count && shown < SHOWN_FINDINGS && !err; i++) {
-		if (findings->list.items[i].like != i)
+		const struct finding *finding = &findings->list.items[i];
+
+		if (finding->like != i)
 			continue;
-		fprintf(out, "%s%zu. ", shown ? "\n" : "", shown + 1);
+		fprintf(out, "%s%zu. %s at %s\n", shown ? "\n" : "", shown + 1, heading_of(finding),
+			as_moment(finding->subject.start_ns).text);
 		shown++;
-		err = print_finding(profile, &findings->list.items[i], out);
+		err = explanation_write_finding(profile, finding, out);
 		print_repeats(findings, i, out);
 	}
 	return err;

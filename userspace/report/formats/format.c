@@ -6,6 +6,7 @@ const struct report_format report_formats[] = {
 		.name = "text",
 		.extensions = { ".txt" },
 		.write = report_write_text,
+		.is_wrapped = true,
 		.shows_all_views = true,
 	},
 	{
@@ -21,6 +22,7 @@ const struct report_format report_formats[] = {
 		.write = report_write_html,
 		.needs_threads = true,
 		.needs_timeline = true,
+		.shows_all_views = true,
 	},
 	{
 		.name = "pprof",
@@ -30,6 +32,19 @@ const struct report_format report_formats[] = {
 		.needs_threads = true,
 		.is_bare = true,
 		.is_binary = true,
+	},
+	{
+		.name = "firefox",
+		.extensions = { ".firefox.json" },
+		.write = report_write_firefox,
+		.needs_events = true,
+		.shows_all_views = true,
+	},
+	{
+		.name = "json",
+		.extensions = { ".json" },
+		.write = report_write_json,
+		.shows_all_views = true,
 	},
 	{ 0 },
 };

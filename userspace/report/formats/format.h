@@ -16,11 +16,13 @@ struct report_format {
 	bool needs_threads;
 	bool needs_timeline;
 	bool needs_addresses;
+	bool needs_events;
 
 	bool shows_all_views; /* also those that are not made of stacks */
 	/* It is one view's stacks for another program, so remarks go to stderr. */
 	bool is_bare;
 	bool is_binary;
+	bool is_wrapped;     /* to fit a terminal */
 	bool counts_periods; /* where the others give CPU time too */
 };
 

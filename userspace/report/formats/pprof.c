@@ -270,7 +270,8 @@ static void write_samples(struct pprof *pprof, const struct profile *profile, bo
 		struct cell cell = profile_cell(profile, i);
 		const struct catalog_stack *stack = catalog_stack(pprof->catalog, cell.key.stack);
 
-		if (cell.key.view != pprof->report->view || !cell.amount.count)
+		if (cell.key.view != pprof->report->view ||
+		    (!cell.amount.count && !cell.amount.weight))
 			continue;
 		if (cell.key.view == VIEW_ALLOC)
 			cell.amount.count = cell.amount.objects;

@@ -178,3 +178,72 @@ int rank_threads(const struct report *report, enum view view, struct ranking *ra
 	ranking_sort(ranking, by_weight);
 	return 0;
 }
+
+struct name_tally {
+	enum ranking_unit unit;
+	struct ranking *ranking;
+	struct map places, members; /* name -> 1 + its index; and its place << 32 | pid or tid */
+};
+
+static int credit_name(struct name_tally *tally, const struct catalog *catalog, uint32_t id,
+		       uint64_t weight, bool is_baseline)
+{
+	const struct catalog_thread *thread = catalog_thread(catalog, id);
+	bool by_thread = tally->unit == RANK_BY_THREAD;
+	struct cell_key key = { .thread = id,
+				.label = by_thread ? thread->name : thread->process_name };
+	struct rank *rank = rank_of(tally->ranking, &tally->places, key, BY_LABEL);
+	struct map_slot *member =
+		map_insert(&tally->members,
+			   (uint64_t)key.label << 32 | (by_thread ? thread->tid : thread->pid));
+
+	if (!rank || !member)
+		return -ENOMEM;
+	*(is_baseline ? &rank->baseline_weight : &rank->amount.weight) += weight;
+	rank->amount.count += !is_baseline && !member->value++;
+	return 0;
+}
+
+static int credit_names(struct name_tally *tally, const struct report *report,
+			const struct profile *profile, enum view view)
+{
+	const struct wait_totals *waits = &profile->wait_totals;
+	bool is_baseline = profile != report->profile;
+	int err = 0;
+
+	for (size_t i = 0; view == VIEW_STALLS && i < waits->sums.count && !err; i++) {
+		const struct wait_site *site = intern_key(&waits->sites, i + 1);
+
+		if (!site->is_short && (report->shows_idle || !site->is_idle))
+			err = credit_name(tally, profile->catalog, site->thread,
+					  waits->sums.items[i].ns, is_baseline);
+	}
+	map_for_each(slot, &profile->thread_weights[view])
+	{
+		if (view != VIEW_STALLS && !err)
+			err = credit_name(tally, profile->catalog, slot->key, slot->value,
+					  is_baseline);
+	}
+	return err;
+}
+
+int rank_names(const struct report *report, enum view view, enum ranking_unit unit,
+	       struct ranking *ranking)
+{
+	struct name_tally tally = { unit, ranking, MAP_INIT(MEM_REPORT), MAP_INIT(MEM_REPORT) };
+	int err = credit_names(&tally, report, report->profile, view);
+
+	if (!err && report->baseline)
+		err = credit_names(&tally, report, report->baseline, view);
+	map_free(&tally.places);
+	map_free(&tally.members);
+	ranking_sort(ranking, by_weight);
+	return err;
+}
+
+uint64_t shown_total(const struct report *report, const struct profile *profile, enum view view)
+{
+	uint64_t idle_ns = view == VIEW_STALLS ? profile->wait_totals.stalls[true].ns : 0;
+
+	return profile->totals[view].weight - (report->shows_idle ? 0 : idle_ns);
+}

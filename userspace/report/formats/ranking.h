@@ -34,6 +34,15 @@ int rank_functions(const struct report *report, enum view view, struct ranking *
 int rank_cells(const struct report *report, enum view view, enum grouping grouping,
 	       struct ranking *ranking);
 int rank_threads(const struct report *report, enum view view, struct ranking *ranking);
+/*
+ * Threads or processes by their names, with the baseline's. A rank's label is the name, its thread
+ * one of them, and its count how many threads or processes have that name.
+ */
+int rank_names(const struct report *report, enum view view, enum ranking_unit unit,
+	       struct ranking *ranking);
+
+/* What the text gives as a view's total, which for stalls leaves out idle ones unless asked. */
+uint64_t shown_total(const struct report *report, const struct profile *profile, enum view view);
 
 /* Largest @score first. Ranks that score alike keep their order. */
 void ranking_sort(struct ranking *ranking, int64_t (*score)(const struct rank *rank));

@@ -21,7 +21,9 @@ static int print_section(const struct report *report, enum view view, FILE *out)
 	if (view == VIEW_INCIDENTS)
 		return text_print_incidents(report, out);
 	if (view == VIEW_MEMORY)
-		return text_print_memory(report, out);
+		return text_print_memory(report, out)	    ?:
+			       report->by >= RANK_BY_THREAD ? text_print_processes(report, out) :
+							      0;
 	return (report->baseline ? text_print_diff : text_print_view)(report, view, out);
 }
 
@@ -44,7 +46,8 @@ static int print_summary(const struct report *report, FILE *out)
 	for (enum view view = 0; view < VIEW_INCIDENTS && !err; view++) {
 		const char *emptiness = text_emptiness(report, view);
 
-		if (view == VIEW_WALL) /* it repeats two others */
+		/* Ours repeats two other views. */
+		if (view == VIEW_WALL && !report->profile->facts.wall_is_sampled)
 			continue;
 		if (!emptiness)
 			err = print_section(report, view, out);

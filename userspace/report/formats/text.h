@@ -46,6 +46,9 @@ int text_print_stalls(const struct report *report, FILE *out);
 int text_print_memory(const struct report *report, FILE *out);
 int text_print_incidents(const struct report *report, FILE *out);
 
+/* What follows describe_incident()'s line: its stacks. */
+int text_print_incident(const struct report *report, const struct incident *incident, FILE *out);
+
 /* Tables of the views of what is live. Each prints nothing if it has no rows. */
 int text_print_processes(const struct report *report, FILE *out);
 int text_print_unknown_leaks(const struct report *report, FILE *out);

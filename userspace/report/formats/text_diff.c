@@ -55,6 +55,10 @@ static void add_row(const struct report *report, enum view view, const struct ra
 		add_figures(view, rank->baseline_total, rank->total, lines);
 	else
 		add_figures(view, rank->baseline_weight, rank->amount.weight, lines);
+	if (report->by >= RANK_BY_THREAD) {
+		buffer_printf(lines, "%s\n", catalog_string(catalog, rank->key.label));
+		return;
+	}
 	if (compares_functions(view)) {
 		text_add_function(catalog, rank->function, lines);
 		buffer_printf(lines, "\n");
@@ -94,8 +98,9 @@ int text_print_diff(const struct report *report, enum view view, FILE *out)
 	uint64_t before = report->baseline->totals[view].weight;
 	uint64_t after = report->profile->totals[view].weight;
 	struct ranking ranking = { 0 };
-	int err = compares_functions(view) ? rank_functions(report, view, &ranking) :
-					     rank_cells(report, view, BY_STACK, &ranking);
+	int err = report->by >= RANK_BY_THREAD ? rank_names(report, view, report->by, &ranking) :
+		  compares_functions(view)     ? rank_functions(report, view, &ranking) :
+						 rank_cells(report, view, BY_STACK, &ranking);
 
 	fprintf(out, "%s: %s before, %s after (%s)\n", view_table[view].title,
 		as_weight(view, before).text, as_weight(view, after).text,

@@ -267,6 +267,15 @@ static void add_incident(const struct report *report, const struct incident *inc
 	add_threads(report, incident, lines);
 }
 
+int text_print_incident(const struct report *report, const struct incident *incident, FILE *out)
+{
+	struct buffer lines = BUFFER_INIT(MEM_REPORT);
+
+	add_signal_stacks(report, incident, &lines);
+	add_threads(report, incident, &lines);
+	return table_print(out, "ll", &lines);
+}
+
 int text_print_incidents(const struct report *report, FILE *out)
 {
 	const struct incidents *incidents = &report->profile->incidents;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The tables of the views that are made of stacks. */
+#include "base/macros.h"
 #include "report/formats/describe_memory.h"
 #include "report/formats/text.h"
 
@@ -93,6 +94,39 @@ static void add_thread_row(const struct section *section, const struct rank *ran
 	text_end_thread_row(section->profile, rank->key.thread, lines);
 }
 
+static void add_name_row(const struct section *section, const struct rank *rank,
+			 struct buffer *lines)
+{
+	const struct catalog_thread *thread = catalog_thread(section->catalog, rank->key.thread);
+
+	add_weight(section, rank->amount.weight, lines);
+	buffer_printf(lines, "%s\t", as_count(rank->amount.count).text);
+	if (rank->amount.count == 1)
+		buffer_printf(lines, "%u",
+			      section->report->by == RANK_BY_THREAD ? thread->tid : thread->pid);
+	buffer_printf(lines, "\t%s\n",
+		      rank->key.label ? catalog_string(section->catalog, rank->key.label) :
+					"[unnamed]");
+}
+
+/* Prints nothing unless there are @least rows or processes. */
+static int print_names(const struct section *section, enum ranking_unit unit, size_t least)
+{
+	static const struct layout threads = { "rrrrl", "TOTAL\t\tTHREADS\tTID\tNAME",
+					       add_name_row };
+	static const struct layout programs = { "rrrrl", "TOTAL\t\tPROCESSES\tPID\tPROGRAM",
+						add_name_row };
+	struct ranking ranking = { 0 };
+	int err = rank_names(section->report, section->view, unit, &ranking);
+	size_t count = ranking.ranks.count;
+
+	if (!err && count && MAX(count, ranking.ranks.items[0].amount.count) >= least)
+		err = print_ranking(section, unit == RANK_BY_THREAD ? &threads : &programs,
+				    &ranking);
+	ranking_free(&ranking);
+	return err;
+}
+
 static int print_threads(const struct section *section)
 {
 	static const struct layout layout = { "rrrrl", "TOTAL\t\tPID\tTID\tTHREAD",
@@ -115,12 +149,9 @@ static void add_site(const struct section *section, const struct rank *rank, con
 	text_add_stack(section->report, rank->key.stack, indent, lines);
 }
 
-/* Exact figures have none, and old recordings do not say. */
 static bool has_errors(const struct section *section)
 {
-	return !estimate_is_exact(section->total,
-				  section->profile->totals[section->view].variance) &&
-	       !live_report_of(section->profile, section->view)->lacks_errors;
+	return view_has_errors(section->profile, section->view);
 }
 
 /* As add_weight(), with a third cell in a view that has errors. */
@@ -160,7 +191,7 @@ static void add_live_row(const struct section *section, const struct rank *rank,
 	add_estimate(section, rank, lines);
 	buffer_printf(lines, "%s\t%s\t%s\t", as_count(rank->amount.count).text,
 		      as_duration(rank->amount.longest).text,
-		      section->view == VIEW_LEAKS && section->profile->memory.leaks_unweighted ?
+		      !view_has_growth(section->profile, section->view) ?
 			      "-" :
 			      as_change(section->view, rank->amount.growth).text);
 	add_site(section, rank, has_errors(section) ? "\t\t\t\t\t\t  " : "\t\t\t\t\t  ", lines);
@@ -206,7 +237,7 @@ static int print_cpu(const struct section *section)
 	if (facts->longest_period_ns != facts->shortest_period_ns)
 		fprintf(section->out, " to %s", as_duration(facts->longest_period_ns).text);
 	fprintf(section->out, ", %s in all\n", as_duration(section->total).text);
-	err = print_functions(section);
+	err = print_functions(section) ?: print_names(section, RANK_BY_PROCESS, 2);
 	return err || text_is_brief(section->report) ? err : print_threads(section);
 }
 
@@ -345,9 +376,12 @@ int text_print_view(const struct report *report, enum view view, FILE *out)
 		.profile = report->profile,
 		.catalog = report->profile->catalog,
 		.view = view,
-		.total = report->profile->totals[view].weight,
+		.total = shown_total(report, report->profile, view),
 		.out = out,
 	};
 
-	return printers[view](&section);
+	if (report->by < RANK_BY_THREAD)
+		return printers[view](&section);
+	fprintf(out, "%s: %s\n", view_table[view].title, as_weight(view, section.total).text);
+	return print_names(&section, report->by, 1);
 }

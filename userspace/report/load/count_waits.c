@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Adds waits and scopes to the profile, clipped to the time that it covers. */
+#include <errno.h>
+
 #include "report/load/loader.h"
 #include "report/model/idle.h"
 
@@ -14,6 +16,7 @@ struct entry {
 	size_t nr_cells;
 	struct wait_sum sum;
 	uint64_t count; /* goes with the first part */
+	bool is_merged;
 };
 
 static uint64_t scaled(uint64_t amount, uint64_t part, uint64_t whole)
@@ -33,7 +36,10 @@ static int add_part(struct profile_loader *loader, struct entry *entry, struct s
 						.weight = ns,
 						.longest = entry->sum.longest_ns,
 						.runnable = runnable_ns };
-		err = profile_add(loader->profile, *cell, part.from_ns, part.to_ns);
+		/* An estimate from one sample is as uncertain as it is large. */
+		cell->amount.variance = entry->is_merged ? (double)ns * ns : 0;
+		err = (entry->is_merged ? profile_add_many : profile_add)(loader->profile, *cell,
+									  part.from_ns, part.to_ns);
 	}
 	entry->sum.count += entry->count;
 	entry->sum.ns += ns;
@@ -68,16 +74,17 @@ static int add_merged_time(struct profile_loader *loader, const struct wait *wai
 	int err = 0;
 
 	entry->count = wait->merged_count;
+	entry->is_merged = true;
 	if (!span_ns)
 		return add_part(loader, entry, part, wait->merged_ns, 0);
 	for (int i = 0; i < MOST_PARTS && !err &&
 			covered_time_next(&loader->covered, &part, wait->merged_to_ns);
 	     i++) {
-		uint64_t ns = scaled(wait->merged_ns, part.to_ns - part.from_ns, span_ns);
+		uint64_t from = part.from_ns - wait->merged_from_ns;
+		uint64_t to = part.to_ns - wait->merged_from_ns;
+		uint64_t ns = even_part(wait->merged_ns, from, to, span_ns);
 
-		entry->count =
-			wait->merged_count -
-			scaled(wait->merged_count, span_ns - (part.to_ns - part.from_ns), span_ns);
+		entry->count = even_part(wait->merged_count, from, to, span_ns);
 		err = add_part(
 			loader, entry, part, ns,
 			wait->runnable_ns ? scaled(ns, wait->runnable_ns, wait_length(wait)) : 0);
@@ -98,7 +105,11 @@ static void add_cell(struct entry *entry, const struct wait *wait, enum view vie
 static int count_wait(struct profile_loader *loader, const struct wait *wait)
 {
 	struct entry entry = { .sum.longest_ns = wait->is_remainder ? 0 : wait_length(wait) };
-	int err = 0;
+	struct profile *profile = loader->profile;
+	uint32_t site =
+		wait->sort == SORT_SCOPE ? 0 : wait_totals_site(&profile->wait_totals, wait);
+	int err = site || wait->sort == SORT_SCOPE ? event_log_add_wait(&profile->log, wait) :
+						     -ENOMEM;
 
 	if (wait->sort == SORT_SCOPE)
 		add_cell(&entry, wait, VIEW_LATENCY, wait->label);
@@ -106,17 +117,18 @@ static int count_wait(struct profile_loader *loader, const struct wait *wait)
 		add_cell(&entry, wait, VIEW_STALLS, wait->state);
 		entry.cells[0].key.waker = catalog_thread(loader->catalog, wait->waker)->name;
 		entry.cells[0].key.open = wait->is_ongoing;
-		entry.cells[0].key.idle = wait_is_idle(wait);
 	}
 	if (wait->sort != SORT_SCOPE && load_fills_wall(loader))
 		add_cell(&entry, wait, VIEW_WALL, wait->label);
-	if (wait->sort != SORT_SHORT)
+	if (profile->timeline.slot_ns)
+		entry.cells[0].key.site = entry.cells[1].key.site = site;
+	if (!err && wait->sort != SORT_SHORT)
 		err = add_own_time(loader, wait, &entry);
 	if (!err && (wait->merged_ns || wait->merged_count))
 		err = add_merged_time(loader, wait, &entry);
-	if (err || wait->sort == SORT_SCOPE || !(entry.sum.count || entry.sum.ns))
-		return err;
-	return wait_totals_add(&loader->profile->wait_totals, wait, &entry.sum);
+	if (site)
+		wait_totals_add(&profile->wait_totals, site, &entry.sum);
+	return err;
 }
 
 static void find_waker_stack(struct profile_loader *loader, struct wait *wait)

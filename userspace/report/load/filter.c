@@ -45,8 +45,71 @@ int filter_add_thread(struct filter *filter, const char *pattern)
 	return 0;
 }
 
+int filter_add_pattern(struct filter *filter, const char *text, bool ignores, struct error *error)
+{
+	regex_t *compiled = mem_alloc(MEM_REPORT, sizeof(*compiled));
+	struct name_pattern *pattern;
+	char cause[128];
+	int err;
+
+	if (!compiled || array_reserve(&filter->patterns, filter->patterns.count + 1, MEM_REPORT)) {
+		mem_free(MEM_REPORT, compiled);
+		return -ENOMEM;
+	}
+	err = regcomp(compiled, text, REG_EXTENDED | REG_NOSUB);
+	if (err) {
+		regerror(err, compiled, cause, sizeof(cause));
+		mem_free(MEM_REPORT, compiled);
+		return refuse(
+			error,
+			"'%.80s' is not a regular expression: %s; put \\ before a character that stands for itself",
+			text, cause);
+	}
+	pattern = &filter->patterns.items[filter->patterns.count++];
+	*pattern = (struct name_pattern){ text, compiled, ignores };
+	return 0;
+}
+
+unsigned int filter_match_name(const struct filter *filter, const char *name)
+{
+	unsigned int matches = 0;
+
+	for (size_t i = 0; i < filter->patterns.count; i++)
+		if (!regexec(filter->patterns.items[i].compiled, name, 0, NULL, 0))
+			matches |= 1 << filter->patterns.items[i].ignores;
+	return matches;
+}
+
+bool filter_passes_matches(const struct filter *filter, unsigned int matches)
+{
+	bool focuses = false;
+
+	for (size_t i = 0; i < filter->patterns.count; i++)
+		focuses |= !filter->patterns.items[i].ignores;
+	return matches == focuses;
+}
+
+void filter_describe(const struct filter *filter, struct buffer *text)
+{
+	for (size_t i = 0; i < filter->pids.count; i++)
+		buffer_printf(text, "%s%u", i ? "," : " --pid ", filter->pids.items[i]);
+	for (size_t i = 0; i < filter->threads.count; i++)
+		buffer_printf(text, " --thread '%s'", filter->threads.items[i]);
+	for (size_t i = 0; i < filter->patterns.count; i++)
+		buffer_printf(text, " --%s '%s'",
+			      filter->patterns.items[i].ignores ? "ignore" : "focus",
+			      filter->patterns.items[i].text);
+	if (filter->hides_kernel)
+		buffer_printf(text, " --no-kernel");
+}
+
 void filter_free(struct filter *filter)
 {
+	for (size_t i = 0; i < filter->patterns.count; i++) {
+		regfree(filter->patterns.items[i].compiled);
+		mem_free(MEM_REPORT, filter->patterns.items[i].compiled);
+	}
+	array_free(&filter->patterns, MEM_REPORT);
 	array_free(&filter->pids, MEM_REPORT);
 	array_free(&filter->threads, MEM_REPORT);
 }

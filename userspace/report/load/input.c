@@ -79,7 +79,7 @@ static int spool(struct input *input, struct error *error)
 		gzclose(from);
 	else
 		close(input->fd);
-	input->fd = err ? -1 : dup(fileno(to));
+	input->fd = to && !err ? dup(fileno(to)) : -1;
 	if (!err && input->fd < 0)
 		err = refuse_copy(input, error);
 	if (to)

@@ -131,7 +131,7 @@ static int resolve_range(struct input_pass *load)
 	facts->to_ns = MAX(MIN(loader->to_ns, facts->end_ns), facts->from_ns);
 	covered_time_settle(&loader->covered, loader->from_ns, loader->to_ns);
 	if (load->options->keep_timeline)
-		profile_keep_timeline(loader->profile, facts->from_ns, facts->to_ns);
+		timeline_init(&loader->profile->timeline, facts->from_ns, facts->to_ns);
 	return 0;
 }
 
@@ -173,7 +173,7 @@ static int load_chunk(struct input_pass *load, const struct input *input,
 	if (!err)
 		err = load_facts(loader);
 	if (!err)
-		err = load_samples(loader);
+		err = load_samples(loader) ?: load_others(loader);
 	if (!jfr_parser_declares(loader->parser, "jfrprof.RecordingInfo"))
 		jfr_parser_list_unread(loader->parser, note_unread, loader);
 	return loader->catalog->failed ? -ENOMEM : err;
@@ -259,6 +259,18 @@ static int load_inputs(struct input_pass *load, const struct input *inputs, size
 	return err;
 }
 
+static void note_filter(struct profile_loader *loader)
+{
+	struct buffer text = BUFFER_INIT(MEM_REPORT);
+
+	filter_describe(loader->filter, &text);
+	loader->catalog->failed |= text.failed;
+	if (text.size && !text.failed)
+		facts_of(loader)->filter =
+			catalog_add_string(loader->catalog, (char *)text.data + 1);
+	buffer_free(&text);
+}
+
 int profile_load(struct profile *profile, const struct input *inputs, size_t count,
 		 const struct load_options *options, struct error *error)
 {
@@ -267,6 +279,9 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 			.profile = profile,
 			.catalog = profile->catalog,
 			.filter = options->filter,
+			.name_matches = MAP_INIT(MEM_REPORT),
+			.stack_verdicts = MAP_INIT(MEM_REPORT),
+			.user_stacks = MAP_INIT(MEM_REPORT),
 			.thread_verdicts = MAP_INIT(MEM_REPORT),
 			.open_stalls = MAP_INIT(MEM_REPORT),
 			.wakeups = MAP_INIT(MEM_REPORT),
@@ -284,11 +299,15 @@ int profile_load(struct profile *profile, const struct input *inputs, size_t cou
 	if (stack_loader_init(&loader->stacks, profile->catalog, &options->frames,
 			      options->merge_builds))
 		return refuse_input(&load, inputs, -ENOMEM);
+	note_filter(loader);
 	err = load_inputs(&load, inputs, count);
 	load_finish_recording(loader);
 	load_finish_incidents(loader);
 	stalls_err = load_finish_waits(loader);
 	live_err = load_finish_live(loader);
+	map_free(&loader->name_matches);
+	map_free(&loader->stack_verdicts);
+	map_free(&loader->user_stacks);
 	map_free(&loader->thread_verdicts);
 	map_free(&load.chunk_starts);
 	if (!err)

@@ -51,16 +51,6 @@ static char *with_dots(char *class_name)
 	return class_name;
 }
 
-static const char *primitive_name(char code)
-{
-	static const char codes[] = "ZBCSIJFD";
-	static const char *const names[] = { "boolean", "byte", "char",	 "short",
-					     "int",	"long", "float", "double" };
-	const char *found = code ? strchr(codes, code) : NULL;
-
-	return found ? names[found - codes] : "?";
-}
-
 uint32_t load_class_name(struct profile_loader *loader, const struct jfr_item *event,
 			 const char *field)
 {
@@ -75,20 +65,38 @@ uint32_t load_class_name(struct profile_loader *loader, const struct jfr_item *e
 	/* "[[I" is int[][], and "[Ljava.lang.String;" is java.lang.String[]. */
 	name[strcspn(name, ";")] = '\0';
 	end = stpcpy(spelt, name[dimensions] == 'L' ? name + dimensions + 1 :
-						      primitive_name(name[dimensions]));
+						      java_primitive_name(name[dimensions]));
 	while (dimensions--)
 		end = stpcpy(end, "[]");
 	return catalog_add_string(loader->catalog, spelt);
 }
 
-uint32_t load_stack(struct profile_loader *loader, const struct jfr_item *event)
+static uint32_t as_shown(struct profile_loader *loader, uint32_t stack)
+{
+	struct map_slot *known;
+
+	if (!loader->filter->hides_kernel || loader->catalog->failed)
+		return stack;
+	known = map_insert(&loader->user_stacks, stack);
+	loader->catalog->failed |= !known;
+	if (known && !known->value)
+		known->value = catalog_add_without_kernel(loader->catalog, stack);
+	return known ? known->value : 0;
+}
+
+uint32_t load_whole_stack(struct profile_loader *loader, const struct jfr_item *event)
 {
 	return stack_loader_get(&loader->stacks, event, false);
 }
 
+uint32_t load_stack(struct profile_loader *loader, const struct jfr_item *event)
+{
+	return as_shown(loader, load_whole_stack(loader, event));
+}
+
 uint32_t load_exact_stack(struct profile_loader *loader, const struct jfr_item *event)
 {
-	return stack_loader_get_exact(&loader->stacks, event);
+	return as_shown(loader, stack_loader_get_exact(&loader->stacks, event));
 }
 
 uint32_t load_counted_stack(struct profile_loader *loader, const struct jfr_item *event,
@@ -100,5 +108,5 @@ uint32_t load_counted_stack(struct profile_loader *loader, const struct jfr_item
 
 	if (!loader->catalog->failed)
 		facts->stacks[view].count[catalog_stack_verdict(loader->catalog, stack)]++;
-	return stack;
+	return as_shown(loader, stack);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reads which recording a chunk belongs to, and the settings that its samples are weighed by. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -181,6 +182,25 @@ static void note_allocation_rate(struct profile_loader *loader, const char *text
 		MIN(window_ns * rate.count / rate.ns, most_in_window);
 }
 
+static void note_async_setting(struct async_settings *async, const char *name, const char *value)
+{
+	static const char *const clocks[] = { "", "cpu", "wall", "itimer", "ctimer", "cpu-clock" };
+	uint64_t number = MIN(strtoull(value, NULL, 10), 1000 * NSEC_PER_SEC);
+
+	if (!strcmp(name, "event")) {
+		async->is_known = async->counts_events = true;
+		async->samples_wall = !strcmp(value, "wall");
+		for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+			async->counts_events &= strcmp(value, clocks[i]) != 0;
+	} else if (!strcmp(name, "interval")) {
+		async->interval_ns = number;
+	} else if (!strcmp(name, "wall")) {
+		async->wall_ns = number ?: 50 * NSEC_PER_MSEC;
+	} else if (!strcmp(name, "nativemem")) {
+		async->malloc_bytes = number;
+	}
+}
+
 static int load_setting(void *context, const struct jfr_item *event)
 {
 	struct profile_loader *loader = context;
@@ -190,17 +210,18 @@ static int load_setting(void *context, const struct jfr_item *event)
 	struct error ignored;
 	struct jfr_pace pace;
 
-	if (view == VIEW_COUNT)
-		return 0;
 	jfr_item_string(event, "name", name, sizeof(name));
 	jfr_item_string(event, "value", value, sizeof(value));
+	note_async_setting(&loader->recording.async, name, value);
+	if (view == VIEW_COUNT)
+		return 0;
 	if (!strcmp(name, "enabled") && !strcmp(value, "true"))
 		facts_of(loader)->enabled[view] = true;
 	if (!strcmp(name, "stackTrace") && !strcmp(value, "false"))
 		facts_of(loader)->stacks_off[view] = true;
-	if (strcasestr(name, "interval"))
+	if (view != VIEW_CPU && strcasestr(name, "interval"))
 		note_interval(facts_of(loader), view, value);
-	if (view == VIEW_ALLOC && !strcmp(name, "interval"))
+	if (view == VIEW_ALLOC && strcasestr(name, "interval"))
 		jfr_parse_size(value, &loader->recording.alloc_interval_bytes, &ignored);
 	if (view == VIEW_ALLOC && !strcmp(name, "throttle"))
 		note_allocation_rate(loader, value);

@@ -343,13 +343,40 @@ int load_warning(void *loader, const struct jfr_item *event)
 	return 0;
 }
 
+/* Keeps the threads whose stacks pass --focus and --ignore, and the incident if any stack does. */
+static bool passes_patterns(struct profile_loader *loader, struct incident *incident)
+{
+	uint32_t own = incident->signal.stack ?: incident->fault.stack;
+	size_t count = incident->threads.count, kept = 0;
+	bool is_cycle = incident->kind == INCIDENT_DEADLOCK;
+
+	if (!loader->filter->patterns.count)
+		return true;
+	for (size_t i = 0; i < count; i++) {
+		const struct incident_thread *thread = &incident->threads.items[i];
+
+		if (!load_stack_wanted(loader, thread->stack))
+			continue;
+		if (!is_cycle)
+			incident->threads.items[kept] = *thread;
+		kept++;
+	}
+	if (!is_cycle) {
+		incident->threads_left_out += count - kept;
+		incidents_of(loader)->nr_threads -= count - kept;
+		incident->threads.count = kept;
+	}
+	return kept || ((own || !count) && load_stack_wanted(loader, own));
+}
+
 void load_finish_incidents(struct profile_loader *loader)
 {
 	struct incidents *incidents = incidents_of(loader);
 
 	/* What is left of a death outside the range: its handled fault. */
 	for (size_t i = incidents->list.count; i--;)
-		if (!load_in_range(loader, incidents->list.items[i].time_ns))
+		if (!load_in_range(loader, incidents->list.items[i].time_ns) ||
+		    !passes_patterns(loader, &incidents->list.items[i]))
 			incidents_remove(incidents, &incidents->list.items[i]);
 	map_free(&loader->deadlocks);
 }

@@ -39,7 +39,7 @@ static int add_entry(struct profile_loader *loader, struct live_batch *batch,
 	if (!batch)
 		return -ENOMEM;
 	key->thread = load_thread(loader, event, "eventThread");
-	if (!load_wanted(loader, key->view, key->thread, entry.since_ns, entry.since_ns))
+	if (!load_wanted(loader, event, *key, entry.since_ns, entry.since_ns))
 		return 0;
 	key->stack = load_stack(loader, event);
 	kept = loader->catalog->failed ? NULL : array_push(&batch->entries, MEM_REPORT);

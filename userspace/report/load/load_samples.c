@@ -6,11 +6,11 @@
 /* What a CPU sample weighs in a file that has no settings. */
 #define NOMINAL_PERIOD_NS (10 * NSEC_PER_MSEC)
 
-static int add_sample(struct profile_loader *loader, const struct jfr_item *event, struct cell cell)
+int load_sample(struct profile_loader *loader, const struct jfr_item *event, struct cell cell)
 {
 	int64_t time_ns = jfr_item_time(event, "startTime");
 
-	if (!load_wanted(loader, cell.key.view, cell.key.thread, time_ns, time_ns))
+	if (!load_wanted(loader, event, cell.key, time_ns, time_ns))
 		return 0;
 	cell.key.stack = load_counted_stack(loader, event, cell.key.view);
 	return profile_add(loader->profile, cell, time_ns, time_ns);
@@ -21,9 +21,11 @@ static int add_cpu_sample(struct profile_loader *loader, const struct jfr_item *
 			  struct cell cell)
 {
 	struct history *history = &loader->profile->history;
-	int err = add_sample(loader, event, cell);
 	struct cpu_sample sample = { .thread = cell.key.thread, .weight_ns = cell.amount.weight };
+	int err;
 
+	cell.amount.variance = (double)cell.amount.weight * cell.amount.weight;
+	err = load_sample(loader, event, cell);
 	if (err || !(history->is_detailed || load_has_own_stalls(loader)))
 		return err;
 	sample.time_ns = jfr_item_time(event, "startTime");
@@ -31,10 +33,10 @@ static int add_cpu_sample(struct profile_loader *loader, const struct jfr_item *
 	if (history->is_detailed)
 		sample.stack = load_stack(loader, event);
 	err = history_add_sample(history, sample);
-	if (err || !load_fills_wall(loader) ||
-	    !load_wanted(loader, VIEW_WALL, sample.thread, sample.time_ns, sample.time_ns))
-		return err;
 	cell.key.view = VIEW_WALL;
+	if (err || !load_fills_wall(loader) ||
+	    !load_wanted(loader, event, cell.key, sample.time_ns, sample.time_ns))
+		return err;
 	cell.key.label = catalog_add_string(loader->catalog, WALL_RUNNING);
 	cell.key.stack = load_stack(loader, event);
 	return profile_add(loader->profile, cell, sample.time_ns, sample.time_ns);
@@ -47,18 +49,25 @@ static void note_period(struct facts *facts, uint64_t period_ns)
 	facts->longest_period_ns = MAX(facts->longest_period_ns, period_ns);
 }
 
-static int load_execution_sample(void *context, const struct jfr_item *event)
+int load_cpu_periods(struct profile_loader *loader, const struct jfr_item *event, uint64_t periods,
+		     uint64_t period_ns)
 {
-	struct profile_loader *loader = context;
-	uint64_t period_ns = loader->recording.execution_period_ns;
 	struct cell cell = {
 		.key = { .view = VIEW_CPU, .thread = load_thread(loader, event, "sampledThread") },
-		.amount = { .count = 1, .weight = period_ns ? period_ns : NOMINAL_PERIOD_NS },
+		.amount = { .count = periods,
+			    .weight = periods * (period_ns ?: NOMINAL_PERIOD_NS) },
 	};
 
 	loader->profile->facts.period_unknown |= !period_ns;
-	note_period(&loader->profile->facts, cell.amount.weight);
+	note_period(&loader->profile->facts, period_ns ?: NOMINAL_PERIOD_NS);
 	return add_cpu_sample(loader, event, cell);
+}
+
+static int load_execution_sample(void *context, const struct jfr_item *event)
+{
+	struct profile_loader *loader = context;
+
+	return load_cpu_periods(loader, event, 1, loader->recording.execution_period_ns);
 }
 
 /* A late sample's samplingPeriod covers several periods. */
@@ -129,7 +138,7 @@ static int load_allocation(void *context, const struct jfr_item *event)
 	};
 
 	cell.amount.objects = objects_of(loader, event, cell.amount.weight);
-	return add_sample(loader, event, cell);
+	return load_sample(loader, event, cell);
 }
 
 int load_samples(struct profile_loader *loader)
@@ -143,7 +152,7 @@ int load_samples(struct profile_loader *loader)
 		{ "jfrprof.LiveAllocation", load_live_allocation },
 	};
 	const struct jfr_subscription subscriptions[] = {
-		cpu[loader->recording.uses_cpu_time],
+		cpu[loader->recording.uses_cpu_time || loader->recording.async.is_known],
 		leaks[jfr_parser_count(loader->parser, "jfrprof.LiveAllocation") > 0],
 		{ "jfrprof.UnseenFree", load_unseen_free },
 		{ "jfrprof.LiveHeap", load_leak_total },

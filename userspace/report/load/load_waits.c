@@ -41,12 +41,27 @@ static struct wait read_span(struct profile_loader *loader, const struct jfr_ite
 static void apply_filter(struct profile_loader *loader, const struct jfr_item *event,
 			 enum view view, struct wait *wait)
 {
-	wait->is_wanted = load_wanted(loader, view, wait->thread,
+	wait->is_wanted = load_wanted(loader, event,
+				      (struct cell_key){ .view = view, .thread = wait->thread },
 				      MIN(wait->start_ns, wait->merged_from_ns), wait->end_ns);
 	if (wait->is_wanted && wait->sort != SORT_SHORT)
 		wait->stack = load_counted_stack(loader, event, view);
 	else if (wait->sort != SORT_SCOPE)
 		wait->stack = load_stack(loader, event);
+}
+
+static uint32_t load_scope_name(struct profile_loader *loader, const struct jfr_item *event)
+{
+	char text[CATALOG_MAX_NAME];
+	uint32_t name;
+
+	if (loader->profile->scope_times.count < PROFILE_MOST_SCOPE_NAMES)
+		return load_string(loader, event, "name");
+	name = catalog_find_string(loader->catalog,
+				   jfr_item_string(event, "name", text, sizeof(text)));
+	return name && profile_scope_times(loader->profile, name) ?
+		       name :
+		       catalog_add_string(loader->catalog, OTHER_SCOPE_NAMES);
 }
 
 int load_scope(void *context, const struct jfr_item *event)
@@ -58,7 +73,7 @@ int load_scope(void *context, const struct jfr_item *event)
 	scope.concern = CONCERN_IN_SCOPE;
 	apply_filter(loader, event, VIEW_LATENCY, &scope);
 	if (scope.is_wanted) {
-		scope.label = load_string(loader, event, "name");
+		scope.label = load_scope_name(loader, event);
 		err = profile_add_scope_time(loader->profile, scope.label, wait_length(&scope),
 					     scope.merged_count + 1);
 	}
@@ -84,13 +99,16 @@ static void read_kind(struct profile_loader *loader, const struct jfr_item *even
 	const struct catalog *catalog = loader->catalog;
 	uint32_t given = load_string(loader, event, "kind");
 	enum wait_kind kind;
+	struct wait whole;
 
 	wait->label = given ?: wait->state;
 	wait->kind = given ? wait_kind_named(catalog_string(catalog, given)) :
 			     kind_of_state(catalog_string(catalog, wait->state));
 	if (given && wait->kind == WAIT_UNKNOWN)
 		return;
-	kind = kind_by_frames(catalog, wait, &loader->frame_evidence);
+	whole = *wait;
+	whole.stack = load_whole_stack(loader, event);
+	kind = kind_by_frames(catalog, &whole, &loader->frame_evidence);
 	if (kind == WAIT_LOCK && !wait->holder && !wait->is_signalled)
 		wait->holder = wait->waker;
 	if (kind != wait->kind || (kind && !given))

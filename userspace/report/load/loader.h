@@ -22,6 +22,10 @@ struct recording {
 	uint64_t cpu_time_setting_ns; /* of jdk.CPUTimeSample; 0 unless set as a period */
 	uint64_t shortest_sample_ns;  /* among its samplingPeriod fields */
 	bool uses_cpu_time;
+	struct async_settings {
+		bool is_known, samples_wall, counts_events;
+		uint64_t interval_ns, wall_ns, malloc_bytes;
+	} async;		       /* async-profiler's */
 	uint64_t alloc_interval_bytes; /* 0 if unknown */
 	bool merges_allocations;       /* so a sample's weight does not tell its block's size */
 	int64_t broken_off_ns;	       /* 0 unless its latest chunk breaks off */
@@ -46,6 +50,9 @@ struct profile_loader {
 	struct recording recording;
 	int64_t sized_ns, allocation_size; /* from the latest jfrprof.AllocationSize */
 
+	struct map name_matches;    /* string -> 1 + what filter_match_name() says */
+	struct map stack_verdicts;  /* stack -> 1 + whether it passes the filter */
+	struct map user_stacks;	    /* stack -> the same without the kernel */
 	struct map thread_verdicts; /* thread -> whether it passes the filter */
 	struct map open_stalls;	    /* thread -> struct wait *, owned */
 	struct map wakeups;	    /* load_wakeup_key() -> stack */
@@ -95,7 +102,9 @@ uint32_t load_thread(struct profile_loader *loader, const struct jfr_item *event
 		     const char *field);
 /* Of the field stackTrace. An event without frames gets the one frame "[no stack]". */
 uint32_t load_stack(struct profile_loader *loader, const struct jfr_item *event);
-/* The same with lines, for a stack that is shown by itself. */
+/* The same with its kernel frames, even if the filter hides them. */
+uint32_t load_whole_stack(struct profile_loader *loader, const struct jfr_item *event);
+/* As load_stack() with lines, for a stack that is shown by itself. */
 uint32_t load_exact_stack(struct profile_loader *loader, const struct jfr_item *event);
 /* load_stack() for an event of @view. Counts the stack toward the share that is complete. */
 uint32_t load_counted_stack(struct profile_loader *loader, const struct jfr_item *event,
@@ -126,9 +135,19 @@ int load_finish_waits(struct profile_loader *loader);
 int hold_wait(struct profile_loader *loader, const struct wait *wait);
 int count_held_waits(struct profile_loader *loader);
 
-/* load_wanted.c: whether the filter passes an event of @view. Counts those that it does not. */
-bool load_wanted(struct profile_loader *loader, enum view view, uint32_t thread, int64_t start_ns,
-		 int64_t end_ns);
+/* load_wanted.c: whether the filter passes an event of @key's view and thread. Counts those that it does not. */
+bool load_wanted(struct profile_loader *loader, const struct jfr_item *event, struct cell_key key,
+		 int64_t start_ns, int64_t end_ns);
+/* For a stack with its kernel frames, or 0 for none. */
+bool load_stack_wanted(struct profile_loader *loader, uint32_t stack);
+
+/* load_samples.c. They give @cell the stack of @event. */
+int load_sample(struct profile_loader *loader, const struct jfr_item *event, struct cell cell);
+int load_cpu_periods(struct profile_loader *loader, const struct jfr_item *event, uint64_t periods,
+		     uint64_t period_ns);
+
+/* load_others.c: what only a JDK or async-profiler writes. */
+int load_others(struct profile_loader *loader);
 
 /* load_incidents.c: handlers of the events that they are named after. */
 int load_fatal_signal(void *loader, const struct jfr_item *event);

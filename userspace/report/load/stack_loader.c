@@ -2,6 +2,7 @@
 #include "report/load/stack_loader.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/macros.h"
 
@@ -72,6 +73,39 @@ static bool starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
+const char *java_primitive_name(char code)
+{
+	static const char codes[] = "ZBCSIJFD";
+	static const char *const names[] = { "boolean", "byte", "char",	 "short",
+					     "int",	"long", "float", "double" };
+	const char *found = code ? strchr(codes, code) : NULL;
+
+	return found ? names[found - codes] : "?";
+}
+
+/* "(I[Ljava/lang/String;)V" gives "(int, String[])". */
+static uint32_t java_parameters(struct catalog *catalog, const struct jfr_item *method)
+{
+	char descriptor[256], list[12 * sizeof(descriptor)] = "(", *out = list + 1;
+	const char *at = jfr_item_string(method, "descriptor", descriptor, sizeof(descriptor));
+
+	for (at += *at == '('; *at && *at != ')'; at += *at != '\0') {
+		size_t dimensions = strspn(at, "[");
+		char *start = out = stpcpy(out, out > list + 1 ? ", " : "");
+
+		at += dimensions;
+		if (*at != 'L')
+			out = stpcpy(out, java_primitive_name(*at));
+		else
+			for (at++; *at && *at != ';'; at++)
+				out = *at == '/' ? start : mempcpy(out, at, 1);
+		while (dimensions--)
+			out = stpcpy(out, "[]");
+	}
+	strcpy(out, ")");
+	return catalog_add_string(catalog, list);
+}
+
 static struct catalog_function java_function(struct catalog *catalog, const struct jfr_item *method)
 {
 	struct jfr_item class = constant_of(method, "type", "java.lang.Class");
@@ -87,6 +121,7 @@ static struct catalog_function java_function(struct catalog *catalog, const stru
 	name[length++] = '.';
 	jfr_item_string(method, "name", name + length, sizeof(name) - length);
 	function.name = catalog_add_string(catalog, name);
+	function.variant = java_parameters(catalog, method);
 	return function;
 }
 
@@ -137,6 +172,11 @@ recorded_function(struct stack_loader *loader, const struct recorded_frame *fram
 	jfr_item_string(&method->item, "name", name, sizeof(name));
 	if (!is_renamed)
 		function.name = catalog_add_string(loader->catalog, *name ? name : "[unknown]");
+	/* Names have no parameters, so only their places tell overloads apart. */
+	if (!is_renamed && method->address && !method->is_nameless && !loader->merges_builds) {
+		snprintf(name, sizeof(name), " at 0x%" PRIx64, method->address);
+		function.variant = catalog_add_string(loader->catalog, name);
+	}
 	function.origin = origin_of(frame->kind, places_string(places, key->name));
 	function.module = add_module(loader, key, function.origin);
 	return function;
@@ -168,6 +208,7 @@ static struct function_run expand(struct stack_loader *loader, const struct fram
 		if (each->name)
 			function.name = catalog_add_string(loader->catalog, each->name);
 		function.is_inlined = each->is_inlined;
+		function.variant = each->is_inlined ? 0 : own.variant;
 		if (key->detail >= DETAIL_LINE && !is_one_sided) {
 			function.file = catalog_add_string(loader->catalog, each->file);
 			function.line = each->line;

@@ -55,4 +55,7 @@ uint32_t stack_loader_get(struct stack_loader *loader, const struct jfr_item *ev
 /* The same with lines, whatever the detail, for a stack that is shown by itself. */
 uint32_t stack_loader_get_exact(struct stack_loader *loader, const struct jfr_item *event);
 
+/* "int" for 'I'. */
+const char *java_primitive_name(char code);
+
 #endif

@@ -22,6 +22,8 @@ enum code_origin {
 	ORIGIN_NONE, /* a frame that the report made up, such as "[no stack]" */
 };
 
+extern const char *const code_origin_names[ORIGIN_NONE + 1];
+
 /* The members of these three are string ids unless noted. They are hashed as bytes. */
 struct catalog_module {
 	uint32_t name, path, build_id;
@@ -39,12 +41,14 @@ struct catalog_function {
 	/* Each is 0 if it is unknown, or finer than the report goes. */
 	uint32_t file;
 	uint32_t line, start_line; /* numbers */
-	uint32_t unused;
+	uint32_t variant; /* tells it from others of its name and module, such as overloads */
 	uint64_t address; /* in its module, as linked */
 
 	/* The catalog fills these in. */
-	uint32_t label; /* what is shown for it: NAME, or NAME (FILE:LINE) */
-	uint32_t twin;	/* if it is inlined, the id of the same function where it is not */
+	uint32_t label;	     /* what is shown for it: NAME, or NAME (FILE:LINE) */
+	uint32_t long_label; /* the same, with its variant after NAME */
+	uint32_t twin; /* the id of the same function, not inlined and with no variant; or 0 */
+	uint32_t unused;
 };
 
 struct catalog_thread {
@@ -60,6 +64,7 @@ struct catalog_stack {
 
 struct catalog {
 	struct intern strings, modules, functions, threads, stacks;
+	struct map variants; /* module << 32 | name -> its one variant, or UINT32_MAX for several */
 	/* Set when memory ran out and an id of 0 was returned, so that callers can check once. */
 	bool failed;
 };
@@ -72,10 +77,17 @@ void catalog_free(struct catalog *catalog);
  * so that no output can steer a terminal or break a line. "" has id 0.
  */
 uint32_t catalog_add_string(struct catalog *catalog, const char *text);
+/* 0 if it has not been added. */
+uint32_t catalog_find_string(const struct catalog *catalog, const char *text);
 uint32_t catalog_add_module(struct catalog *catalog, struct catalog_module module);
 uint32_t catalog_add_function(struct catalog *catalog, struct catalog_function function);
 uint32_t catalog_add_thread(struct catalog *catalog, struct catalog_thread thread);
 uint32_t catalog_add_stack(struct catalog *catalog, const struct catalog_stack *stack);
+
+/* @stack under a made-up root called @name, which is a string's id. */
+uint32_t catalog_add_root(struct catalog *catalog, uint32_t stack, uint32_t name);
+/* Where @stack is all the kernel's, this has the one frame "[kernel]". */
+uint32_t catalog_add_without_kernel(struct catalog *catalog, uint32_t stack);
 
 /* What these return is valid until the next addition. Only functions and stacks have no id 0. */
 const char *catalog_string(const struct catalog *catalog, uint32_t id);
@@ -93,10 +105,13 @@ static inline const struct catalog_stack *catalog_stack(const struct catalog *ca
 	return intern_key(&catalog->stacks, id);
 }
 
+/* Whether the function has a variant, and another of its name has been seen. */
+bool catalog_is_overloaded(const struct catalog *catalog, uint32_t id);
+
 /* The id under which a function is added up, whether it was inlined or not. */
 static inline uint32_t catalog_ranked_function(const struct catalog *catalog, uint32_t id)
 {
-	return catalog_function(catalog, id)->twin ?: id;
+	return catalog_is_overloaded(catalog, id) ? id : catalog_function(catalog, id)->twin ?: id;
 }
 
 const char *catalog_function_name(const struct catalog *catalog, uint32_t function);

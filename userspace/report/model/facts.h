@@ -41,6 +41,8 @@ struct facts {
 	uint64_t repeated_events; /* that more than one input held, and that count once */
 	uint32_t target, host, kernel, recorder;
 	bool from_jvm;
+	bool wall_is_sampled; /* by async-profiler, and not made up of CPU samples and stalls */
+	uint32_t filter;      /* what it keeps, in words; 0 if all but for the range */
 	uint32_t name;
 	struct recording_label {
 		uint32_t key, value;

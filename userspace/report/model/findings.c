@@ -147,23 +147,40 @@ static int copy_chain(struct finding *finding, const struct trail *trail)
 	return 0;
 }
 
-static int investigate(struct contest *contest, size_t index)
+/* Free @trail either way. */
+static int follow(struct finding *finding, struct trail *trail, const struct profile *profile,
+		  const struct wait *subject)
 {
-	struct candidate *candidate = &contest->candidates[index];
-	struct finding *finding = &candidate->finding;
-	struct trail trail;
-	int err = trail_follow(&trail, contest->profile, candidate->subject);
+	int err = trail_follow(trail, profile, subject);
 
-	finding->subject = *candidate->subject;
+	finding->subject = *subject;
 	if (!err)
-		err = causes_of_trail(&trail, contest->profile->catalog, &finding->causes);
+		err = causes_of_trail(trail, profile->catalog, &finding->causes);
 	if (!err)
-		err = copy_chain(finding, &trail);
-	mark_links(contest, index, &trail);
-	trail_free(&trail);
+		err = copy_chain(finding, trail);
 	for (size_t i = 0; i < finding->causes.count; i++)
 		if (finding->causes.items[i].kind == CAUSE_UNKNOWN)
 			finding->unexplained_ns += finding->causes.items[i].ns;
+	return err;
+}
+
+int finding_make(struct finding *finding, const struct profile *profile, const struct wait *subject)
+{
+	struct trail trail;
+	int err = follow(finding, &trail, profile, subject);
+
+	trail_free(&trail);
+	return err;
+}
+
+static int investigate(struct contest *contest, size_t index)
+{
+	struct candidate *candidate = &contest->candidates[index];
+	struct trail trail;
+	int err = follow(&candidate->finding, &trail, contest->profile, candidate->subject);
+
+	mark_links(contest, index, &trail);
+	trail_free(&trail);
 	return err;
 }
 
@@ -210,7 +227,7 @@ static int publish(struct findings *findings, struct candidate *candidate)
 	return 0;
 }
 
-static void finding_free(struct finding *finding)
+void finding_free(struct finding *finding)
 {
 	array_free(&finding->causes, MEM_REPORT);
 	array_free(&finding->chain, MEM_REPORT);

@@ -35,6 +35,11 @@ int findings_make(struct findings *findings, const struct profile *profile,
 		  const struct question *question);
 void findings_free(struct findings *findings);
 
+/* The same for one wait in the profile's history. */
+int finding_make(struct finding *finding, const struct profile *profile,
+		 const struct wait *subject);
+void finding_free(struct finding *finding);
+
 static inline bool finding_is_deadlock(const struct finding *finding)
 {
 	return finding->causes.count && finding->causes.items[0].kind == CAUSE_DEADLOCK;

@@ -5,15 +5,14 @@
 
 #include "base/macros.h"
 
-#define MAX_SLOTS 400
-#define MIN_SLOTS 50
-#define TIMELINE_CELLS 250000
+const char *const ranking_unit_names[] = { "function", "line", "thread", "process" };
 
 void profile_init(struct profile *profile, struct catalog *catalog)
 {
 	*profile = (struct profile){
 		.catalog = catalog,
-		.cell_keys = INTERN_INIT(MEM_REPORT),
+		.cells = CELLS_INIT,
+		.rooted_stacks = MAP_INIT(MEM_REPORT),
 		.scope_times = MAP_INIT(MEM_REPORT),
 	};
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++)
@@ -24,8 +23,9 @@ void profile_init(struct profile *profile, struct catalog *catalog)
 
 void profile_free(struct profile *profile)
 {
-	intern_free(&profile->cell_keys);
-	array_free(&profile->amounts, MEM_REPORT);
+	cells_free(&profile->cells);
+	event_log_free(&profile->log);
+	map_free(&profile->rooted_stacks);
 	array_free(&profile->gaps.list, MEM_REPORT);
 	for (enum view view = 0; view < STACK_VIEW_COUNT; view++)
 		map_free(&profile->thread_weights[view]);
@@ -41,101 +41,34 @@ void profile_free(struct profile *profile)
 	wait_totals_free(&profile->wait_totals);
 }
 
-/* Slots last 1, 2 or 5 times a power of ten, so that a selection's ends are round numbers. */
-void profile_keep_timeline(struct profile *profile, int64_t start_ns, int64_t end_ns)
+static uint32_t rooted_stack(struct profile *profile, const struct cell_key *key)
 {
-	int64_t length = MAX(end_ns - start_ns, 1);
-	int64_t slot_ns = NSEC_PER_MSEC;
+	const struct catalog_thread *thread = catalog_thread(profile->catalog, key->thread);
+	uint32_t name = profile->roots == RANK_BY_THREAD ? thread->name : thread->process_name;
+	struct map_slot *known =
+		map_insert(&profile->rooted_stacks, (uint64_t)name << 32 | key->stack);
 
-	for (int step = 0; length / slot_ns >= MAX_SLOTS; step++)
-		slot_ns = step % 3 == 1 ? slot_ns / 2 * 5 : slot_ns * 2;
-	profile->timeline = (struct timeline){
-		.start_ns = start_ns,
-		.slot_ns = slot_ns,
-		.slots = (length + slot_ns - 1) / slot_ns,
+	if (known && !known->value)
+		known->value = catalog_add_root(profile->catalog, key->stack, name);
+	return known ? known->value : 0;
+}
+
+static uint32_t kept_thread(struct profile *profile, const struct cell_key *key)
+{
+	struct catalog_thread program = {
+		.process_name = catalog_thread(profile->catalog, key->thread)->process_name
 	};
+
+	if (profile->keeps_programs)
+		return catalog_add_thread(profile->catalog, program);
+	return profile->keeps_threads || (key->view != VIEW_CPU && key->view != VIEW_ALLOC) ?
+		       key->thread :
+		       0;
 }
 
-void amount_add(struct amount *sum, const struct amount *amount)
+static int add_event(struct profile *profile, struct cell event, enum event_shape shape,
+		     int64_t start_ns, int64_t end_ns)
 {
-	sum->count += amount->count;
-	sum->weight += amount->weight;
-	sum->longest = MAX(sum->longest, amount->longest);
-	sum->variance += amount->variance;
-	sum->growth += amount->growth;
-}
-
-struct cell profile_cell(const struct profile *profile, size_t index)
-{
-	const struct cell_key *key = intern_key(&profile->cell_keys, index + 1);
-
-	return (struct cell){ *key, profile->amounts.items[index] };
-}
-
-static int add_cell(struct profile *profile, const struct cell *cell)
-{
-	bool is_new;
-	uint32_t id = intern_add(&profile->cell_keys, &cell->key, sizeof(cell->key), &is_new);
-
-	if (!id || (is_new && !array_push(&profile->amounts, MEM_REPORT)))
-		return -ENOMEM;
-	amount_add(&profile->amounts.items[id - 1], &cell->amount);
-	return 0;
-}
-
-/* Trades the timeline's resolution for memory, and for the size of the page. */
-static int double_slot_length(struct profile *profile)
-{
-	struct profile old = { .cell_keys = profile->cell_keys, .amounts = profile->amounts };
-	int err = 0;
-
-	profile->cell_keys = INTERN_INIT(MEM_REPORT);
-	memset(&profile->amounts, 0, sizeof(profile->amounts));
-	profile->timeline.slot_ns *= 2;
-	profile->timeline.slots = (profile->timeline.slots + 1) / 2;
-	for (size_t i = 0; i < profile_cell_count(&old) && !err; i++) {
-		struct cell cell = profile_cell(&old, i);
-
-		cell.key.slot /= 2;
-		err = add_cell(profile, &cell);
-	}
-	profile_free(&old);
-	return err;
-}
-
-static uint16_t slot_at(const struct timeline *timeline, int64_t time_ns)
-{
-	int64_t slot = MAX(time_ns - timeline->start_ns, 0) / timeline->slot_ns;
-
-	return MIN(slot, timeline->slots - 1);
-}
-
-/* The first slot gets the count, and each gets its share of the weight. */
-static int spread(struct profile *profile, struct cell cell, int64_t start_ns, int64_t end_ns)
-{
-	const struct timeline *timeline = &profile->timeline;
-	uint16_t last = slot_at(timeline, end_ns);
-	uint64_t weight = cell.amount.weight, given = 0;
-	int err = 0;
-
-	for (cell.key.slot = slot_at(timeline, start_ns); cell.key.slot <= last && !err;
-	     cell.key.slot++) {
-		int64_t slot_end = timeline->start_ns + (cell.key.slot + 1) * timeline->slot_ns;
-		uint64_t due = weight;
-
-		if (cell.key.slot < last)
-			due = (__uint128_t)weight * (slot_end - start_ns) / (end_ns - start_ns);
-		cell.amount.weight = due - given;
-		given = due;
-		err = add_cell(profile, &cell);
-		cell.amount = (struct amount){ 0 };
-	}
-	return err;
-}
-
-int profile_add(struct profile *profile, struct cell event, int64_t start_ns, int64_t end_ns)
-{
-	const struct timeline *timeline = &profile->timeline;
 	enum view view = event.key.view;
 	struct map_slot *by_thread = map_insert(&profile->thread_weights[view], event.key.thread);
 
@@ -143,14 +76,33 @@ int profile_add(struct profile *profile, struct cell event, int64_t start_ns, in
 		return -ENOMEM;
 	by_thread->value += event.amount.weight;
 	amount_add(&profile->totals[view], &event.amount);
-	if (!profile->keeps_threads && (view == VIEW_CPU || view == VIEW_ALLOC))
-		event.key.thread = 0;
-	if (!timeline->slot_ns)
-		return add_cell(profile, &event);
-	if (profile_cell_count(profile) >= TIMELINE_CELLS && timeline->slots >= 2 * MIN_SLOTS &&
-	    double_slot_length(profile))
+	if (profile->roots >= RANK_BY_THREAD)
+		event.key.stack = rooted_stack(profile, &event.key);
+	if (!event.key.stack)
 		return -ENOMEM;
-	return spread(profile, event, start_ns, end_ns);
+	if ((view == VIEW_CPU || view == VIEW_ALLOC) &&
+	    event_log_add_sample(&profile->log,
+				 (struct logged_sample){ start_ns,
+							 view == VIEW_CPU ? event.amount.count :
+									    event.amount.weight,
+							 event.key.thread, event.key.stack, view }))
+		return -ENOMEM;
+	event.key.thread = kept_thread(profile, &event.key);
+	if (profile->keeps_programs)
+		event.key.waker = 0;
+	if (!profile->timeline.slot_ns)
+		return cells_add(&profile->cells, &event);
+	return timeline_add(&profile->timeline, &profile->cells, &event, shape, start_ns, end_ns);
+}
+
+int profile_add(struct profile *profile, struct cell event, int64_t start_ns, int64_t end_ns)
+{
+	return add_event(profile, event, ONE_EVENT, start_ns, end_ns);
+}
+
+int profile_add_many(struct profile *profile, struct cell events, int64_t start_ns, int64_t end_ns)
+{
+	return add_event(profile, events, MANY_EVENTS, start_ns, end_ns);
 }
 
 int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns,

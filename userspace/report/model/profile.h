@@ -5,59 +5,44 @@
 
 #include "report/model/catalog.h"
 #include "report/model/distribution.h"
+#include "report/model/event_log.h"
 #include "report/model/facts.h"
 #include "report/model/gaps.h"
 #include "report/model/incidents.h"
 #include "report/model/memory.h"
+#include "report/model/timeline.h"
 #include "report/model/view.h"
 #include "report/model/wait_totals.h"
 
 /* The label of CPU time in the wall view, where a wait has that of its kind. */
 #define WALL_RUNNING "running"
 
-/* Events that agree in all of this are added up. Hashed as bytes. */
-struct cell_key {
-	uint32_t stack;
-	uint32_t thread; /* for cpu and alloc, 0 unless the profile keeps threads */
-	uint32_t label;	 /* string: a scope's name, a stall's state or an allocation's class */
-	uint32_t waker;	 /* string: the thread that ended a stall */
-	uint16_t slot;	 /* on the timeline; 0 unless the profile keeps one */
-	uint8_t view;
-	uint8_t open;  /* a stall that had not ended */
-	uint32_t idle; /* a stall that is no trouble */
+/* Names beyond so many are added up as one, which the recorder also uses in a flood. */
+#define PROFILE_MOST_SCOPE_NAMES 10000
+#define OTHER_SCOPE_NAMES "[other names]"
+
+/* What --by ranks. */
+enum ranking_unit {
+	RANK_BY_FUNCTION,
+	RANK_BY_LINE,
+	RANK_BY_THREAD,
+	RANK_BY_PROCESS,
 };
 
-struct amount {
-	uint64_t count;	  /* CPU periods, allocation samples, live blocks, scopes or stalls */
-	uint64_t weight;  /* ns or bytes */
-	uint64_t longest; /* a duration, or the age of a leak or of resident pages */
-	double variance;  /* of a weight in bytes; see estimate_error() */
-	union {
-		uint64_t growth;   /* of either, in bytes; two's complement */
-		uint64_t objects;  /* that allocation samples stand for */
-		uint64_t runnable; /* the part of a stall spent waiting for a CPU */
-	};
-};
-
-struct cell {
-	struct cell_key key;
-	struct amount amount;
-};
-
-struct timeline {
-	int64_t start_ns;
-	int64_t slot_ns; /* 0 if the profile keeps no timeline */
-	uint32_t slots;
-};
+extern const char *const ranking_unit_names[RANK_BY_PROCESS + 1];
 
 struct profile {
 	struct catalog *catalog; /* may be shared with another profile */
 	bool keeps_threads;
-	bool keeps_wall; /* which has every CPU sample and stall a second time */
+	bool keeps_wall;     /* which has every CPU sample and stall a second time */
+	bool keeps_programs; /* in place of threads: a cell's thread has only its process's name */
+	enum ranking_unit
+		roots; /* by thread or process: each stack gets that one's name as its root */
 	struct timeline timeline;
+	struct event_log log;
 
-	struct intern cell_keys;
-	ARRAY(struct amount) amounts; /* by cell id - 1 */
+	struct cells cells;
+	struct map rooted_stacks; /* name << 32 | stack -> stack */
 	struct amount totals[STACK_VIEW_COUNT];
 	struct map thread_weights[STACK_VIEW_COUNT]; /* thread -> weight */
 	struct map scope_times;			     /* name -> struct distribution *, owned */
@@ -72,23 +57,22 @@ struct profile {
 void profile_init(struct profile *profile, struct catalog *catalog);
 void profile_free(struct profile *profile);
 
-/* From now on cells are kept apart by time. Call it before the first addition. */
-void profile_keep_timeline(struct profile *profile, int64_t start_ns, int64_t end_ns);
-
-/*
- * Adds an event, whose weight is spread evenly from @start_ns to @end_ns. These may be equal.
- * Both return 0 or -ENOMEM.
- */
+/* Adds an event from @start_ns to @end_ns, which may be equal. These return 0 or -ENOMEM. */
 int profile_add(struct profile *profile, struct cell event, int64_t start_ns, int64_t end_ns);
+/* The same for many, which are spread evenly over that time. */
+int profile_add_many(struct profile *profile, struct cell events, int64_t start_ns, int64_t end_ns);
 int profile_add_scope_time(struct profile *profile, uint32_t name, uint64_t duration_ns,
 			   uint64_t count);
 
 static inline size_t profile_cell_count(const struct profile *profile)
 {
-	return profile->amounts.count;
+	return profile->cells.amounts.count;
 }
 
-struct cell profile_cell(const struct profile *profile, size_t index);
+static inline struct cell profile_cell(const struct profile *profile, size_t index)
+{
+	return cells_at(&profile->cells, index);
+}
 
 /* The durations of the scopes called @name, or NULL if there were none. */
 static inline struct distribution *profile_scope_times(const struct profile *profile, uint32_t name)
@@ -100,7 +84,5 @@ static inline bool profile_has(const struct profile *profile, enum view view)
 {
 	return profile->totals[view].count || profile->totals[view].weight;
 }
-
-void amount_add(struct amount *sum, const struct amount *amount);
 
 #endif

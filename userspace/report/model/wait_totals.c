@@ -27,7 +27,7 @@ static void add_sum(struct wait_sum *sum, const struct wait_sum *more)
 	sum->longest_ns = MAX(sum->longest_ns, more->longest_ns);
 }
 
-int wait_totals_add(struct wait_totals *totals, const struct wait *wait, const struct wait_sum *sum)
+uint32_t wait_totals_site(struct wait_totals *totals, const struct wait *wait)
 {
 	struct wait_site site = {
 		.lock = wait->lock,
@@ -41,18 +41,22 @@ int wait_totals_add(struct wait_totals *totals, const struct wait *wait, const s
 		.is_idle = wait_is_idle(wait),
 		.is_short = wait->sort == SORT_SHORT,
 	};
-	bool is_new;
+	bool is_new = false;
 	uint32_t id;
 
 	/* A lock whose holder is unknown was not held by the sender of a signal. */
 	if (wait->kind == WAIT_LOCK && !wait->holder)
 		site.ender = site.ender_stack = 0;
 	id = intern_add(&totals->sites, &site, sizeof(site), &is_new);
-	if (!id || (is_new && !array_push(&totals->sums, MEM_REPORT)))
-		return -ENOMEM;
+	return is_new && !array_push(&totals->sums, MEM_REPORT) ? 0 : id;
+}
+
+void wait_totals_add(struct wait_totals *totals, uint32_t id, const struct wait_sum *sum)
+{
+	const struct wait_site *site = intern_key(&totals->sites, id);
+
 	add_sum(&totals->sums.items[id - 1], sum);
-	add_sum(&(site.is_short ? totals->short_waits : totals->stalls)[site.is_idle], sum);
-	return 0;
+	add_sum(&(site->is_short ? totals->short_waits : totals->stalls)[site->is_idle], sum);
 }
 
 /* A site on its way into a group. */
@@ -154,7 +158,7 @@ static int by_falling_time(const void *left, const void *right)
 	return ORDER(a->site.stack, b->site.stack) ?: ORDER(a->site.thread, b->site.thread);
 }
 
-static bool is_short_trouble(const struct wait_site *site)
+bool is_short_trouble(const struct wait_site *site)
 {
 	return site->is_short && !wait_kinds[site->kind].can_be_idle;
 }
@@ -173,7 +177,8 @@ int group_waits(const struct wait_totals *totals, const struct catalog *catalog,
 		const struct wait_site *site = intern_key(&totals->sites, i + 1);
 
 		members[count] = (struct member){ .site = *site, .sum = totals->sums.items[i] };
-		if (site->is_short == selection.short_waits &&
+		if ((members[count].sum.count || members[count].sum.ns) &&
+		    site->is_short == selection.short_waits &&
 		    (selection.with_idle || !site->is_idle))
 			count += find_group(catalog, grouping, &members[count]);
 		else if (selection.with_short_trouble && is_short_trouble(site) &&

@@ -30,9 +30,9 @@ struct wait_totals {
 
 void wait_totals_init(struct wait_totals *totals);
 void wait_totals_free(struct wait_totals *totals);
-/* Returns 0 or -ENOMEM. */
-int wait_totals_add(struct wait_totals *totals, const struct wait *wait,
-		    const struct wait_sum *sum);
+/* The id of the site of @wait, or 0 when out of memory. */
+uint32_t wait_totals_site(struct wait_totals *totals, const struct wait *wait);
+void wait_totals_add(struct wait_totals *totals, uint32_t site, const struct wait_sum *sum);
 
 enum wait_grouping {
 	WAITS_BY_STACK, /* with its label, and whether it is ongoing */
@@ -65,6 +65,8 @@ int group_waits(const struct wait_totals *totals, const struct catalog *catalog,
 		enum wait_grouping grouping, struct wait_selection selection,
 		struct wait_groups *groups);
 void wait_groups_free(struct wait_groups *groups);
+
+bool is_short_trouble(const struct wait_site *site);
 
 /* The time that with_short_trouble adds. */
 uint64_t short_trouble_ns(const struct wait_totals *totals);

@@ -5,38 +5,41 @@ const ROW_PIXELS = 19;
 const MIN_FRAME_PIXELS = 1.5;
 const MIN_NAME_PIXELS = 24;
 const MAX_FRAMES = 12000;
+const MAX_MATCHES = 1000;
 
 class FlameGraph {
-  // `page` supplies describe(node), matches(frame), onPoint(node) and onZoom().
+  // `page` supplies describe(node), matches(frame), onPoint(node), zoomTo(node) and choose(frame).
   constructor(box, page) {
     Object.assign(this, { box, page, drawn: new Map(), nodeOf: new WeakMap() });
-    box.addEventListener("click", (event) => this.zoomTo(this.nodeOf.get(event.target)));
+    box.addEventListener("click", (event) => this.#open(this.nodeOf.get(event.target)));
     box.addEventListener("mousemove", (event) => this.#hover(event.target));
     box.addEventListener("mouseleave", () => page.onPoint(this.current));
     box.addEventListener("keydown", (event) => this.#onKey(event));
   }
 
-  // Keeps as much of the zoom as the new tree has. `side` gives the widths.
-  show(root, side, compares) {
-    const path = this.zoom ? this.zoom.lineage.slice(1) : [];
-    Object.assign(this, { root, side, compares, zoom: root });
-    for (const { frame } of path) {
-      const next = this.zoom.children.find((child) => child.frame === frame && child[side]);
-      if (!next) break;
-      this.zoom = next;
-    }
-    this.zoomTo(this.zoom);
+  // `side` gives the widths.
+  show(zoom, side, compares) {
+    if (zoom !== this.zoom) this.current = zoom;
+    Object.assign(this, { zoom, root: zoom.lineage[0], side, compares });
+    this.draw();
   }
 
-  zoomTo(node) {
+  #open(node) {
     if (!node) return;
-    this.zoom = this.current = node;
-    this.draw();
-    this.page.onZoom();
+    this.page.zoomTo(node);
+    this.#moveTo(node);
   }
 
   draw() {
     let places;
+    if (!this.zoom[this.side]) {
+      this.drawn = new Map();
+      this.box.replaceChildren();
+      this.box.style.height = "0";
+      this.box.removeAttribute("aria-activedescendant");
+      this.page.onPoint(this.zoom);
+      return;
+    }
     for (let pixels = MIN_FRAME_PIXELS; !places; pixels *= 2) places = this.#layOut(pixels);
     const width = this.box.clientWidth;
     const fragment = document.createDocumentFragment();
@@ -115,12 +118,31 @@ class FlameGraph {
     return row[row.indexOf(this.current) + step];
   }
 
+  // The outermost matches of the whole tree, heaviest first, however thin.
+  #allMatches() {
+    const found = [];
+    const pending = [this.root];
+    const leadsOn = (node) => node.entries.some((entry) => entry[this.side] && entry.path.some(this.page.matches));
+    while (pending.length && found.length < MAX_MATCHES) {
+      const node = pending.pop();
+      if (node.depth && this.page.matches(node.frame)) found.push(node);
+      else pending.push(...node.children.filter(leadsOn).reverse());
+    }
+    return found.sort((a, b) => b[this.side] - a[this.side]);
+  }
+
+  // Zooms only if it must, and then no further than the match needs to be read.
   nextMatch(step) {
-    const nodes = [...this.drawn.keys()].filter(
-      (node) => node === this.current || this.drawn.get(node).classList.contains("match"),
-    );
+    const nodes = this.#allMatches();
+    const place = nodes.indexOf(this.current);
+    const node = nodes.at(place < 0 ? Math.min(step, 0) : (place + step) % nodes.length);
     this.box.focus({ preventScroll: true });
-    this.#moveTo(nodes.at((nodes.indexOf(this.current) + step) % nodes.length));
+    if (!node) return;
+    if (!this.drawn.has(node)) {
+      const pixelsUnder = (outer) => (this.box.clientWidth * node[this.side]) / outer[this.side];
+      this.page.zoomTo(node.lineage.find((outer) => pixelsUnder(outer) >= MIN_NAME_PIXELS) ?? node);
+    }
+    this.#moveTo(node);
   }
 
   #onKey(event) {
@@ -129,10 +151,9 @@ class FlameGraph {
       ArrowDown: () => this.#moveTo(this.current.children.find((node) => this.drawn.has(node))),
       ArrowLeft: () => this.#moveTo(this.#beside(-1)),
       ArrowRight: () => this.#moveTo(this.#beside(1)),
-      Enter: () => this.zoomTo(this.current),
-      " ": () => this.zoomTo(this.current),
-      Backspace: () => this.zoomTo(this.zoom.parent),
-      Escape: () => this.zoomTo(this.root),
+      Enter: () => this.#open(this.current),
+      " ": () => this.page.choose(this.current.frame),
+      Backspace: () => this.#open(this.zoom.parent),
     }[event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();

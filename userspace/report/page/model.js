@@ -1,139 +1,226 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The profile that html.c embeds, and the call trees made from it.
-//
-// Names are indexes into `strings`, and times are nanoseconds.
-//   functions  [name, module, origin], by id
-//   threads    [name, tid, process name, pid], by id
-//   stacks     [id, truncated, frames shared with the entry before, the other frames...], root first
-//   profile    and baseline: `cells` holds for each view a flat list of
-//              stack, thread, label, slot, count, weight
+// Chooses among the profile's cells and adds them up, by the rules of the text report.
 
-const ORIGINS = ["program", "library", "kernel", "jit", "label"]; // enum code_origin
-const CELL_FIELDS = 6;
+const signed = (zigzag) => (zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2);
+const noSums = () => ({ before: 0, after: 0, count: 0, longest: 0, extra: 0, variance: 0 });
+
+// `extra` is the growth of memory, or the part of a wait that was for a CPU.
+function addSums(sums, more) {
+  sums.before += more.before;
+  sums.after += more.after;
+  sums.count += more.count;
+  sums.longest = Math.max(sums.longest, more.longest);
+  sums.extra += more.extra;
+  sums.variance += more.variance;
+}
+
+function remembered(map, key, make) {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key);
+}
+
+// Adds up `items` by a key; an undefined key leaves one out. Each row keeps its `members`.
+function groupBy(items, keyOf) {
+  const rows = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key === undefined) continue;
+    const row = remembered(rows, key, () => ({ key, members: [], ...noSums() }));
+    row.members.push(item);
+    addSums(row, item);
+  }
+  return [...rows.values()].sort((a, b) => b.after - a.after || b.before - a.before || b.count - a.count);
+}
 
 class Model {
+  #frames = new Map();
+  #layouts = new Map();
+
   constructor(data) {
     const { strings } = data;
     Object.assign(this, data);
     this.sides = { after: data.profile, ...(data.baseline && { before: data.baseline }) };
-    this.functions = data.functions.map(
-      (entry) =>
-        entry && { name: strings[entry[0]], module: strings[entry[1]], origin: ORIGINS[entry[2]] },
-    );
-    this.threads = data.threads.map(([name, tid, process, pid]) => ({
+    this.framesById = new Map();
+    // A place is a line of a function.
+    this.places = data.functions.map(([name, line, module, origin]) => {
+      const frame = (title) => this.#frame(`${title}.${module}`, strings[title], strings[data.modules[module]], origin);
+      return { function: frame(name), line: frame(line) };
+    });
+    this.threads = data.threads.map(([name, tid, process, pid, title], id) => ({
+      id,
       name: strings[name] || "(unnamed)",
       tid,
-      process: strings[process],
+      process: strings[process] || `process ${pid}`,
       pid,
+      title: strings[title],
     }));
-    this.labels = new Map();
-    this.stacks = [];
-    let frames = [];
-    for (const [id, truncated, shared, ...rest] of data.stacks) {
-      frames = frames.slice(0, shared).concat(rest.map((each) => this.functions[each]));
-      this.stacks[id] = { frames, truncated };
+    for (const profile of Object.values(this.sides)) {
+      profile.sites = profile.sites.map(([label, lock, thread, ender, enderStack, isLock, ongoing, idle, short, shortTrouble]) => ({
+        label: strings[label],
+        thread: this.threads[thread],
+        ender: ender ? this.threads[ender] : undefined,
+        ...{ lock, enderStack, isLock, ongoing, idle, short, shortTrouble },
+      }));
     }
+  }
+
+  #frame(id, name, module, origin) {
+    return remembered(this.framesById, id, () => ({ id, name, module, origin: this.origins[origin] }));
   }
 
   // A frame that stands for no function, such as a scope's name.
   label(name) {
-    if (!this.labels.has(name)) this.labels.set(name, { name, module: "", origin: "label" });
-    return this.labels.get(name);
+    return remembered(this.framesById, `:${name}`, () => ({ id: `:${name}`, name, module: "", origin: "label" }));
   }
 
-  forEachCell(profile, view, visit) {
-    const cells = profile.cells[this.views.indexOf(view)];
-    for (let i = 0; i < cells.length; i += CELL_FIELDS) {
-      const [stack, thread, label, slot, count, weight] = cells.slice(i, i + CELL_FIELDS);
-      visit({ stack, thread: this.threads[thread], label, slot, count, weight });
+  viewNamed(name) {
+    return this.views.find((view) => view.name === name);
+  }
+
+  // Root first. `detail` is "function" or "line".
+  framesOf(stack, detail) {
+    const known = remembered(this.#frames, detail, () => []);
+    return (known[stack] ??= this.stacks[stack].ids.map((id) => this.places[id][detail]));
+  }
+
+  nameOf(thread) {
+    return `${thread.name} (${thread.tid})${thread.title ? `, "${thread.title}"` : ""}`;
+  }
+
+  // For each cell, the index of the entry in which it is added up. Kept, since it takes a map.
+  #layout(profile, view, by) {
+    return remembered(this.#layouts, `${profile === this.profile} ${view.name} ${by}`, () => {
+      const cells = profile.cells.get(view);
+      const entryOf = new Uint32Array(cells.length);
+      const byStack = [];
+      const firstCells = [];
+      const byThread = by === "thread" || by === "process";
+      for (let i = 0; i < cells.length; i++) {
+        const rest = cells.site[i] ? -cells.site[i] : cells.label[i] * this.threads.length + (byThread ? cells.thread[i] : 0);
+        const entries = (byStack[cells.stack[i]] ??= new Map());
+        if (!entries.has(rest)) entries.set(rest, firstCells.push(i) - 1);
+        entryOf[i] = entries.get(rest);
+      }
+      return { cells, entryOf, firstCells };
+    });
+  }
+
+  // The slots of `range` in a profile. An end that it lacks takes in all that lies beyond.
+  slotsOf(profile, { from = -Infinity, to = Infinity }) {
+    const slotAt = (time) => Math.round((time - profile.offset) / profile.slotLength);
+    return { first: Math.max(slotAt(from), 0), end: Math.min(slotAt(to), profile.slots) };
+  }
+
+  // Calls `add(cell, count)` for each cell that is chosen. A wait counts once, in however many slots.
+  #forEachChosen(profile, view, { threads, range, idle }, role, add) {
+    const cells = profile.cells.get(view);
+    const { first, end } = this.slotsOf(profile, range ?? {});
+    const foldsIdle = view.name === "stalls" && !idle;
+    for (let i = 0; i < cells.length; i++) {
+      if (cells.role[i] && cells.role[i] !== role) continue;
+      if (cells.slot[i] < first || cells.slot[i] >= end || (threads && !threads[cells.thread[i]])) continue;
+      if (foldsIdle && profile.sites[cells.site[i] - 1]?.idle) continue;
+      add(i, cells.carried[i] && cells.slot[i] !== first ? 0 : cells.count[i]);
     }
   }
 
-  // The distinct stacks of a view that pass the filter, with their weights on either side.
-  select(view, { passesThread, range }) {
-    const entries = new Map();
-    for (const [side, profile] of Object.entries(this.sides)) {
-      this.forEachCell(profile, view, (cell) => {
-        const time = profile.offset + (cell.slot + 0.5) * profile.slotLength;
-        if (!passesThread(cell.thread) || (range && (time < range.from || time >= range.to))) return;
-        const key = cell.stack * this.strings.length + cell.label;
-        if (!entries.has(key)) {
-          const label = this.strings[cell.label];
-          entries.set(key, { ...this.stacks[cell.stack], label, before: 0, after: 0, count: 0 });
-        }
-        entries.get(key)[side] += cell.weight;
-        if (side === "after") entries.get(key).count += cell.count;
+  static #addCell(sums, side, cells, i, count) {
+    sums[side] += cells.weight[i];
+    if (side === "before") return;
+    sums.count += count;
+    if (cells.longest[i] > sums.longest) sums.longest = cells.longest[i];
+    sums.extra += signed(cells.extra[i]);
+    sums.variance += cells.deviation[i] ** 2;
+  }
+
+  // A very large profile has its stacks by thread and by time, but not by both.
+  canSelect(view, { threads, range, by }) {
+    const needsBoth = range && (threads || by === "thread" || by === "process");
+    return !needsBoth || Object.values(this.sides).every((profile) => !profile.cells.get(view).isSplit);
+  }
+
+  // The distinct stacks of a view that pass the filter, with their sums.
+  select(view, filter) {
+    const chosen = [];
+    for (const [side, profile] of this.canSelect(view, filter) ? Object.entries(this.sides) : []) {
+      const { cells, entryOf, firstCells } = this.#layout(profile, view, filter.by);
+      const entries = new Array(firstCells.length);
+      this.#forEachChosen(profile, view, filter, filter.range ? BY_SLOT : BY_THREAD, (i, count) => {
+        const index = entryOf[i];
+        if (!entries[index]) chosen.push((entries[index] = this.#entry(side, cells, i, index, filter.by)));
+        Model.#addCell(entries[index], side, cells, i, count);
       });
     }
-    return [...entries.values()];
+    return chosen;
   }
 
-  // Scope names and stall states head the graph in either order; a class lies beyond the leaf.
+  #entry(side, cells, i, index, by) {
+    const stack = cells.stack[i];
+    const site = this.sides[side].sites[cells.site[i] - 1];
+    const thread = this.threads[cells.thread[i]];
+    const group = by === "thread" ? thread.name : by === "process" ? thread.process : "";
+    const frames = this.framesOf(stack, by === "line" ? "line" : "function");
+    const label = site?.label ?? this.strings[cells.label[i]];
+    return { side, index, stack, site, group, frames, label, ...noSums() };
+  }
+
+  // The sums of each thread in `entries`, or in all if that is null. Null if the profile lacks them.
+  byThread(view, filter, entries) {
+    const rows = new Map();
+    for (const [side, profile] of Object.entries(this.sides)) {
+      const { cells, entryOf, firstCells } = this.#layout(profile, view, filter.by);
+      const wanted = new Uint8Array(firstCells.length).fill(entries ? 0 : 1);
+      if (cells.isSplit && filter.range && entries) return null;
+      for (const entry of entries ?? []) if (entry.side === side) wanted[entry.index] = 1;
+      this.#forEachChosen(profile, view, filter, filter.range ? BY_THREAD_AND_SLOT : BY_THREAD, (i, count) => {
+        if (!wanted[entryOf[i]]) return;
+        const thread = this.threads[cells.thread[i]];
+        if (!rows.has(thread)) rows.set(thread, { thread, ...noSums() });
+        Model.#addCell(rows.get(thread), side, cells, i, count);
+      });
+    }
+    return [...rows.values()];
+  }
+
+  total(profile, view, filter) {
+    const cells = profile.cells.get(view);
+    const sums = noSums();
+    this.#forEachChosen(profile, view, filter, filter.range ? BY_THREAD_AND_SLOT : BY_THREAD, (i, count) =>
+      Model.#addCell(sums, "after", cells, i, count),
+    );
+    return sums;
+  }
+
+  // Calls `add(slot, weight, thread id, site, label)` for the whole timeline.
+  forEachOverTime(profile, view, { threads, idle }, add) {
+    const cells = profile.cells.get(view);
+    this.#forEachChosen(profile, view, { threads, idle }, BY_THREAD_AND_SLOT, (i) =>
+      add(cells.slot[i], cells.weight[i], cells.thread[i], profile.sites[cells.site[i] - 1], cells.label[i]),
+    );
+  }
+
+  // Of single waits or scopes, those that the filter passes.
+  within(events, { threads, range }) {
+    const { from = -Infinity, to = Infinity } = range ?? {};
+    return events.filter(
+      ({ thread, start, length }) =>
+        (!threads || threads[thread]) && start < to && (start >= from || start + length > from),
+    );
+  }
+
+  // Scope names and kinds of wait head the graph in either order; a class lies beyond the leaf.
   tree(view, entries, calleesFirst) {
     const root = new CallNode(this.label("all"), null);
+    const labelled = (name) => (name ? [this.label(name)] : []);
     for (const entry of entries) {
-      const label = entry.label ? [this.label(entry.label)] : [];
-      const cut = entry.truncated ? [this.label("[truncated]")] : [];
+      const marks = view.name === "stalls" ? `${entry.site?.idle ? ", idle" : ""}${entry.site?.ongoing ? ", ongoing" : ""}` : "";
+      const label = labelled(entry.label && entry.label + marks);
+      const cut = labelled(this.stacks[entry.stack].truncated && "[truncated]");
       const path = cut.concat(entry.frames, view.inBytes ? label : []);
       if (calleesFirst) path.reverse();
-      entry.path = view.inBytes ? path : label.concat(path);
+      entry.path = entry.group || (label.length && !view.inBytes) ? labelled(entry.group).concat(view.inBytes ? [] : label, path) : path;
       root.add(entry);
     }
     return root;
   }
-}
-
-// Children are made when first asked for: most of a large tree is too narrow to be drawn.
-class CallNode {
-  #entries = [];
-  #children = null;
-
-  constructor(frame, parent) {
-    Object.assign(this, { frame, parent, before: 0, after: 0, count: 0 });
-    this.depth = parent ? parent.depth + 1 : 0;
-  }
-
-  add(entry) {
-    this.#entries.push(entry);
-    this.before += entry.before;
-    this.after += entry.after;
-    this.count += entry.count;
-  }
-
-  get children() {
-    if (this.#children) return this.#children;
-    const byFrame = new Map();
-    for (const entry of this.#entries) {
-      const frame = entry.path[this.depth];
-      if (!frame) continue;
-      if (!byFrame.has(frame)) byFrame.set(frame, new CallNode(frame, this));
-      byFrame.get(frame).add(entry);
-    }
-    this.#entries = null;
-    this.#children = [...byFrame.values()].sort((a, b) => b.after - a.after || b.before - a.before);
-    return this.#children;
-  }
-
-  // From the root down to this node.
-  get lineage() {
-    const nodes = [];
-    for (let node = this; node; node = node.parent) nodes.push(node);
-    return nodes.reverse();
-  }
-}
-
-// Each function's own weight and its weight with callees. Recursion counts once.
-function functionTotals(entries, weightOf) {
-  const totals = new Map();
-  for (const entry of entries) {
-    const weight = weightOf(entry);
-    for (const frame of entry.frames) {
-      if (!totals.has(frame)) totals.set(frame, { frame, self: 0, total: 0 });
-      const row = totals.get(frame);
-      if (row.countedFor !== entry) row.total += weight;
-      row.countedFor = entry;
-    }
-    totals.get(entry.frames.at(-1)).self += weight;
-  }
-  return [...totals.values()];
 }

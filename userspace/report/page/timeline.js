@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// Draws activity over time, and lets a range of it be selected.
+// Draws activity, memory and threads over time, and lets a range or a wait be chosen.
 
 const SVG = "http://www.w3.org/2000/svg";
 const DRAG_PIXELS = 3;
 const KEY_STEPS = 40;
 const AXIS_TICKS = 10;
+const TICK_SECONDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
+  1800, 3600, 7200, 21600, 43200, 86400];
 const PERIODS_PER_BAR = 5;
 
 // A slot's weight divided by its length is the average number of these.
@@ -15,10 +17,22 @@ const LANES = [
   { view: "alloc", name: "Allocations", peak: (rate) => `up to ${asBytes(rate * 1e9)}/s` },
 ];
 
+function shape(width, ...paths) {
+  const svg = document.createElementNS(SVG, "svg");
+  svg.setAttribute("viewBox", `0 0 ${width} 1`);
+  svg.setAttribute("preserveAspectRatio", "none");
+  for (const [outline, colour] of paths) {
+    const path = svg.appendChild(document.createElementNS(SVG, "path"));
+    path.setAttribute("d", outline);
+    path.style.fill = colour;
+  }
+  return svg;
+}
+
 class Timeline {
-  // `range` is { from, to } in nanoseconds after the start, or null for everything.
-  constructor(model, onSelect) {
-    Object.assign(this, { model, onSelect, range: null, track: byId("track") });
+  // A range is { from, to } in nanoseconds after the start; it lacks an end that is the profile's own.
+  constructor(model, state) {
+    Object.assign(this, { model, state, track: byId("track"), threadLanes: new ThreadLanes(model, state) });
     this.track.addEventListener("pointerdown", (event) => this.#beginDrag(event));
     byId("timeline").addEventListener("keydown", (event) => this.#onKey(event));
     byId("clear-range").addEventListener("click", () => {
@@ -27,48 +41,77 @@ class Timeline {
     });
   }
 
-  show(profile, passesThread) {
-    this.profile = profile;
-    byId("lane-names").replaceChildren();
-    byId("lanes").replaceChildren();
-    for (const lane of LANES) {
-      const view = this.model.views.find((each) => each.name === lane.view);
-      if (lane.always || !view.emptiness) this.#drawLane(lane, view, passesThread);
-    }
-    this.#drawAxis();
+  // Draws again only what the choice of threads changes.
+  show(profile, filter) {
+    const { threads, idle, lanes } = this.state.now;
+    const drawnFor = JSON.stringify([profile === this.model.profile, threads, idle, lanes]);
+    Object.assign(this, { profile, range: filter.range });
+    if (drawnFor !== this.drawnFor) this.#draw(filter);
+    this.drawnFor = drawnFor;
     this.#mark(this.range);
+    this.#markWait();
   }
 
-  #drawLane(lane, view, passesThread) {
+  #draw(filter) {
+    const { profile } = this;
+    const rates = LANES.filter((lane) => lane.always || !this.model.viewNamed(lane.view).emptiness);
+    const lanes = [
+      ...rates.map((lane) => this.#rateLane(lane, filter)),
+      ...profile.memory.map((series) => this.#memoryLane(series)),
+      ...this.threadLanes.make(profile, filter),
+    ];
+    refill(byId("lane-names"), ...lanes.map(({ name }) => name));
+    byId("lanes").replaceChildren(...lanes.map(({ picture }) => picture));
+    this.#drawIncidents();
+    this.#drawAxis();
+  }
+
+  #rateLane(lane, filter) {
     const { profile } = this;
     // A bar of less than a few periods would show only where the samples happened to fall.
-    const least = view.name === "cpu" ? PERIODS_PER_BAR * profile.period : 0;
+    const least = lane.view === "cpu" ? PERIODS_PER_BAR * profile.period : 0;
     const span = Math.max(Math.ceil(least / profile.slotLength), 1);
     const weights = new Array(Math.ceil(profile.slots / span)).fill(0);
-    this.model.forEachCell(profile, view, (cell) => {
-      if (passesThread(cell.thread)) weights[Math.floor(cell.slot / span)] += cell.weight / span;
+    this.model.forEachOverTime(profile, this.model.viewNamed(lane.view), filter, (slot, weight) => {
+      weights[Math.floor(slot / span)] += weight / span;
     });
-    // The first bar also holds whatever part of a wait lay before the recording.
-    const peak = Math.max(0, ...weights.slice(1)) || weights[0];
-    const heightOf = (weight) => (weight ? Math.min(Math.max(weight / peak, 0.05), 1) : 0);
+    const peak = Math.max(0, ...weights);
+    const heightOf = (weight) => (weight ? Math.max(weight / peak, 0.05) : 0);
     const steps = weights.map((weight, bar) => `V${1 - heightOf(weight)}H${(bar + 1) * span}`);
-    const svg = document.createElementNS(SVG, "svg");
-    const path = svg.appendChild(document.createElementNS(SVG, "path"));
-    svg.setAttribute("viewBox", `0 0 ${profile.slots} 1`);
-    svg.setAttribute("preserveAspectRatio", "none");
-    path.setAttribute("d", `M0 1${steps.join("")}V1Z`);
-    path.style.fill = `var(--${lane.view})`;
-    byId("lanes").append(svg);
-    const scale = element("small", {}, peak ? lane.peak(peak / profile.slotLength) : "");
-    byId("lane-names").append(element("div", {}, lane.name, scale));
+    return {
+      name: element("div", {}, lane.name, element("small", {}, peak ? lane.peak(peak / profile.slotLength) : "")),
+      picture: shape(profile.slots, [`M0 1${steps.join("")}V1Z`, `var(--${lane.view})`]),
+    };
+  }
+
+  #memoryLane({ name, points }) {
+    const peak = Math.max(1, ...points.map(([, bytes]) => bytes));
+    const corners = points.map(([time, bytes]) => `L${this.#percentAt(time)} ${1 - bytes / peak}`);
+    return {
+      name: element("div", {}, name, element("small", {}, `up to ${asBytes(peak)}`)),
+      picture: shape(100, [`M${this.#percentAt(points[0][0])} 1${corners.join("")}V1Z`, "var(--memory)"]),
+    };
+  }
+
+  #drawIncidents() {
+    const marks = this.profile.cards.flatMap((card, index) => {
+      if (!card.isIncident) return [];
+      const title = `${asTimeOfDay(this.profile, card.start)} ${card.title}`;
+      const href = `#card=${index}`;
+      const onclick = (event) => {
+        event.preventDefault();
+        this.state.set({ card: index });
+        byId("trouble").scrollIntoView({ block: "nearest" });
+      };
+      const mark = element("a", { className: card.isGrave ? "grave" : "", title, href, onclick, tabIndex: -1 });
+      mark.style.left = `${this.#percentAt(card.start)}%`;
+      return [mark];
+    });
+    byId("marks").replaceChildren(...marks);
   }
 
   get #length() {
     return this.profile.slots * this.profile.slotLength;
-  }
-
-  #timeOf(slot) {
-    return this.profile.offset + slot * this.profile.slotLength;
   }
 
   #percentAt(time) {
@@ -76,37 +119,66 @@ class Timeline {
   }
 
   #drawAxis() {
-    const { offset } = this.profile;
-    const least = Math.max(this.#length / AXIS_TICKS, 1e6);
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= least);
+    const { offset, localStartMs } = this.profile;
+    const least = this.#length / AXIS_TICKS / 1e9;
+    const seconds = TICK_SECONDS.find((each) => each >= least) ?? Math.ceil(least / 86400) * 86400;
+    const stepMs = Math.round(seconds * 1000);
     const ticks = [];
-    for (let time = Math.ceil(offset / step) * step; time < offset + this.#length; time += step) {
-      ticks.push(element("span", {}, asOffset(time)));
+    for (let tick = Math.ceil((localStartMs + offset / 1e6) / stepMs); ; tick++) {
+      const time = (tick * stepMs - localStartMs) * 1e6;
+      if (time >= offset + this.#length) break;
+      const decimals = Math.max(-Math.floor(Math.log10(seconds)), 0);
+      ticks.push(element("span", {}, asTimeOfDay(this.profile, time + 1e5, decimals)));
       ticks.at(-1).style.left = `${this.#percentAt(time)}%`;
     }
     byId("axis").replaceChildren(...ticks);
   }
 
+  #span(box, from, to) {
+    box.style.left = `${this.#percentAt(from)}%`;
+    box.style.right = `${100 - this.#percentAt(to)}%`;
+  }
+
   #mark(range) {
-    const selection = byId("selection");
-    selection.hidden = byId("clear-range").hidden = !range;
+    const { from, to } = range ?? {};
+    const end = (word, time) => (time === undefined ? [] : `${word} ${asOffset(time)} (${asTimeOfDay(this.profile, time)})`);
+    const hint = this.profile.waits.length ? ", or click a thread's wait" : "";
+    byId("selection").hidden = byId("clear-range").hidden = !range;
     byId("range").textContent = range
-      ? `From ${asOffset(range.from)} to ${asOffset(range.to)}`
-      : "Drag across the timeline to select a time range.";
-    if (!range) return;
-    selection.style.left = `${this.#percentAt(range.from)}%`;
-    selection.style.right = `${100 - this.#percentAt(range.to)}%`;
+      ? [end("From", from), end(from === undefined ? "Up to" : "to", to)].flat().join(" ")
+      : `Drag across the timeline to select a time range${hint}.`;
+    if (range) this.#span(byId("selection"), from ?? -Infinity, to ?? Infinity);
   }
 
-  #commit(range) {
-    this.range = range;
-    this.#mark(range);
-    this.onSelect();
+  #markWait() {
+    const wait = this.profile.waits[this.state.now.wait];
+    const lane = wait && this.threadLanes.pictureOf(wait.thread);
+    const box = byId("chosen-wait");
+    box.hidden = !lane;
+    if (!lane) return;
+    this.#span(box, wait.start, wait.start + wait.length);
+    box.style.top = `${lane.getBoundingClientRect().top - this.track.getBoundingClientRect().top}px`;
   }
 
-  #rangeOver(first, last) {
-    return { from: this.#timeOf(Math.min(first, last)), to: this.#timeOf(Math.max(first, last) + 1) };
+  #commit(range, options) {
+    this.state.set({ from: range?.from ?? -1, to: range?.to ?? -1 }, options);
+    this.#mark(this.range);
+  }
+
+  #rangeOver(one, other) {
+    const { offset, slotLength, slots } = this.profile;
+    const [first, end] = [Math.min(one, other), Math.max(one, other) + 1];
+    if (!first && end >= slots) return null;
+    return { from: first ? offset + first * slotLength : undefined, to: end < slots ? offset + end * slotLength : undefined };
+  }
+
+  // Returns whether the click was on a thread's lane.
+  #chooseWait({ clientX, clientY }) {
+    const { left, width } = this.track.getBoundingClientRect();
+    const time = this.profile.offset + ((clientX - left) / width) * this.#length;
+    const wait = this.threadLanes.waitAt(clientY, time, (DRAG_PIXELS * this.#length) / width);
+    if (wait !== undefined) this.state.set({ wait });
+    return wait !== undefined;
   }
 
   #slotAt(x) {
@@ -116,7 +188,7 @@ class Timeline {
   }
 
   #beginDrag(start) {
-    if (start.button) return;
+    if (start.button || start.target.matches("a")) return;
     const drag = new AbortController();
     const listen = (type, listener) =>
       this.track.addEventListener(type, listener, { signal: drag.signal });
@@ -128,7 +200,8 @@ class Timeline {
     listen("pointermove", (event) => this.#mark(rangeTo(event)));
     listen("pointerup", (event) => {
       drag.abort();
-      this.#commit(rangeTo(event));
+      if (rangeTo(event) || !this.#chooseWait(event)) this.#commit(rangeTo(event));
+      else this.#mark(this.range);
     });
     listen("pointercancel", () => {
       drag.abort();
@@ -137,22 +210,25 @@ class Timeline {
   }
 
   #onKey(event) {
-    if (event.key === "Escape") this.#commit(null);
+    if (event.key === "Escape" && this.range) {
+      event.stopPropagation();
+      this.#commit(null);
+    }
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!direction || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    const { slots, slotLength, offset } = this.profile;
+    const { slots } = this.profile;
     const step = Math.ceil(slots / KEY_STEPS);
     let size = step;
     let first = direction > 0 ? 0 : slots - step;
     if (this.range) {
-      first = Math.round((this.range.from - offset) / slotLength);
-      size = Math.round((this.range.to - this.range.from) / slotLength);
+      const chosen = this.model.slotsOf(this.profile, this.range);
+      [first, size] = [chosen.first, chosen.end - chosen.first];
       if (event.shiftKey) size = Math.min(size + direction * step, slots - first);
       else first += direction * step;
     }
     size = Math.min(Math.max(size, 1), slots);
     first = Math.min(Math.max(first, 0), slots - size);
-    this.#commit(this.#rangeOver(first, first + size - 1));
+    this.#commit(this.#rangeOver(first, first + size - 1), { replace: !!this.range });
   }
 }
