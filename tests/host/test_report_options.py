@@ -179,6 +179,9 @@ def test_firefox_has_each_threads_samples_waits_scopes_and_allocations(recording
             assert samples["time"] == sorted(samples["time"])
             for stack, weight in zip(samples["stack"], samples["weight"]):
                 sums[names(stack)] += weight
+        assert thread["samples"]["threadCPUDelta"] == [
+            10 * MS * weight for weight in thread["samples"]["weight"]
+        ]
         for data in thread["markers"]["data"]:
             markers[thread["name"], data["type"], names(data["cause"]["stack"])] += 1
     assert found["samples"] == {

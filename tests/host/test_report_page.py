@@ -413,3 +413,11 @@ def test_the_page_opens_on_a_crash_and_on_the_findings_of_explain(blank):
     cause, stack, wakers = page.texts("#wait pre")
     assert "held by worker-1 (101)" in page["#wait h2"].text and cause == explained
     assert stack.startswith("take") and wakers.startswith("release")
+
+
+def test_a_view_that_was_off_is_not_shown_as_empty(blank):
+    script = Script("jfrprof.Stall#enabled=false")
+    script.samples(5, 0, "main")
+    page = blank.open(script)
+    assert page.texts("input[value=stalls] + span small") == ["not recorded"]
+    assert page.texts("input[value=latency] + span small") == ["none"]

@@ -57,6 +57,11 @@ static void write_time(struct firefox *firefox, const char *key, int64_t ns)
 	write_ms(&firefox->json, key, ns - firefox->profile->facts.start_ns);
 }
 
+static uint64_t interval_ns(const struct firefox *firefox)
+{
+	return firefox->profile->facts.shortest_period_ns ?: NSEC_PER_MSEC;
+}
+
 static void write_category(struct json *json, const char *name, const char *colour)
 {
 	json_raw(json, NULL, "{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
@@ -124,7 +129,9 @@ static int write_meta(struct firefox *firefox, uint32_t title)
 	write_ms(json, "startTime", facts->start_ns);
 	write_time(firefox, "profilingStartTime", facts->from_ns);
 	write_time(firefox, "profilingEndTime", facts->to_ns);
-	write_ms(json, "interval", facts->shortest_period_ns ?: NSEC_PER_MSEC);
+	write_ms(json, "interval", interval_ns(firefox));
+	json_raw(json, "sampleUnits",
+		 "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
 	json_integer(json, "processType", 0);
 	json_integer(json, "stackwalk", 1);
 	json_bool(json, "symbolicated", true);
@@ -169,24 +176,32 @@ static void write_libraries(struct firefox *firefox)
 	json_end_array(json);
 }
 
-static void write_samples(struct firefox *firefox, const char *key, const char *weight_type,
-			  struct entries samples)
+static void write_samples(struct firefox *firefox, enum view view, struct entries samples)
 {
+	uint64_t unit = view == VIEW_CPU ? interval_ns(firefox) : 1;
 	struct json *json = &firefox->json;
 
-	json_begin_object(json, key);
+	json_begin_object(json, view == VIEW_CPU ? "samples" : "nativeAllocations");
 	json_integer(json, "length", samples.end - samples.first);
-	json_string(json, "weightType", weight_type);
+	json_string(json, "weightType", view == VIEW_CPU ? "samples" : "bytes");
 	json_begin_array(json, "stack");
 	for_each_entry(entry, samples)
 		json_integer(json, NULL, firefox_stack(&firefox->tables, entry->sample->stack));
 	json_end_array(json);
 	json_begin_array(json, "time");
-	for_each_entry(entry, samples) write_time(firefox, NULL, entry->time_ns);
+	for_each_entry(entry, samples)
+		write_time(firefox, NULL, entry->time_ns);
 	json_end_array(json);
 	json_begin_array(json, "weight");
-	for_each_entry(entry, samples) json_integer(json, NULL, entry->sample->value);
+	for_each_entry(entry, samples)
+		json_integer(json, NULL, MAX((entry->sample->value + unit / 2) / unit, 1));
 	json_end_array(json);
+	if (view == VIEW_CPU) {
+		json_begin_array(json, "threadCPUDelta");
+		for_each_entry(entry, samples)
+			json_integer(json, NULL, entry->sample->value);
+		json_end_array(json);
+	}
 	json_end_object(json);
 }
 
@@ -249,19 +264,22 @@ static void write_markers(struct firefox *firefox, struct entries markers)
 	json_begin_object(json, "markers");
 	json_integer(json, "length", markers.end - markers.first);
 	json_begin_array(json, "name");
-	for_each_entry(entry, markers) json_integer(
-		json, NULL,
-		firefox_string(&firefox->tables, entry->wait ? entry->wait->label : incident));
+	for_each_entry(entry, markers)
+		json_integer(json, NULL,
+			     firefox_string(&firefox->tables,
+					    entry->wait ? entry->wait->label : incident));
 	json_end_array(json);
 	json_begin_array(json, "startTime");
-	for_each_entry(entry, markers) write_time(firefox, NULL, entry->time_ns);
+	for_each_entry(entry, markers)
+		write_time(firefox, NULL, entry->time_ns);
 	json_end_array(json);
 	json_begin_array(json, "endTime");
 	for_each_entry(entry, markers)
 		write_time(firefox, NULL, entry->wait ? entry->wait->end_ns : entry->time_ns);
 	json_end_array(json);
 	json_begin_array(json, "phase"); /* an instant, or an interval */
-	for_each_entry(entry, markers) json_integer(json, NULL, !!entry->wait);
+	for_each_entry(entry, markers)
+		json_integer(json, NULL, !!entry->wait);
 	json_end_array(json);
 	json_begin_array(json, "category");
 	for_each_entry(entry, markers)
@@ -271,7 +289,8 @@ static void write_markers(struct firefox *firefox, struct entries markers)
 							       CATEGORY_WAIT);
 	json_end_array(json);
 	json_begin_array(json, "data");
-	for_each_entry(entry, markers) write_marker_data(firefox, entry);
+	for_each_entry(entry, markers)
+		write_marker_data(firefox, entry);
 	json_end_array(json);
 	json_end_object(json);
 }
@@ -313,9 +332,9 @@ static const struct entry *write_thread(struct firefox *firefox, const struct en
 	json_null(json, "processShutdownTime");
 	json_null(json, "unregisterTime");
 	json_raw(json, "pausedRanges", "[]");
-	write_samples(firefox, "samples", "samples", samples);
+	write_samples(firefox, VIEW_CPU, samples);
 	if (allocations.first < allocations.end)
-		write_samples(firefox, "nativeAllocations", "bytes", allocations);
+		write_samples(firefox, VIEW_ALLOC, allocations);
 	write_markers(firefox, markers);
 	firefox_tables_write(&firefox->tables, json);
 	json_end_object(json);

@@ -201,7 +201,7 @@ static const char *heading_of(const struct finding *finding)
 	if (finding->subject.sort == SORT_SCOPE)
 		return "Slow scope";
 	if (finding->subject.sort == SORT_SERIES)
-		return "Many short waits, the first";
+		return "Many short waits";
 	return wait_is_idle(&finding->subject) ? "Idle wait" : "Long wait";
 }
 
@@ -247,7 +247,9 @@ int explanation_write_text(const struct profile *profile, const struct findings 
 
 		if (finding->like != i)
 			continue;
-		fprintf(out, "%s%zu. %s at %s\n", shown ? "\n" : "", shown + 1, heading_of(finding),
+		fprintf(out, "%s%zu. %s%s at %s\n", shown ? "\n" : "", shown + 1,
+			heading_of(finding),
+			finding->subject.sort == SORT_SERIES ? ", the first" : "",
 			as_moment(finding->subject.start_ns).text);
 		shown++;
 		err = explanation_write_finding(profile, finding, out);

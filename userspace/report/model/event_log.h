@@ -8,7 +8,7 @@
 /* Of the views cpu and alloc. */
 struct logged_sample {
 	int64_t time_ns;
-	uint64_t value; /* periods, or bytes */
+	uint64_t value; /* ns, or bytes */
 	uint32_t thread, stack;
 	uint32_t view;
 };

@@ -82,9 +82,7 @@ static int add_event(struct profile *profile, struct cell event, enum event_shap
 		return -ENOMEM;
 	if ((view == VIEW_CPU || view == VIEW_ALLOC) &&
 	    event_log_add_sample(&profile->log,
-				 (struct logged_sample){ start_ns,
-							 view == VIEW_CPU ? event.amount.count :
-									    event.amount.weight,
+				 (struct logged_sample){ start_ns, event.amount.weight,
 							 event.key.thread, event.key.stack, view }))
 		return -ENOMEM;
 	event.key.thread = kept_thread(profile, &event.key);

@@ -190,6 +190,8 @@ static int write_view(const struct report *report, enum view view, struct json *
 	json_string(json, "title", info->title);
 	json_string(json, "counted", info->counted);
 	json_string(json, "emptiness", describe_emptiness(report, view));
+	json_bool(json, "wasOn",
+		  report->profile->facts.enabled[view == VIEW_WALL ? VIEW_STALLS : view]);
 	json_bool(json, "inBytes", info->in_bytes);
 	json_bool(json, "isSnapshot", info->is_snapshot);
 	json_bool(json, "hasErrors", view_has_errors(profile, view));

@@ -3,7 +3,8 @@
 
 const radios = (name) => [...document.getElementsByName(name)];
 // For a view's tab. Only one that was measured and found nothing has "none".
-const emptyWord = (emptiness) => /^(Not measured|Unknown|Unexplained):/.exec(emptiness)?.[1].toLowerCase() ?? "none";
+const emptyWord = ({ emptiness, wasOn }) =>
+  /^(Not measured|Unknown|Unexplained):/.exec(emptiness)?.[1].toLowerCase() ?? (wasOn ? "none" : "not recorded");
 
 // Returns null for a regular expression that is none.
 function matcherFor(text, isPattern) {
@@ -66,7 +67,10 @@ class Page {
       const facts = lines
         .map((line) => line.split("\t"))
         .map(([label, text]) => element("div", {}, element("dt", {}, label), element("dd", {}, text)));
-      byId("facts").append(element("dl", {}, ...facts));
+      const aboutNames = facts.filter((fact) => /^(No names|No lines|Remedy)$/.test(fact.firstChild.textContent));
+      const list = element("dl", {}, ...facts);
+      const fold = element("details", {}, element("summary", {}, "Some modules lack names or lines"), element("dl", {}, ...aboutNames));
+      byId("facts").append(list, ...(aboutNames.length ? [fold] : []));
     }
   }
 
@@ -197,7 +201,7 @@ class Page {
     this.filter = this.#filterOf(now);
     this.root = model.tree(this.view, model.select(this.view, this.filter), now.order === "callees");
     for (const view of model.views) {
-      view.figure.textContent = view.emptiness ? emptyWord(view.emptiness) : unitOf(view)(model.total(model.profile, view, this.filter).after);
+      view.figure.textContent = view.emptiness ? emptyWord(view) : unitOf(view)(model.total(model.profile, view, this.filter).after);
     }
   }
 

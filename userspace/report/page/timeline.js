@@ -11,10 +11,10 @@ const PERIODS_PER_BAR = 5;
 
 // A slot's weight divided by its length is the average number of these.
 const LANES = [
-  { view: "cpu", name: "CPU", peak: (rate) => `up to ${rate.toFixed(1)} CPUs`, always: true },
-  { view: "stalls", name: "Stalls", peak: (rate) => `up to ${rate.toFixed(1)} threads` },
-  { view: "latency", name: "Scopes", peak: (rate) => `up to ${rate.toFixed(1)} open` },
-  { view: "alloc", name: "Allocations", peak: (rate) => `up to ${asBytes(rate * 1e9)}/s` },
+  { view: "cpu", name: "CPU", mean: (rate) => `${rate.toFixed(2)} CPUs`, always: true },
+  { view: "stalls", name: "Stalls", mean: (rate) => `${rate.toFixed(2)} threads` },
+  { view: "latency", name: "Scopes", mean: (rate) => `${rate.toFixed(2)} open` },
+  { view: "alloc", name: "Allocations", mean: (rate) => `${asBytes(Math.round(rate * 1e9))}/s` },
 ];
 
 function shape(width, ...paths) {
@@ -76,10 +76,12 @@ class Timeline {
       weights[Math.floor(slot / span)] += weight / span;
     });
     const peak = Math.max(0, ...weights);
+    // The tallest bar is partly the luck of the samples, so the label has the mean.
+    const rate = (span * weights.reduce((sum, weight) => sum + weight, 0)) / this.#length;
     const heightOf = (weight) => (weight ? Math.max(weight / peak, 0.05) : 0);
     const steps = weights.map((weight, bar) => `V${1 - heightOf(weight)}H${(bar + 1) * span}`);
     return {
-      name: element("div", {}, lane.name, element("small", {}, peak ? lane.peak(peak / profile.slotLength) : "")),
+      name: element("div", {}, lane.name, element("small", {}, peak ? `mean ${lane.mean(rate)}` : "")),
       picture: shape(profile.slots, [`M0 1${steps.join("")}V1Z`, `var(--${lane.view})`]),
     };
   }
@@ -126,7 +128,7 @@ class Timeline {
     const ticks = [];
     for (let tick = Math.ceil((localStartMs + offset / 1e6) / stepMs); ; tick++) {
       const time = (tick * stepMs - localStartMs) * 1e6;
-      if (time >= offset + this.#length) break;
+      if (time >= offset + 0.94 * this.#length) break; // the last would be cut off
       const decimals = Math.max(-Math.floor(Math.log10(seconds)), 0);
       ticks.push(element("span", {}, asTimeOfDay(this.profile, time + 1e5, decimals)));
       ticks.at(-1).style.left = `${this.#percentAt(time)}%`;
