@@ -22,6 +22,10 @@ def test_at_each_instruction_the_stack_is_the_calls_that_were_made():
     assert counts["like_calls_only"] >= 150 and counts["truncated"] == 0
 
 
+def test_a_stub_that_leaves_by_a_jump_has_its_callers_while_it_has_its_frame():
+    assert step_through("blind_stub")["truncated"] <= 2
+
+
 def test_a_stale_chain_that_nothing_refutes_cuts_the_stack():
     assert step_through("blind_over_chain")["truncated"] > 0
 

@@ -275,6 +275,24 @@ static inline enum jfrprof_finding jfrprof_follow_next(struct jfrprof_code_reade
 	return finding;
 }
 
+/* Where sp will be, counted from now, once the word that bp points at is off the stack; or 0. */
+static inline __s64 jfrprof_sp_past_bp(struct jfrprof_code_reader *code,
+				       const struct jfrprof_registers *regs)
+{
+	__u64 bp;
+
+	if (jfrprof_unwind_register(regs, JFRPROF_REG_BP, &bp, code->read_stack, code->context))
+		return 0;
+	return bp + 8 - regs->gpr[JFRPROF_REG_SP];
+}
+
+/* Only its owner takes a frame off the stack. The JVM's stubs do so, and then leave by a jump. */
+static inline int jfrprof_path_drops_frame(const struct jfrprof_path *path, __s64 sp_past_bp)
+{
+	return sp_past_bp > 0 && path->sp == sp_past_bp && path->bp_may_be_frame &&
+	       path->called_at < path->sp;
+}
+
 /*
  * Follows the code from @regs, for @left instructions at most. With JFRPROF_FOUND_RETURN, @found is
  * the path that got there.
@@ -285,6 +303,7 @@ static inline enum jfrprof_finding jfrprof_follow(struct jfrprof_code_reader *co
 						  struct jfrprof_path *found)
 {
 	const enum jfrprof_code_kind kind = code->kind_at(code->context, regs->ip);
+	const __s64 sp_past_bp = bp_may_be_frame ? jfrprof_sp_past_bp(code, regs) : 0;
 	struct jfrprof_follower follower;
 
 	follower.nr_untried = follower.nr_jumps = 0;
@@ -299,6 +318,8 @@ static inline enum jfrprof_finding jfrprof_follow(struct jfrprof_code_reader *co
 	while (kind && left-- && (code->effort_left -= JFRPROF_EFFORT_PER_INSTRUCTION) > 0) {
 		const enum jfrprof_finding finding = jfrprof_follow_next(code, &follower, kind);
 
+		if (!finding && jfrprof_path_drops_frame(&follower.path, sp_past_bp))
+			return JFRPROF_FOUND_FRAME_POINTER;
 		if (finding == JFRPROF_FOUND_DEAD_END && follower.nr_untried) {
 			follower.path = follower.untried[--follower.nr_untried];
 		} else if (finding) {

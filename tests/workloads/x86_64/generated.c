@@ -83,6 +83,9 @@ KIND(blind_uses_bp, NULL, "push %rbp; push $0; push $0; mov $1, %ebp\n"
 /* The planted address has no callers above it. */
 KIND(blind_planted, NULL, "push $0; push $0; push $0; push $0; push %rdx\n"
 	LOOP BLIND_JUMP "add $40, %rsp; ret")
+/* As the JVM's stubs, which take their frame off the stack and leave by a jump. */
+KIND(blind_stub, NULL, "push %rbp; mov %rsp, %rbp; sub $80, %rsp\n"
+	LOOP "add $80, %rsp; pop %rbp\n" BLIND_JUMP "ret")
 /* The old chain is whole, and nothing tells it from a live one. */
 KIND(blind_over_chain, NULL, "sub $88, %rsp\n" LOOP BLIND_JUMP "add $88, %rsp; ret")
 
@@ -95,7 +98,7 @@ static const struct kind {
 } kinds[] = {
 	ENTRY(frameless), ENTRY(framed), ENTRY(uses_bp), ENTRY(planted), ENTRY(planted_with_bp),
 	ENTRY(trampoline), ENTRY(nested), ENTRY(blocked), ENTRY(blind), ENTRY(blind_uses_bp),
-	ENTRY(blind_planted), ENTRY(blind_over_chain),
+	ENTRY(blind_planted), ENTRY(blind_stub), ENTRY(blind_over_chain),
 };
 /* clang-format on */
 
@@ -109,6 +112,8 @@ static FRAME __attribute__((optimize("no-omit-frame-pointer"))) void outer(const
 		via_blind_uses_bp(code);
 	else if (kind->via == via_blind_planted)
 		via_blind_planted(code);
+	else if (kind->via == via_blind_stub)
+		via_blind_stub(code);
 	else if (kind->via == via_blind_over_chain)
 		via_blind_over_chain(code);
 	else
