@@ -99,7 +99,7 @@ struct jfrprof_config {
 	__u32 unthinned_scopes;
 	__u32 unthinned_allocs;
 	/* With JFRPROF_CONFIG_WEIGHTED_WAITS, under which stalls_per_second is an average. */
-	__aligned_u64 kept_stall_ns; /* a stall this long is kept as an unusual one is; 0 is none */
+	__aligned_u64 kept_stall_ns;  /* one this long is kept, and may end a poll(); 0 is none */
 	__u32 short_waits_per_second; /* likewise an average; 0 is no limit */
 	__u32 reserved_2;
 	__aligned_u64 resident_interval_bytes; /* a power of two; 0 is off */

@@ -106,6 +106,15 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 	irq_work_queue(&cpu->stall.work);
 }
 
+/* A trigger acts on each as it ends. Time-outs can wait: an idle pool has them all the time. */
+static bool is_awaited(const struct jfrprof_session *session,
+		       const struct jfrprof_stall_record *record)
+{
+	u64 kept_ns = READ_ONCE(session->config.kept_stall_ns);
+
+	return kept_ns && record->duration_ns >= kept_ns && record->lane == JFRPROF_LANE_OTHER;
+}
+
 static void write_stall(struct jfrprof_cpu *cpu)
 {
 	const struct jfrprof_thread *stalled = cpu->stall.thread;
@@ -128,8 +137,11 @@ static void write_stall(struct jfrprof_cpu *cpu)
 				    waker->exits && waker->at == record->start_ns +
 									 record->duration_ns -
 									 record->runnable_ns);
-	if (jfrprof_event_write(cpu, kind_of(record), record, 0, 1, &now))
-		jfrprof_report_current_title(cpu);
+	if (!jfrprof_event_write(cpu, kind_of(record), record, 0, 1, &now))
+		return;
+	jfrprof_report_current_title(cpu);
+	if (is_awaited(cpu->session, record))
+		jfrprof_request(cpu->session, JFRPROF_REQUEST_WAKE);
 }
 
 /* Context: a hard interrupt, as soon as the waker or the incoming thread enables them. */

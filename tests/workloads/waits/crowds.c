@@ -66,13 +66,20 @@ static void *poll_for_work(void *unused)
 	return unused;
 }
 
+/* With no long wait. */
+static void pass_tenths(int count)
+{
+	while (count--)
+		usleep(100000);
+}
+
 static void *hold_five_times(void *unused)
 {
 	prctl(PR_SET_NAME, "holder");
 	for (int i = 0; i < 5; i++) {
 		pthread_mutex_lock(&lock);
 		pthread_barrier_wait(&turn);
-		usleep(300000);
+		pass_tenths(3);
 		pthread_mutex_unlock(&lock);
 		usleep(10000);
 	}
@@ -83,7 +90,7 @@ static void pollers(void)
 {
 	pthread_barrier_init(&turn, NULL, 2);
 	start(100, poll_for_work, NULL);
-	usleep(400000);
+	pass_tenths(4);
 	start(1, hold_five_times, NULL);
 	for (int i = 0; i < 5; i++) {
 		pthread_barrier_wait(&turn);
