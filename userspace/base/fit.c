@@ -170,7 +170,7 @@ FILE *fit_open(int fd, int width)
 				     (cookie_io_functions_t){ .write = collect, .close = finish });
 	}
 	if (fitted)
-		return fitted;
+		return fitted; /* cppcheck-suppress resourceLeak ; finish() closes it */
 	mem_free(MEM_REPORT, fitter);
 	return plain;
 }

@@ -262,12 +262,12 @@ static int load_inputs(struct input_pass *load, const struct input *inputs, size
 static void note_filter(struct profile_loader *loader)
 {
 	struct buffer text = BUFFER_INIT(MEM_REPORT);
+	struct facts *facts = facts_of(loader);
 
 	filter_describe(loader->filter, &text);
 	loader->catalog->failed |= text.failed;
 	if (text.size && !text.failed)
-		facts_of(loader)->filter =
-			catalog_add_string(loader->catalog, (char *)text.data + 1);
+		facts->filter = catalog_add_string(loader->catalog, (char *)text.data + 1);
 	buffer_free(&text);
 }
 

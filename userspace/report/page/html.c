@@ -256,11 +256,10 @@ static int write_packed(const char *data, size_t size, FILE *out)
 		mem_free(MEM_REPORT, packed);
 		return -ENOMEM;
 	}
-	for (size_t at = 0; at < packed_size; at += BASE64_BLOCK)
-		fwrite(text, 1,
-		       b64_ntop(packed + at, MIN(packed_size - at, BASE64_BLOCK), text,
-				sizeof(text)),
-		       out);
+	for (size_t at = 0; at < packed_size; at += BASE64_BLOCK) {
+		b64_ntop(packed + at, MIN(packed_size - at, BASE64_BLOCK), text, sizeof(text));
+		fputs(text, out);
+	}
 	mem_free(MEM_REPORT, packed);
 	return 0;
 }
