@@ -12,11 +12,16 @@
 
 static enum cpuhp_state hotplug_state;
 
-/* The window, if there is one, comes last. */
-static size_t window_offset(const struct jfrprof_session *session)
+static size_t runtime_offset(const struct jfrprof_session *session)
 {
 	return sizeof(struct jfrprof_buffers) +
 	       (session->max_depth + JFRPROF_MAX_KERNEL_FRAMES) * sizeof(u64);
+}
+
+/* The window, if there is one, comes last. */
+static size_t window_offset(const struct jfrprof_session *session)
+{
+	return runtime_offset(session) + jfrprof_runtime_buffers_size(session->max_depth);
 }
 
 static size_t buffers_size(const struct jfrprof_session *session)
@@ -49,6 +54,7 @@ static struct jfrprof_buffers *alloc_buffers(struct jfrprof_session *session, in
 		jfrprof_node_pages_free(buffers, buffers_size(session));
 		return NULL;
 	}
+	buffers->runtime = (void *)buffers + runtime_offset(session);
 	if (session->sends_stack_changes)
 		buffers->window = (void *)buffers + window_offset(session);
 	charge_buffers(session, 1);

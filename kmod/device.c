@@ -23,6 +23,7 @@
 #include "track/claim.h"
 #include "track/file.h"
 #include "track/resident.h"
+#include "track/runtime.h"
 #include "track/thread.h"
 #include "uapi/jfrprof_emit.h"
 #include "worker.h"
@@ -122,6 +123,13 @@ static int load_table(struct jfrprof_session *session, void __user *argument)
 	return jfrprof_argument_read(&load, 0, argument) ?: jfrprof_file_load_table(session, &load);
 }
 
+static int load_runtime(struct jfrprof_session *session, void __user *argument)
+{
+	struct jfrprof_load_runtime load;
+
+	return jfrprof_argument_read(&load, 0, argument) ?: jfrprof_runtime_load(session, &load);
+}
+
 static int name_kernel_frame(struct jfrprof_session *session, void __user *argument)
 {
 	return jfrprof_kernel_symbol(argument);
@@ -182,6 +190,8 @@ static session_call find_session_call(unsigned int command)
 		return jfrprof_release_files;
 	case JFRPROF_IOC_LOAD_TABLE:
 		return load_table;
+	case JFRPROF_IOC_LOAD_RUNTIME:
+		return load_runtime;
 	case JFRPROF_IOC_KERNEL_SYMBOL:
 		return name_kernel_frame;
 	case JFRPROF_IOC_REPORT_BLOCKED:

@@ -25,6 +25,7 @@
 #include <linux/types.h>
 
 #include "jfrprof_ring.h"
+#include "jfrprof_runtime.h"
 
 #define JFRPROF_DEVICE "/dev/jfrprof"
 #define JFRPROF_IOC_MAGIC 0xDF
@@ -256,6 +257,9 @@ struct jfrprof_load_table {
 };
 #define JFRPROF_LOAD_TABLE_SIZE_V1 48
 #define JFRPROF_IOC_LOAD_TABLE _IO(JFRPROF_IOC_MAGIC, 0x08)
+
+/* Since version 2. Takes the struct jfrprof_load_runtime of jfrprof_runtime.h. */
+#define JFRPROF_IOC_LOAD_RUNTIME _IO(JFRPROF_IOC_MAGIC, 0x10)
 
 /* Names a kernel frame. Fails with ENOENT (no symbol there) or EACCES (lockdown). */
 struct jfrprof_kernel_symbol {

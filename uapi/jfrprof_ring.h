@@ -58,6 +58,7 @@ enum jfrprof_record_type {
 	JFRPROF_RECORD_FAULT = 21,
 	JFRPROF_RECORD_THREAD_STACK = 22,
 	JFRPROF_RECORD_HANDLED_SIGNAL = 23,
+	JFRPROF_RECORD_FUNCTION = 24, /* see jfrprof_runtime.h */
 	JFRPROF_NR_RECORD_TYPES
 };
 
@@ -410,6 +411,7 @@ enum jfrprof_wait_kind {
 	JFRPROF_WAIT_STOPPED = 10,
 	JFRPROF_WAIT_KERNEL = 11, /* anything else that is uninterruptible */
 	JFRPROF_WAIT_OTHER = 12,
+	JFRPROF_WAIT_INTERPRETER = 13, /* its lock; tries that follow each other are one wait */
 };
 
 /*

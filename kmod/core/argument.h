@@ -19,6 +19,7 @@
 	struct jfrprof_claim_file: JFRPROF_CLAIM_FILE_SIZE_V1, \
 	struct jfrprof_release_files: JFRPROF_RELEASE_FILES_SIZE_V1, \
 	struct jfrprof_load_table: JFRPROF_LOAD_TABLE_SIZE_V1, \
+	struct jfrprof_load_runtime: JFRPROF_LOAD_RUNTIME_SIZE_V1, \
 	struct jfrprof_kernel_symbol: JFRPROF_KERNEL_SYMBOL_SIZE_V1, \
 	struct jfrprof_measure: JFRPROF_MEASURE_SIZE_V1, \
 	struct jfrprof_list_waiters: JFRPROF_LIST_WAITERS_SIZE_V1, \

@@ -5,13 +5,15 @@
 
 #include "core/ring.h"
 #include "core/rule_cache.h"
+#include "core/runtime_buffers.h"
 #include "core/stack_window.h"
 
 struct jfrprof_buffers {
 	struct jfrprof_walk_cache cache;
 	struct jfrprof_ring ring;
 	struct jfrprof_stack_window *window; /* NULL unless the reader takes stack changes */
-	u64 frames[];			     /* of the walk in progress */
+	struct jfrprof_runtime_buffers *runtime;
+	u64 frames[]; /* of the walk in progress */
 };
 
 #endif

@@ -182,6 +182,12 @@ struct jfrprof_files {
 	struct jfrprof_file *vdso;
 };
 
+/* track/runtime.c */
+struct jfrprof_runtimes {
+	u32 nr_loaded; /* changed under reclaim_mutex */
+	u64 salt;      /* of functions' identities; set before the first is loaded */
+};
+
 /* track/table.c, under reclaim_mutex */
 struct jfrprof_tables {
 	struct list_head loaded;
@@ -211,6 +217,7 @@ struct jfrprof_session {
 	/* Starts in the cache line of the fields above, which the hot paths read too. */
 	struct jfrprof_targets targets;
 	struct jfrprof_faults faults;
+	struct jfrprof_runtimes runtimes;
 
 	/* For listings; fixed at creation. */
 	kuid_t owner_uid;

@@ -15,6 +15,7 @@ void jfrprof_describe_absent(const struct jfrprof_remote *remote, struct task_st
 		*wait = (struct jfrprof_stall_record){ .state = asleep ? jfrprof_sleep_state(task) :
 									 JFRPROF_STALL_RUNNABLE };
 	jfrprof_classify_ongoing_wait(task, wait);
+	jfrprof_classify_runtime_wait(remote->session, remote->thread, task, wait);
 }
 
 void jfrprof_find_holder(const struct jfrprof_remote *remote, struct jfrprof_stall_record *wait)

@@ -105,7 +105,8 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 	now = ktime_get_ns();
 	if (threshold) {
 		if (outgoing)
-			jfrprof_stall_begin(outgoing, prev, preempt || task_is_running(prev), now);
+			jfrprof_stall_begin(cpu->session, outgoing, prev,
+					    preempt || task_is_running(prev), now);
 		if (incoming)
 			jfrprof_stall_end(cpu, incoming, next, threshold, now);
 	}

@@ -6,6 +6,7 @@
 #include "events/wait_kind.h"
 #include "events/waking.h"
 #include "stack/event_with_stack.h"
+#include "track/runtime.h"
 
 static const struct jfrprof_event_kind stall_kind = {
 	.type = JFRPROF_RECORD_STALL,
@@ -86,6 +87,29 @@ static bool choose_short_wait(struct jfrprof_session *session, struct jfrprof_th
 	return jfrprof_session_has(session, JFRPROF_CONFIG_SHORT_WAITS);
 }
 
+bool jfrprof_stall_is_retry(const struct jfrprof_session *session, struct jfrprof_thread *thread,
+			    struct task_struct *task, bool runnable, u64 now)
+{
+	struct jfrprof_absence *absence = &thread->absence;
+	const u64 gave_up_at = absence->gave_up_at, start = jfrprof_absence_start(session, absence);
+
+	absence->gave_up_at = 0;
+	if (!runnable && now - gave_up_at < JFRPROF_RETRY_NS &&
+	    jfrprof_awaits_runtime_lock(session, thread, task))
+		return true;
+	/* The lock was free after all. It is too late for a stack, but not for the total. */
+	absence->short_lane.total += gave_up_at - min(start, gave_up_at);
+	return false;
+}
+
+/* An interpreter waits for its lock a few milliseconds at a time, and no try would be a stall. */
+static bool will_retry(const struct jfrprof_session *session, const struct jfrprof_thread *thread,
+		       struct task_struct *task, const struct jfrprof_stall_record *record)
+{
+	return record->state == JFRPROF_STALL_SLEEPING && !record->flags &&
+	       !task_sigpending(task) && jfrprof_awaits_runtime_lock(session, thread, task);
+}
+
 /* Defers the record: this runs under the run-queue lock, and before @task is current. */
 void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 			 struct task_struct *task, u64 now)
@@ -95,6 +119,10 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 
 	if (!describe_absence(session, &thread->absence, task, false, now, &record))
 		return;
+	if (will_retry(session, thread, task, &record)) {
+		thread->absence.gave_up_at = now;
+		return;
+	}
 	if (record.duration_ns >= jfrprof_stall_threshold(session) ?
 		    !jfrprof_choose_stall(cpu, thread, &record, now) :
 		    !choose_short_wait(session, thread, &record, now))
@@ -137,6 +165,7 @@ static void write_stall(struct jfrprof_cpu *cpu)
 				    waker->exits && waker->at == record->start_ns +
 									 record->duration_ns -
 									 record->runnable_ns);
+	jfrprof_classify_runtime_wait(cpu->session, stalled, current, record);
 	if (!jfrprof_event_write(cpu, kind_of(record), record, 0, 1, &now))
 		return;
 	jfrprof_report_current_title(cpu);

@@ -48,10 +48,20 @@ static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_str
 	return jfrprof_sleep_state_of(task, READ_ONCE(task->__state));
 }
 
-/* Context: the scheduler's probe, as are the next two. */
-static inline void jfrprof_stall_begin(struct jfrprof_thread *thread,
-				       const struct task_struct *task, bool runnable, u64 now)
+/* A try for an interpreter's lock lasts at least this long, and the next begins sooner. */
+#define JFRPROF_RETRY_NS NSEC_PER_MSEC
+
+/* Context: the scheduler's probe, as are the next three. */
+bool jfrprof_stall_is_retry(const struct jfrprof_session *session, struct jfrprof_thread *thread,
+			    struct task_struct *task, bool runnable, u64 now);
+
+static inline void jfrprof_stall_begin(const struct jfrprof_session *session,
+				       struct jfrprof_thread *thread, struct task_struct *task,
+				       bool runnable, u64 now)
 {
+	if (unlikely(thread->absence.gave_up_at) &&
+	    jfrprof_stall_is_retry(session, thread, task, runnable, now))
+		return;
 	thread->absence.left_at = now;
 	if (!runnable)
 		thread->absence.leaving = JFRPROF_LEFT_ASLEEP;
@@ -70,7 +80,8 @@ static inline void jfrprof_stall_end(struct jfrprof_cpu *cpu, struct jfrprof_thr
 	struct jfrprof_absence *absence = &thread->absence;
 	u64 length = now - absence->left_at, total = absence->short_lane.total + length;
 
-	if (unlikely(length >= threshold || total >= absence->short_lane.due))
+	if (unlikely(length >= threshold || length >= JFRPROF_RETRY_NS ||
+		     total >= absence->short_lane.due))
 		jfrprof_stall_queue(cpu, thread, task, now);
 	else
 		absence->short_lane.total = total;

@@ -7,6 +7,7 @@
 #include "arch/x86_64/machine.h"
 #include "core/compat.h"
 #include "events/wait_kind.h"
+#include "track/runtime.h"
 #include "track/thread.h"
 #include "track/user_memory.h"
 
@@ -207,6 +208,20 @@ void jfrprof_classify_ongoing_wait(struct task_struct *task, struct jfrprof_stal
 	task_lock(task);
 	classify(task, record);
 	task_unlock(task);
+}
+
+void jfrprof_classify_runtime_wait(const struct jfrprof_session *session,
+				   const struct jfrprof_thread *thread, struct task_struct *task,
+				   struct jfrprof_stall_record *record)
+{
+	if (!record->lock_address || !jfrprof_awaits_runtime_lock(session, thread, task))
+		return;
+	record->kind = JFRPROF_WAIT_INTERPRETER;
+	if (!(record->flags & JFRPROF_STALL_HAS_WAKER) || task_sigpending(task))
+		return;
+	record->holder_pid = record->waker_pid;
+	record->holder_tid = record->waker_tid;
+	memcpy(record->holder_name, record->waker_name, JFRPROF_COMM_SIZE);
 }
 
 static pid_t owner_in(const struct glibc_mutex *mutex)

@@ -14,6 +14,11 @@ void jfrprof_classify_ended_wait(struct jfrprof_session *session,
 /* @task is not running. Context: RCU, in a task that holds no mmap lock. */
 void jfrprof_classify_ongoing_wait(struct task_struct *task, struct jfrprof_stall_record *record);
 
+/* After either, for the wait that is for an interpreter's lock. Context: RCU, or interrupts off. */
+void jfrprof_classify_runtime_wait(const struct jfrprof_session *session,
+				   const struct jfrprof_thread *thread, struct task_struct *task,
+				   struct jfrprof_stall_record *record);
+
 /*
  * The id that the mutex at @address gives for its owner, as its process numbers threads; or 0.
  * Context: holds @mm's mmap lock, or for the current process passes NULL with interrupts off.

@@ -3,7 +3,9 @@
 
 #include "arch/x86_64/machine.h"
 #include "stack/event_with_stack.h"
+#include "arch/x86_64/user_words.h"
 #include "stack/pending.h"
+#include "stack/runtime_walk.h"
 #include "stack/walk.h"
 #include "track/snapshot_report.h"
 #include "track/space.h"
@@ -32,6 +34,51 @@ static __always_inline unsigned int take_kernel_frames(struct jfrprof_cpu *cpu,
 	return jfrprof_kernel_frames_interrupted(frames);
 }
 
+static noinline bool may_be_interpreted(const struct jfrprof_walk *walk)
+{
+	return !jfrprof_snapshot_of(walk->space) ||
+	       jfrprof_runtime_of(walk->session, walk->space).layout;
+}
+
+static noinline void add_interpreted_frames(struct jfrprof_cpu *cpu, struct capture *capture,
+					    enum jfrprof_fill fill)
+{
+	struct jfrprof_walk *walk = &capture->walk;
+	const bool pending = is_pending(capture->end);
+	const struct jfrprof_runtime_walk runtime_walk = {
+		.session = cpu->session,
+		.thread = cpu->running,
+		.runtime = jfrprof_runtime_of(cpu->session, walk->space),
+		.buffers = capture->buffers->runtime,
+		.space_id = walk->space->id,
+		.thread_pointer = jfrprof_thread_pointer(current),
+		.fill = fill,
+	};
+	u64 *native = walk->pointers + walk->max_frames + 1, *groups = native + walk->max_frames;
+	struct jfrprof_placing placing = {
+		.native = native,
+		.pointers = walk->pointers,
+		.nr_native = walk->nr_frames,
+		.groups = groups,
+		.frames = walk->frames,
+		.max_frames = walk->max_frames,
+	};
+	const unsigned int taken = pending ? walk->nr_frames + 1 : 0;
+	unsigned int i;
+
+	if (!runtime_walk.runtime.layout || taken > walk->max_frames)
+		return;
+	placing.nr_group_words =
+		jfrprof_walk_runtime(&runtime_walk, groups, walk->max_frames - taken);
+	if (!placing.nr_group_words)
+		return;
+	for (i = 0; i < walk->nr_frames; i++)
+		native[i] = READ_ONCE(walk->frames[i]);
+	walk->pointers[walk->nr_frames] = walk->registers.gpr[JFRPROF_REG_SP];
+	capture->end = jfrprof_place_groups(&placing, capture->end, pending);
+	walk->nr_frames = placing.nr_frames;
+}
+
 static __always_inline enum jfrprof_stack_end take_user_frames(struct jfrprof_cpu *cpu,
 							       struct capture *capture)
 {
@@ -54,6 +101,8 @@ static __always_inline enum jfrprof_stack_end take_user_frames(struct jfrprof_cp
 	if (unlikely(capture->leaf_only)) {
 		walk->max_frames = 1;
 		walk->skip_below = 0;
+	} else if (unlikely(jfrprof_has_runtimes(cpu->session)) && may_be_interpreted(walk)) {
+		walk->pointers = capture->buffers->runtime->words;
 	}
 	end = jfrprof_walk_user_stack(walk);
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS))
@@ -66,6 +115,7 @@ take_stack(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind, struc
 {
 	capture->walk.nr_frames = 0;
 	capture->walk.snapshot = NULL;
+	capture->walk.pointers = NULL;
 	capture->nr_kernel = 0;
 	capture->end = JFRPROF_STACK_NOT_TAKEN;
 	if (jfrprof_wants_stack(cpu->session, kind->type)) {
@@ -154,6 +204,8 @@ static __always_inline u64 write_with_stack(struct jfrprof_cpu *cpu,
 	take_stack(cpu, kind, &capture);
 	if (!ensure_reported(&capture, skip_below, definitions))
 		return 0;
+	if (unlikely(capture.walk.pointers))
+		add_interpreted_frames(cpu, &capture, kind->fill);
 
 	frame_bytes = (capture.nr_kernel + capture.walk.nr_frames) * sizeof(u64);
 	size = kind->size + sizeof(*stack) + frame_bytes;

@@ -4,10 +4,12 @@
 #include <linux/sched/signal.h>
 
 #include "arch/x86_64/machine.h"
+#include "arch/x86_64/user_words.h"
 #include "stack/code_copy.h"
 #include "stack/event_with_stack.h"
 #include "stack/remote_stack.h"
 #include "stack/return_probes.h"
+#include "stack/runtime_walk.h"
 #include "track/snapshot.h"
 #include "track/space.h"
 #include "track/user_memory.h"
@@ -18,7 +20,7 @@
 
 static struct jfrprof_pending *pending_of(struct jfrprof_stack *stack)
 {
-	return (void *)(stack->frames + stack->nr_kernel);
+	return (void *)(stack->frames + stack->nr_kernel + stack->nr_user);
 }
 
 static unsigned long switch_count(const struct task_struct *task)
@@ -80,6 +82,7 @@ void jfrprof_remote_take_registers(struct jfrprof_remote *remote, struct task_st
 					      session->stack_copy_bytes);
 		pending->flags = extent.capped ? JFRPROF_PENDING_BYTES_CAPPED : 0;
 	}
+	remote->thread_pointer = mode == JFRPROF_USER_64_BIT ? jfrprof_thread_pointer(task) : 0;
 	pending->address = extent.start;
 	pending->nr_bytes = extent.length;
 }
@@ -115,15 +118,43 @@ void jfrprof_remote_unlock_memory(const struct jfrprof_remote *remote)
 	mmput_async(remote->space->mm);
 }
 
+/* They all wait for the reader, behind a gap. Context: holds the mmap lock. */
+static void add_interpreted_frames(const struct jfrprof_remote *remote)
+{
+	const struct jfrprof_runtime_walk walk = {
+		.session = remote->session,
+		.thread = remote->thread,
+		.runtime = jfrprof_runtime_of(remote->session, remote->space),
+		.buffers = remote->runtime,
+		.space_id = remote->space->id,
+		.thread_pointer = remote->thread_pointer,
+		.mm = remote->space->mm,
+		.fill = JFRPROF_FILL_EMITTED,
+	};
+	struct jfrprof_stack *stack = remote->stack;
+	const struct jfrprof_pending pending = *pending_of(stack);
+	u64 *frames = stack->frames + stack->nr_kernel;
+	unsigned int count;
+
+	if (!walk.runtime.layout)
+		return;
+	count = jfrprof_walk_runtime(&walk, frames + 1, remote->session->max_depth - 1);
+	frames[0] = JFRPROF_MARK_GAP;
+	stack->nr_user = count ? count + 1 : 0;
+	*pending_of(stack) = pending;
+}
+
 /* The round's reclaim_mutex keeps the snapshot from being freed. */
 static bool copy_stack(const struct jfrprof_remote *remote)
 {
-	struct jfrprof_pending *pending = pending_of(remote->stack);
+	struct jfrprof_pending *pending;
 	struct mm_struct *mm = remote->space->mm;
 	const struct jfrprof_snapshot *snapshot;
 
 	if (!jfrprof_remote_lock_memory(remote))
 		return false;
+	add_interpreted_frames(remote);
+	pending = pending_of(remote->stack);
 	snapshot = rcu_dereference_raw(remote->space->snapshot);
 	pending->nr_bytes =
 		jfrprof_copy_from_mm(mm, pending->bytes, pending->address, pending->nr_bytes);
@@ -261,17 +292,19 @@ static int go_round(struct jfrprof_remote *remote, bool continuing, jfrprof_visi
 
 int jfrprof_remote_round(struct jfrprof_session *session, bool continuing, jfrprof_visitor *visit)
 {
-	const size_t size = sizeof(struct jfrprof_stack) + JFRPROF_MAX_KERNEL_FRAMES * sizeof(u64) +
+	const size_t size = sizeof(struct jfrprof_runtime_buffers) + sizeof(struct jfrprof_stack) +
+			    (JFRPROF_MAX_KERNEL_FRAMES + session->max_depth) * sizeof(u64) +
 			    sizeof(struct jfrprof_pending) + session->stack_copy_bytes +
 			    jfrprof_most_code_bytes(session);
 	struct jfrprof_remote remote = { .session = session };
 	int err;
 
-	remote.stack = jfrprof_alloc(&session->memory, JFRPROF_MEMORY_SESSION, size, GFP_KERNEL);
-	if (!remote.stack)
+	remote.runtime = jfrprof_alloc(&session->memory, JFRPROF_MEMORY_SESSION, size, GFP_KERNEL);
+	if (!remote.runtime)
 		return -ENOMEM;
+	remote.stack = (void *)remote.runtime->words;
 	err = go_round(&remote, continuing, visit);
-	jfrprof_free(&session->memory, JFRPROF_MEMORY_SESSION, remote.stack, size);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_SESSION, remote.runtime, size);
 	return err;
 }
 

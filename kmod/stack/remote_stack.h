@@ -16,6 +16,8 @@ struct jfrprof_remote {
 		*space; /* may be NULL; set by jfrprof_remote_begin(), as is the next */
 	unsigned long switches;
 	struct jfrprof_stack *stack; /* put together here, since copying it may sleep */
+	struct jfrprof_runtime_buffers *runtime;
+	unsigned long thread_pointer;
 	void *context;
 };
 

@@ -126,13 +126,25 @@ fill_entry(struct jfrprof_walk *walk, struct jfrprof_cached_rule *entry, unsigne
 	return JFRPROF_STACK_CONTINUES;
 }
 
+static noinline u64 *take_frames_and_pointers(struct jfrprof_walk *walk, u64 *frame,
+					      const u64 *last)
+{
+	u64 *pointer = walk->pointers + (frame - walk->frames);
+
+	if (!walk->skip_below && walk->readable_words)
+		frame = jfrprof_fast_walk(&walk->registers, walk->cache, walk->snapshot->serial,
+					  walk->trusted, walk->readable_page, frame, last, pointer);
+	walk->pointers[frame - walk->frames] = walk->registers.gpr[JFRPROF_REG_SP];
+	return frame;
+}
+
 /* Out of line, so that the compiler has every machine register for the loop. */
 static noinline u64 *take_common_frames(struct jfrprof_walk *walk, u64 *frame, const u64 *last)
 {
 	if (walk->skip_below || !walk->readable_words)
 		return frame;
 	return jfrprof_fast_walk(&walk->registers, walk->cache, walk->snapshot->serial,
-				 walk->trusted, walk->readable_page, frame, last);
+				 walk->trusted, walk->readable_page, frame, last, NULL);
 }
 
 /* Inside the instruction that was running, which a return address is one past. */
@@ -153,7 +165,9 @@ static enum jfrprof_stack_end walk_by_rules(struct jfrprof_walk *walk)
 		struct jfrprof_cached_rule *entry;
 		u64 address;
 
-		frame = take_common_frames(walk, frame, frames_end - 1);
+		frame = unlikely(walk->pointers) ?
+				take_frames_and_pointers(walk, frame, frames_end - 1) :
+				take_common_frames(walk, frame, frames_end - 1);
 		address = address_of_frame(registers);
 		entry = jfrprof_rule_cache_entry(walk->cache, address);
 

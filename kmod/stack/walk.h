@@ -13,6 +13,7 @@ struct jfrprof_walk {
 	struct jfrprof_space *space;
 	struct jfrprof_walk_cache *cache;
 	u64 *frames;
+	u64 *pointers; /* NULL, or gets the sp of each frame */
 	unsigned int max_frames;
 	u64 skip_below;
 	/* In: the leaf's. Out, for a pending stack: those of the first frame not taken. */

@@ -210,6 +210,8 @@ static void free_file(struct jfrprof_session *session, struct jfrprof_file *file
 {
 	drop_hold(session, file);
 	jfrprof_table_unload(session, &file->table);
+	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file->runtime,
+		     sizeof(*file->runtime));
 	if (file->account)
 		atomic_long_sub(sizeof(*file), file->account);
 	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file, sizeof(*file));

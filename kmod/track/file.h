@@ -24,6 +24,7 @@ struct jfrprof_file {
 
 	atomic_long_t *account;		   /* set once, by the first snapshot that has the file */
 	struct jfrprof_table __rcu *table; /* changed under reclaim_mutex */
+	struct jfrprof_runtime_layout *runtime; /* set once, likewise; owned */
 
 	/* Under the session's lock. */
 	unsigned int references;

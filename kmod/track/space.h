@@ -34,6 +34,8 @@ struct jfrprof_space {
 	bool owes_gap;
 	u64 next_refresh_ns; /* the worker's */
 
+	u64 runtime_memo; /* track/runtime.c */
+
 	/* events/exit.c */
 	struct {
 		pid_t last_exited, last_signalled; /* so that each process is reported once */

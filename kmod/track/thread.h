@@ -39,7 +39,8 @@ struct jfrprof_stall_waker {
 struct jfrprof_absence {
 	u64 watched_since;
 	u64 left_at;
-	u8 leaving; /* enum jfrprof_leaving */
+	u64 gave_up_at; /* when a try for an interpreter's lock timed out; 0 after any other */
+	u8 leaving;	/* enum jfrprof_leaving */
 	/* Written by the waker, which the scheduler orders before the thread's next switch-in. */
 	unsigned int task_state; /* TASK_* */
 	u64 woken_at;
@@ -82,6 +83,7 @@ struct jfrprof_thread {
 	struct jfrprof_thread_record identity; /* likewise changed under the lock */
 	atomic64_t lost_periods;	       /* not yet reported */
 	u32 blocked_round; /* stack/remote_stack.c: the last round that reported the thread */
+	unsigned long runtime_state;	/* stack/runtime_walk.c: the interpreter's, as last found */
 	struct jfrprof_absence absence; /* events/stall.c */
 	/* events/load.c, under control_mutex */
 	struct {

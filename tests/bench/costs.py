@@ -3,13 +3,16 @@
 import subprocess
 import time
 from collections import namedtuple
+import signal
 from pathlib import Path
 
 from figures import Figure
 from targets import (
     BENCH_TARGET,
     BENCH_TARGET_FP,
+    PY_SPY,
     PYTHON,
+    TOP,
     SQLITE,
     WORKLOADS,
     Target,
@@ -150,6 +153,40 @@ def offsets(meter):
 def python(meter):
     """a sample of Python, beside perf's DWARF mode"""
     return stock(meter, "Python", PYTHON, ("60", str(200 * meter.scale)))
+
+
+def python_frames(meter):
+    """what 30 Python frames add to a sample, beside py-spy's whole cost"""
+    command = [*PYTHON[:-1], TOP / "tests/workloads/python/chain.py"]
+    requests = "200000", str(1_000_000 * meter.scale)
+    baseline = unprofiled(meter, command, requests)
+
+    def measure(*options):
+        ours = window(meter, command, jfrprof("--cpu", "250us", *options), *requests)
+        return (ours.cost - baseline.cost) / ours.samples
+
+    whole = measure()
+    yield Figure(
+        "Added to a sample by 30 Python frames",
+        whole - measure("--no-python"),
+        meter.unit,
+        must=4000,
+    )
+    if not PY_SPY.exists():
+        return
+    # It samples by the wall clock, on which its own work counts too.
+    spy = [PY_SPY, "record", "--rate", "200", "--format", "raw", "-o", "spied"]
+    with Target(command) as target:
+        target.ask(requests[0])
+        spying = subprocess.Popen([*spy, "--pid", str(target.pid)], stdout=subprocess.PIPE)
+        spying.stdout.readline()
+        target.ask(requests[0])
+        before, began = cpu_ns(spying.pid), time.monotonic()
+        target.ask(str(10 * int(requests[1])))
+        theirs = (cpu_ns(spying.pid) - before) / (200 * (time.monotonic() - began))
+        spying.send_signal(signal.SIGINT)
+        spying.communicate()
+    yield Figure("  the whole sample", whole, meter.unit, "py-spy", theirs)
 
 
 def cost_per_switch(meter, profiler=()):

@@ -16,6 +16,8 @@ BENCH_TARGET = [WORKLOADS / "bench_target"]
 BENCH_TARGET_FP = [WORKLOADS / "bench_target_fp"]
 SQLITE = ["sqlite3"]
 PYTHON = ["env", "PYTHONHASHSEED=0", "/usr/bin/python3", TOP / "tests/workloads/bench_target.py"]
+CACHE = Path(os.environ.get("JFRPROF_CACHE") or Path.home() / ".cache/jfrprof")
+PY_SPY = CACHE / "py-spy/bin/py-spy"  # make test-python installs it
 PRELOAD = ["env", f"LD_PRELOAD={BUILD}/lib/libjfrprof-malloc.so"]
 
 

@@ -31,6 +31,7 @@ enum {
 	OPTION_DESCENDANTS,
 	OPTION_NO_CHILDREN,
 	OPTION_NO_KERNEL,
+	OPTION_NO_PYTHON,
 	OPTION_DEBUGINFOD,
 	OPTION_LABEL,
 	OPTION_SOURCE,
@@ -53,6 +54,7 @@ static const struct option shared_options[] = {
 	{ "descendants", no_argument, NULL, OPTION_DESCENDANTS },
 	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
 	{ "no-kernel", no_argument, NULL, OPTION_NO_KERNEL },
+	{ "no-python", no_argument, NULL, OPTION_NO_PYTHON },
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD },
 	{ "label", required_argument, NULL, OPTION_LABEL },
 	{ "source", required_argument, NULL, OPTION_SOURCE },
@@ -82,6 +84,7 @@ static const char shared_usage[] =
 	"      --set EVENT#SETTING=VALUE\n"
 	"                               one setting, such as jdk.CPUTimeSample#enabled=true\n"
 	"      --no-kernel              leave kernel frames out of the stacks\n"
+	"      --no-python              leave Python frames out of the stacks\n"
 	"      --debuginfod             download debug files from $DEBUGINFOD_URLS\n"
 	"      --label KEY=VALUE        kept in the recording, for 'jfrprof push'; may be repeated\n"
 	"      --source auto|module|perf\n"
@@ -268,6 +271,9 @@ static int take_option(struct parser *parser, int option, const char *value)
 		return 0;
 	case OPTION_NO_KERNEL:
 		options->no_kernel_frames = true;
+		return 0;
+	case OPTION_NO_PYTHON:
+		options->no_python = true;
 		return 0;
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;

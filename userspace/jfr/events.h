@@ -23,6 +23,7 @@
 #define JFR_WAIT_CHILD "child"
 #define JFR_WAIT_STOPPED "stopped"
 #define JFR_WAIT_KERNEL "kernel"
+#define JFR_WAIT_GIL "GIL"
 #define JFR_WAIT_OTHER "other"
 
 /* The two values of jfrprof.StackQuality's reason that do not mean a truncated stack. */

@@ -57,6 +57,7 @@ struct recorder_options {
 	double max_overhead;  /* a fraction of the targets' CPU time; 0 for no limit */
 	uint64_t max_memory;  /* of the recorder and its readers; 0 for the default */
 	bool no_kernel_frames;
+	bool no_python;
 	bool debuginfod;
 };
 

@@ -32,6 +32,7 @@ static int open_source(struct recorder *recorder, struct error *error)
 	if (err)
 		return err;
 	recorder->recorded_settings = recorder->options.settings;
+	dispatching.no_python = recorder->options.no_python;
 	dispatching.source = recorder->source;
 	err = dispatcher_init(&recorder->dispatcher, &dispatching);
 	return err ? refuse(error, "cannot set the recorder up: %s", strerror(-err)) : 0;

@@ -43,6 +43,7 @@ int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_optio
 		.files.by_id = MAP_INIT(MEM_SYMBOLS),
 		.files.now_ns = &source->status.out_now_ns,
 		.files.may_download = options->spawner->may_download,
+		.files.wants_python = !options->no_python && source->operations->load_runtime,
 		.files.warn = options->warn,
 		.files.warn_context = options->warn_context,
 	};
@@ -359,7 +360,9 @@ static void take_about_session(struct dispatcher *dispatcher, const struct jfrpr
 	const struct jfrprof_file_record *file = (const void *)record;
 	const struct jfrprof_file_end_record *file_end = (const void *)record;
 
-	if (record->type == JFRPROF_RECORD_FILE_END)
+	if (record->type == JFRPROF_RECORD_FUNCTION)
+		stacks_take_function(&dispatcher->stacks, (const void *)record);
+	else if (record->type == JFRPROF_RECORD_FILE_END)
 		files_end(&dispatcher->files, file_end->file_id);
 	else if (files_add(&dispatcher->files, file->file_id, file->device))
 		dispatcher->nr_out_of_memory++;
@@ -450,6 +453,8 @@ void dispatcher_trim(struct dispatcher *dispatcher)
 {
 	files_trim(&dispatcher->files, dispatcher_oldest_parked(dispatcher));
 	evict_contents(&dispatcher->files, &dispatcher->processes);
+	python_names_trim(&dispatcher->stacks.python, &dispatcher->processes.spaces,
+			  *dispatcher->files.now_ns);
 	/* free() alone keeps the pages that lie between blocks in use. */
 	if (stacks_age(&dispatcher->stacks))
 		malloc_trim(0);

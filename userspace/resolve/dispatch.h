@@ -32,6 +32,7 @@ struct dispatcher {
 struct dispatcher_options {
 	struct source *source;
 	const struct reader_spawner *spawner;
+	bool no_python;
 	void (*warn)(void *context, const char *text);
 	void *warn_context;
 };

@@ -2,6 +2,7 @@
 #include "resolve/files.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -112,8 +113,8 @@ static void name_module(struct files *files, struct file *file, const struct loa
 		(struct jfr_code_range){ code.address, code.offset, code.size });
 }
 
-static struct load_request request_for(const struct file *file, const struct load_client *client,
-				       unsigned int steps)
+static struct load_request request_for(const struct files *files, const struct file *file,
+				       const struct load_client *client, unsigned int steps)
 {
 	return (struct load_request){
 		.steps = steps,
@@ -121,13 +122,14 @@ static struct load_request request_for(const struct file *file, const struct loa
 		.file_id = file->id,
 		.device = file->device,
 		.moved = file->moved,
+		.wants_python = files->wants_python,
 	};
 }
 
 static enum file_answer start_load(struct files *files, struct file *file,
 				   const struct load_client *client, unsigned int steps)
 {
-	struct load_request request = request_for(file, client, steps);
+	struct load_request request = request_for(files, file, client, steps);
 
 	if (file->load) {
 		/* A stack that cannot wait any longer then has at least the module and the offset. */
@@ -186,7 +188,8 @@ void files_kernel_missed_table(struct files *files, uint32_t id, uint64_t time_n
 
 static void start_download(struct files *files, struct file *file, const struct load *loaded)
 {
-	struct load_request request = request_for(file, &loaded->request.client, LOAD_DOWNLOAD);
+	struct load_request request =
+		request_for(files, file, &loaded->request.client, LOAD_DOWNLOAD);
 
 	if (file->download_tried || !loaded->outcome.build_id[0] ||
 	    loader_is_full(files->loader, request.client.uid) ||
@@ -271,6 +274,24 @@ static void note_outcome(struct files *files, struct file *file, const struct lo
 		file->nr_failures = 0;
 }
 
+static void warn_of_python(struct files *files, const struct load *load)
+{
+	const struct python_interpreter *python = &load->outcome.python;
+	char version[32] = "a Python before 3.11";
+	struct error warning;
+
+	if (!python->is_there || python->has_layout || files->has_warned_of_python)
+		return;
+	if (python->major)
+		snprintf(version, sizeof(version), "Python %u.%u", python->major, python->minor);
+	refuse(&warning,
+	       "%.700s is %s, so its stacks have only native frames; Python frames need a 64-bit "
+	       "CPython " PYTHON_KNOWN_VERSIONS,
+	       load->path ?: "a target", version);
+	files->warn(files->warn_context, warning.text);
+	files->has_warned_of_python = true;
+}
+
 bool files_take_load(struct files *files, struct load *load)
 {
 	struct file *file = files_find(files, load->request.file_id);
@@ -284,6 +305,7 @@ bool files_take_load(struct files *files, struct load *load)
 	file->load = NULL;
 	file->used_at_ns = *files->now_ns;
 	note_outcome(files, file, load);
+	warn_of_python(files, load);
 	if (!file->module || load->symbols || load->outcome.build_id[0])
 		name_module(files, file, load, load->outcome.build_id, load->outcome.code);
 	if (load->table)

@@ -44,6 +44,7 @@ struct files {
 	struct jfr_writer *writer;
 	const __u64 *now_ns;
 	bool may_download;
+	bool wants_python, has_warned_of_python;
 	void (*warn)(void *context, const char *text);
 	void *warn_context;
 	unsigned int nr_warnings;

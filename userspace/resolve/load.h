@@ -7,6 +7,7 @@
 
 #include "base/worker.h"
 #include "symbols/names/perf_map.h"
+#include "symbols/python/interpreter.h"
 #include "symbols/unwind/unwind_table.h"
 
 enum load_step {
@@ -34,6 +35,7 @@ struct load_request {
 	uint32_t file_id;
 	uint64_t device; /* of the file */
 	struct jfrprof_moved_text moved;
+	bool wants_python; /* with LOAD_TABLE */
 	/* For LOAD_PERF_MAP. */
 	uint64_t space_id;
 	struct perf_map_version version;
@@ -49,6 +51,7 @@ struct load_outcome {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	struct elf_code code; /* none unless a frame's offset is one in the file */
 	bool holds_generated_code;
+	struct python_interpreter python;
 	struct perf_map_version version;
 	uint64_t cpu_ns;
 };

@@ -92,6 +92,14 @@ static int send_symbols(struct symbol_table *symbols, int err)
 	return err;
 }
 
+/* First of all: a frame that the kernel has not taken is gone for good. */
+static void send_python(const struct elf_file *file, const char *path)
+{
+	reader.reply.outcome.python = python_interpreter_find(file, path);
+	if (reader.reply.outcome.python.has_layout)
+		send_reply(READER_HAS_PYTHON, reader.reply.extra_bytes);
+}
+
 static int read_elf(const struct reader_request *request, struct elf_file *file, int root_fd)
 {
 	unsigned int steps = request->load.steps;
@@ -107,6 +115,8 @@ static int read_elf(const struct reader_request *request, struct elf_file *file,
 	snprintf(reader.reply.outcome.build_id, BUILD_ID_TEXT_SIZE, "%s", elf_file_build_id(file));
 	if (!request->load.moved.bytes)
 		reader.reply.outcome.code = elf_file_code(file);
+	if ((steps & LOAD_TABLE) && request->load.wants_python && !request->load.moved.bytes)
+		send_python(file, request->path);
 	/* Before the symbols: until the kernel has the table, each sample copies its stack. */
 	if (steps & LOAD_TABLE)
 		table_err = send_table(file, &layout, &origin);

@@ -24,6 +24,7 @@ struct reader_reply {
 	enum reader_reply_kind {
 		READER_STARTED,	     /* once, before any request */
 		READER_WANTS_MEMORY, /* is answered with a bool */
+		READER_HAS_PYTHON,   /* in the outcome */
 		READER_HAS_TABLE,    /* the table follows */
 		READER_HAS_SYMBOLS,  /* the symbols follow */
 		READER_DONE,

@@ -102,6 +102,16 @@ void load_upload(struct load *load, struct source *source)
 		load->upload_error = source_call(source, load_table, &request);
 }
 
+static void upload_python(struct load *load, struct source *source)
+{
+	const struct jfrprof_load_runtime request = { .size = sizeof(request),
+						      .file_id = load->request.file_id,
+						      .layout = load->outcome.python.layout };
+
+	if (load->request.wants_python)
+		source_call(source, load_runtime, &request);
+}
+
 static int take_reply(struct reader_link *link, const struct reader_reply *reply, struct load *load,
 		      struct source *source)
 {
@@ -114,6 +124,8 @@ static int take_reply(struct reader_link *link, const struct reader_reply *reply
 		return channel_send(link->socket, &is_granted, sizeof(is_granted));
 	if (reply->kind == READER_HAS_SYMBOLS)
 		return symbol_table_receive(link->socket, &load->symbols);
+	if (reply->kind == READER_HAS_PYTHON)
+		upload_python(load, source);
 	if (reply->kind == READER_HAS_TABLE) {
 		err = unwind_table_receive(link->socket, &load->table);
 		if (!err)

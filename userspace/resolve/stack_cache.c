@@ -41,15 +41,15 @@ void stack_cache_free(struct stack_cache *cache)
 }
 
 static const void *spell_key(struct stack_cache *cache, const struct jfrprof_stack *raw,
-			     const struct jfr_method *leaf)
+			     uint64_t leaf)
 {
 	memcpy(cache->spelling, raw, raw_stack_size(raw));
-	cache->spelling->frames[0] = (uintptr_t)leaf;
+	cache->spelling->frames[0] = leaf;
 	return cache->spelling;
 }
 
 uint32_t stack_cache_search(struct stack_cache *cache, const struct jfrprof_stack *raw,
-			    const struct jfr_method *leaf, uint32_t *guess)
+			    uint64_t leaf, uint32_t *guess)
 {
 	uint32_t key = intern_find(&cache->keys, spell_key(cache, raw, leaf), raw_stack_size(raw));
 
@@ -58,8 +58,8 @@ uint32_t stack_cache_search(struct stack_cache *cache, const struct jfrprof_stac
 	return key;
 }
 
-uint32_t stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw,
-			 const struct jfr_method *leaf, struct jfr_stack *named)
+uint32_t stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw, uint64_t leaf,
+			 struct jfr_stack *named)
 {
 	uint32_t key;
 	bool is_new;

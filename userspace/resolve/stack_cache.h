@@ -14,13 +14,20 @@
 #define STACK_CACHE_GUESSES 4096
 
 struct stack_cache {
-	struct intern keys; /* each a struct jfrprof_stack whose first frame is the leaf's method */
+	struct intern
+		keys; /* each a struct jfrprof_stack whose first frame is from stack_cache_leaf() */
 	ARRAY(struct jfr_stack *) by_key; /* references */
 	struct map variants;		  /* references, by key << 32 | the leaf's offset */
 	struct jfrprof_stack *spelling;	  /* room to put a key together */
 	/* The key last found, by a hash of a few frames. A right guess saves hashing them all. */
 	uint32_t guesses[STACK_CACHE_GUESSES];
 };
+
+/* A line comes only with a Python frame, and goes into the bits that no pointer uses. */
+static inline uint64_t stack_cache_leaf(const struct jfr_frame *leaf)
+{
+	return (uintptr_t)leaf->method | (uint64_t)leaf->line << 47;
+}
 
 int stack_cache_init(struct stack_cache *cache, size_t max_frames);
 void stack_cache_clear(struct stack_cache *cache);
@@ -30,20 +37,20 @@ void stack_cache_free(struct stack_cache *cache);
  * Takes a reference to @named, whose leaf is at offset 0, and returns its key; or 0 if there is no
  * memory. A full cache starts afresh.
  */
-uint32_t stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw,
-			 const struct jfr_method *leaf, struct jfr_stack *named);
+uint32_t stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw, uint64_t leaf,
+			 struct jfr_stack *named);
 
 uint32_t stack_cache_search(struct stack_cache *cache, const struct jfrprof_stack *raw,
-			    const struct jfr_method *leaf, uint32_t *guess);
+			    uint64_t leaf, uint32_t *guess);
 struct jfr_stack *stack_cache_add_variant(struct stack_cache *cache, struct jfr_writer *writer,
 					  uint32_t key, uint32_t leaf_offset);
 
 /* @raw has at least one frame. Returns 0 if it has no key. */
 static inline uint32_t stack_cache_key(struct stack_cache *cache, const struct jfrprof_stack *raw,
-				       const struct jfr_method *leaf)
+				       uint64_t leaf)
 {
 	size_t nr_callers = raw->nr_kernel + raw->nr_user - 1;
-	uint64_t few = (uintptr_t)leaf + nr_callers;
+	uint64_t few = leaf + nr_callers;
 	const struct jfrprof_stack *key;
 	uint32_t *guess;
 
@@ -53,7 +60,7 @@ static inline uint32_t stack_cache_key(struct stack_cache *cache, const struct j
 	if (!*guess)
 		return stack_cache_search(cache, raw, leaf, guess);
 	key = intern_key(&cache->keys, *guess);
-	if (memcmp(key, raw, sizeof(*raw)) || key->frames[0] != (uintptr_t)leaf ||
+	if (memcmp(key, raw, sizeof(*raw)) || key->frames[0] != leaf ||
 	    memcmp(key->frames + 1, raw->frames + 1, nr_callers * sizeof(raw->frames[0])))
 		return stack_cache_search(cache, raw, leaf, guess);
 	return *guess;
@@ -75,7 +82,7 @@ static inline struct jfr_stack *stack_cache_find(struct stack_cache *cache,
 						 const struct jfrprof_stack *raw,
 						 const struct jfr_frame *leaf)
 {
-	uint32_t key = stack_cache_key(cache, raw, leaf->method);
+	uint32_t key = stack_cache_key(cache, raw, stack_cache_leaf(leaf));
 
 	return key ? stack_cache_variant(cache, writer, key, leaf->offset) : NULL;
 }

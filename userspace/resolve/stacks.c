@@ -35,11 +35,13 @@ int stacks_init(struct stacks *stacks, struct files *files, struct source *sourc
 		.scratch = mem_alloc(MEM_STACKS,
 				     sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
 		.scratch_frames = mem_calloc(MEM_STACKS, max_frames, sizeof(struct jfr_frame)),
+		.scratch_walk = mem_calloc(MEM_STACKS, 2 * source->max_depth + 1, sizeof(__u64)),
+		.python = PYTHON_NAMES_INIT,
 		.frame_indexes = MAP_INIT(MEM_STACKS),
 		.stacks_emptied_at_ns = *files->now_ns,
 		.names_emptied_at_ns = *files->now_ns,
 	};
-	if (!stacks->scratch || !stacks->scratch_frames)
+	if (!stacks->scratch || !stacks->scratch_frames || !stacks->scratch_walk)
 		return -ENOMEM;
 	return stack_cache_init(&stacks->cache, max_frames);
 }
@@ -53,6 +55,12 @@ void stacks_forget_names(struct stacks *stacks)
 	map_free(&stacks->frame_indexes);
 }
 
+void stacks_take_function(struct stacks *stacks, const struct jfrprof_function_record *record)
+{
+	if (python_names_take(&stacks->python, stacks->files->writer, record))
+		stacks_forget_names(stacks);
+}
+
 void stacks_free(struct stacks *stacks)
 {
 	stacks_forget_names(stacks);
@@ -60,6 +68,8 @@ void stacks_free(struct stacks *stacks)
 	jfr_release(stacks->last_named);
 	mem_free(MEM_STACKS, stacks->scratch);
 	mem_free(MEM_STACKS, stacks->scratch_frames);
+	mem_free(MEM_STACKS, stacks->scratch_walk);
+	python_names_free(&stacks->python);
 	*stacks = (struct stacks){ 0 };
 }
 
@@ -68,7 +78,7 @@ static bool release_if_file_is_gone(struct map_slot *slot, void *context)
 	struct stacks *stacks = context;
 	struct jfr_frame *frame = &stacks->frames.items[slot->value];
 
-	/* Code without a file is never cached here, so the top bit marks a kernel address. */
+	/* Code without a file is never cached here, so the top bit marks the kernel or Python. */
 	if ((slot->key & JFRPROF_FRAME_ANONYMOUS) ||
 	    files_find(stacks->files, JFRPROF_FRAME_FILE(slot->key)))
 		return false;
@@ -147,22 +157,59 @@ static unsigned int why_no_table(const struct file *file)
 	return file && (file->load || !file->error) ? STACK_FILE_LATE : JFRPROF_STACK_NEEDS_TABLE;
 }
 
+/* The user frames before the gap, after which Python's wait for their places. */
+static size_t count_placed(const struct jfrprof_stack *stack)
+{
+	size_t count = 0;
+
+	while (count < stack->nr_user &&
+	       stack->frames[stack->nr_kernel + count] != JFRPROF_MARK_GAP)
+		count++;
+	return count;
+}
+
+/* The record still has the groups, which the scratch stack no longer counts. */
+static void place_groups(struct resolution *resolution, const struct stack_walk *walk)
+{
+	const struct jfrprof_stack *raw = record_body(resolution->query->record);
+	struct jfrprof_stack *stack = resolution->stacks->scratch;
+	struct jfrprof_placing placing = {
+		.native = walk->frames,
+		.pointers = walk->pointers,
+		.nr_native = walk->nr_frames,
+		.groups = raw->frames + raw->nr_kernel + stack->nr_user + 1,
+		.nr_group_words = raw->nr_user - stack->nr_user - 1,
+		.frames = stack->frames + stack->nr_kernel + stack->nr_user,
+		.max_frames = walk->max_frames,
+	};
+
+	stack->end = jfrprof_place_groups(&placing, stack->end, false);
+	stack->nr_user += placing.nr_frames;
+}
+
 /* Adds the rest of a pending stack to the frames in the scratch stack. */
 static void finish_walk(struct resolution *resolution, const struct jfrprof_pending *pending)
 {
 	const struct mappings *mappings = resolution->query->mappings;
 	struct stacks *stacks = resolution->stacks;
 	struct jfrprof_stack *stack = stacks->scratch;
+	size_t nr_placed = count_placed(stack);
+	bool has_groups = nr_placed < stack->nr_user;
 	struct stack_walk walk = {
 		.find_table = find_table,
 		.find_symbols = find_symbols,
 		.context = resolution,
-		.frames = stack->frames + stack->nr_kernel + stack->nr_user,
-		.max_frames = stacks->max_depth - stack->nr_user,
+		.frames = has_groups ? stacks->scratch_walk :
+				       stack->frames + stack->nr_kernel + nr_placed,
+		.pointers = has_groups ? stacks->scratch_walk + stacks->max_depth : NULL,
+		.max_frames = stacks->max_depth - nr_placed,
 	};
 
+	stack->nr_user = nr_placed;
 	if (!mappings) {
 		stack->end = JFRPROF_STACK_NEEDS_MAPPINGS;
+		if (has_groups)
+			place_groups(resolution, &walk);
 		return;
 	}
 	if (stack->end == JFRPROF_STACK_NEEDS_TABLE && stacks->source->operations->load_table)
@@ -170,7 +217,10 @@ static void finish_walk(struct resolution *resolution, const struct jfrprof_pend
 	walk.mappings = mappings->items;
 	walk.nr_mappings = mappings->count;
 	stack->end = stack_walk_finish(&walk, pending);
-	stack->nr_user += walk.nr_frames;
+	if (has_groups)
+		place_groups(resolution, &walk);
+	else
+		stack->nr_user += walk.nr_frames;
 	if (stack->end == JFRPROF_STACK_NEEDS_TABLE)
 		stack->end = why_no_table(files_find(stacks->files, walk.needed_file_id));
 	if (pending->flags & PENDING_STACK_IS_UNREAD)
@@ -264,6 +314,8 @@ static struct jfr_frame name_frame(struct resolution *resolution, __u64 raw, boo
 	struct file *file;
 
 	*lasting = in_kernel;
+	if (!in_kernel && raw >= JFRPROF_MARK_FRAME)
+		return python_names_frame(&stacks->python, files->writer, raw, lasting);
 	if (in_kernel || (raw & JFRPROF_FRAME_ANONYMOUS)) {
 		frame.method = in_kernel ?
 				       kernel_frame_method(files->writer, stacks->source, raw) :
@@ -320,7 +372,7 @@ static void make_answer(struct resolution *resolution, const struct jfrprof_stac
 	frames[0].offset = 0;
 	base = jfr_stack_get(writer, frames, depth, is_cut(raw));
 	if (base && depth && resolution->cacheable)
-		key = stack_cache_add(&stacks->cache, raw, frames[0].method, base);
+		key = stack_cache_add(&stacks->cache, raw, stack_cache_leaf(frames), base);
 	if (key)
 		named = jfr_hold(stack_cache_variant(&stacks->cache, writer, key, leaf_offset));
 	if (!named)
@@ -328,6 +380,11 @@ static void make_answer(struct resolution *resolution, const struct jfrprof_stac
 	jfr_release(base);
 	jfr_release(stacks->last_named);
 	resolution->query->stack = stacks->last_named = named;
+}
+
+static inline bool is_shim(const struct stacks *stacks, __u64 raw)
+{
+	return unlikely(raw >= JFRPROF_MARK_FRAME) && python_names_is_shim(&stacks->python, raw);
 }
 
 static void name_stack(struct resolution *resolution, const struct jfrprof_stack *raw)
@@ -344,8 +401,9 @@ static void name_stack(struct resolution *resolution, const struct jfrprof_stack
 		struct jfr_frame frame = frame_of(resolution, raw->frames[i], i < raw->nr_kernel);
 
 		/* A stretch of generated code without a name is one frame. */
-		if (frame.method && frame.method == resolution->nameless && depth &&
-		    frames[depth - 1].method == frame.method)
+		if (depth && ((frame.method && frame.method == resolution->nameless &&
+			       frames[depth - 1].method == frame.method) ||
+			      is_shim(stacks, raw->frames[i])))
 			jfr_release(frame.method);
 		else
 			frames[depth++] = frame;

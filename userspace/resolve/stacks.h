@@ -5,6 +5,7 @@
 
 #include "resolve/files.h"
 #include "resolve/processes.h"
+#include "resolve/python_names.h"
 #include "resolve/stack_cache.h"
 
 /* Ends that the reader adds to enum jfrprof_stack_end. A pending one means "never came". */
@@ -25,6 +26,8 @@ struct stacks {
 	size_t max_depth; /* user frames */
 	struct jfrprof_stack *scratch;
 	struct jfr_frame *scratch_frames;
+	__u64 *scratch_walk; /* for a pending stack with Python frames: see place_groups() */
+	struct python_names python;
 
 	/* Caches, which hold references. The second is emptied whenever the first is. */
 	ARRAY(struct jfr_frame) frames; /* those of files that are gone have no method */
@@ -76,6 +79,8 @@ static inline struct jfr_stack *stacks_find_known(struct stacks *stacks,
 
 /* Returns false if a file has to be read first; that has then been asked for. */
 bool stacks_resolve(struct stacks *stacks, struct stack_query *query);
+
+void stacks_take_function(struct stacks *stacks, const struct jfrprof_function_record *record);
 
 void stacks_forget_names(struct stacks *stacks);
 

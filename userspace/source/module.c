@@ -238,6 +238,13 @@ static int load_table(struct source *source, const struct jfrprof_load_table *ta
 	return session_call(source->fd, JFRPROF_IOC_LOAD_TABLE, &request);
 }
 
+static int load_runtime(struct source *source, const struct jfrprof_load_runtime *runtime)
+{
+	struct jfrprof_load_runtime request = *runtime;
+
+	return session_call(source->fd, JFRPROF_IOC_LOAD_RUNTIME, &request);
+}
+
 static int name_kernel_address(struct source *source, struct jfrprof_kernel_symbol *symbol)
 {
 	return session_call(source->fd, JFRPROF_IOC_KERNEL_SYMBOL, symbol);
@@ -262,5 +269,6 @@ const struct source_operations module_source = {
 	.claim_file = claim_file,
 	.release_files = release_files,
 	.load_table = load_table,
+	.load_runtime = load_runtime,
 	.name_kernel_address = name_kernel_address,
 };

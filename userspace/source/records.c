@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "uapi/jfrprof_runtime.h"
+
 /* No machine has more pages in a huge one. */
 #define MAX_PAGES_OF_A_FAULT 8192
 
@@ -21,7 +23,7 @@ const struct record_layout record_layouts[JFRPROF_NR_RECORD_TYPES] = {
 	LAYOUT(THREAD_STACK, THREAD, true), LAYOUT(HANDLED_SIGNAL, THREAD, true),
 	LAYOUT(SHORT_WAIT, THREAD, true),   LAYOUT(WAIT_TOTALS, THREAD, false),
 	LAYOUT(WAKEUP, THREAD, true),	    LAYOUT(TITLE, THREAD, false),
-	LAYOUT(FAULT, THREAD, true),
+	LAYOUT(FAULT, THREAD, true),	    LAYOUT(FUNCTION, SESSION, false),
 };
 
 #define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
@@ -82,6 +84,13 @@ static bool fault_is_valid(const struct jfrprof_fault_record *fault)
 	       fault->previous_nr_pages <= MAX_PAGES_OF_A_FAULT;
 }
 
+static bool function_is_valid(const struct jfrprof_function_record *function, size_t room)
+{
+	return function->name_bytes <= JFRPROF_MAX_STRING_BYTES &&
+	       function->file_bytes <= JFRPROF_MAX_STRING_BYTES &&
+	       (size_t)function->name_bytes + function->file_bytes + function->lines_bytes <= room;
+}
+
 static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 {
 	const struct jfrprof_thread_record *thread = (const void *)record;
@@ -103,6 +112,8 @@ static bool fields_are_valid(const struct jfrprof_record *record, size_t room)
 	case JFRPROF_RECORD_THREAD_STACK:
 		return IS_TERMINATED(
 			((const struct jfrprof_thread_stack_record *)record)->holder_name);
+	case JFRPROF_RECORD_FUNCTION:
+		return function_is_valid((const void *)record, room);
 	case JFRPROF_RECORD_MAPPINGS:
 		return mappings_are_valid((const void *)record, room);
 	default:

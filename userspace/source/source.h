@@ -97,10 +97,11 @@ struct source_operations {
 
 	/* Returns an O_PATH descriptor, or -errno; @path may be filled in even then. Never hangs. */
 	int (*claim_file)(struct source *source, uint32_t file_id, char path[PATH_MAX]);
-	/* The next two are NULL if the source walks no stack itself. */
+	/* The next three are NULL if the source walks no stack itself. */
 	/* No file will be claimed for a stack from before @time_ns: their mounts may go. */
 	int (*release_files)(struct source *source, uint64_t time_ns);
 	int (*load_table)(struct source *source, const struct jfrprof_load_table *table);
+	int (*load_runtime)(struct source *source, const struct jfrprof_load_runtime *runtime);
 	int (*name_kernel_address)(struct source *source, struct jfrprof_kernel_symbol *symbol);
 };
 

@@ -55,11 +55,12 @@ static __always_inline void copy_frame_registers(struct jfrprof_registers *to,
  * common rule that is cached for the snapshot @serial, lies in one of the @trusted regions, and
  * has its return address in the readable @page. The loop makes no call, so user access is opened
  * once. Returns the next free frame; @registers are then those of the first frame not taken.
+ * Unless @pointer is NULL, each frame's sp goes there.
  */
 static __always_inline u64 *jfrprof_fast_walk(struct jfrprof_registers *registers,
 					      struct jfrprof_walk_cache *cache, u64 serial,
 					      u64 trusted, unsigned long page, u64 *frame,
-					      const u64 *last)
+					      const u64 *last, u64 *pointer)
 {
 	struct jfrprof_registers hot = {};
 
@@ -70,6 +71,8 @@ static __always_inline u64 *jfrprof_fast_walk(struct jfrprof_registers *register
 		const struct jfrprof_cached_rule *entry =
 			jfrprof_rule_cache_entry(cache, hot.ip - 1);
 
+		if (pointer)
+			*pointer++ = hot.gpr[JFRPROF_REG_SP];
 		if (entry->address != hot.ip - 1 || entry->serial != serial ||
 		    !(trusted & entry->region_bit) || step_if_common(&entry->rule, &hot, page))
 			break;

@@ -29,6 +29,7 @@ const char *wait_kind_name(enum jfrprof_wait_kind kind)
 		[JFRPROF_WAIT_STOPPED] = JFR_WAIT_STOPPED,
 		[JFRPROF_WAIT_KERNEL] = JFR_WAIT_KERNEL,
 		[JFRPROF_WAIT_OTHER] = JFR_WAIT_OTHER,
+		[JFRPROF_WAIT_INTERPRETER] = JFR_WAIT_GIL,
 	};
 
 	return kind < ARRAY_SIZE(names) ? names[kind] : NULL;

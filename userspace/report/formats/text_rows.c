@@ -44,6 +44,9 @@ static uint32_t telling_frame(const struct catalog *catalog, const struct catalo
 {
 	uint32_t user = catalog_first_user_frame(catalog, stack);
 
+	for (uint32_t frame = user; frame < stack->depth; frame++)
+		if (catalog_function(catalog, stack->functions[frame])->origin == ORIGIN_PYTHON)
+			return frame;
 	for (uint32_t frame = user, callee = stack->depth; frame < stack->depth; frame++) {
 		if (is_minor(catalog, stack->functions[frame]))
 			continue;

@@ -30,7 +30,7 @@ static uint64_t shown_ns(const struct report *report, const struct wait_sum by_i
 
 static const char *ending_of(enum wait_kind kind)
 {
-	return kind == WAIT_LOCK ? "held by" : "woken by";
+	return kind == WAIT_LOCK || kind == WAIT_GIL ? "held by" : "woken by";
 }
 
 static void add_ender(const struct report *report, const struct wait_group *group,

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/macros.h"
+#include "report/load/python_plumbing.h"
 
 /* Some of the loader's functions. */
 struct function_run {
@@ -129,6 +130,8 @@ static enum code_origin origin_of(enum frame_kind kind, const char *module)
 {
 	if (kind == FRAME_KERNEL)
 		return ORIGIN_KERNEL;
+	if (kind == FRAME_INTERPRETED)
+		return ORIGIN_PYTHON;
 	if (kind == FRAME_JIT)
 		return ORIGIN_JIT;
 	return module_is_library(module) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
@@ -179,6 +182,11 @@ recorded_function(struct stack_loader *loader, const struct recorded_frame *fram
 	}
 	function.origin = origin_of(frame->kind, places_string(places, key->name));
 	function.module = add_module(loader, key, function.origin);
+	if (function.origin == ORIGIN_PYTHON) {
+		function.file =
+			catalog_add_string(loader->catalog, places_string(places, key->path));
+		loader->has_python = true;
+	}
 	return function;
 }
 
@@ -210,7 +218,7 @@ static struct function_run expand(struct stack_loader *loader, const struct fram
 		function.is_inlined = each->is_inlined;
 		function.variant = each->is_inlined ? 0 : own.variant;
 		if (key->detail >= DETAIL_LINE && !is_one_sided) {
-			function.file = catalog_add_string(loader->catalog, each->file);
+			function.file = own.file ?: catalog_add_string(loader->catalog, each->file);
 			function.line = each->line;
 		}
 		if (key->detail == DETAIL_ADDRESS && !loader->merges_builds) {
@@ -297,6 +305,8 @@ static uint32_t add_stack(struct stack_loader *loader, struct chunk_stack from,
 	append_run(loader, from.callers);
 	if (!stack->depth)
 		stack->functions[stack->depth++] = placeholder_function(loader->catalog);
+	if (loader->has_python && !loader->catalog->failed)
+		hide_python_plumbing(loader->catalog, stack);
 	return catalog_add_stack(loader->catalog, stack);
 }
 

@@ -27,6 +27,7 @@ struct stack_loader {
 	struct catalog *catalog;
 	struct frame_options options;
 	bool merges_builds; /* a function is the same in every build of its module */
+	bool has_python;
 	struct places own_places;
 	struct catalog_stack *scratch; /* with room for LOADER_MAX_DEPTH frames */
 

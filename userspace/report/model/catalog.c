@@ -66,9 +66,10 @@ static uint32_t add_label(struct catalog *catalog, const struct catalog_function
 {
 	const char *file = basename(catalog_string(catalog, function->file));
 	char label[CATALOG_MAX_NAME + 1];
+	bool names_file = function->origin == ORIGIN_PYTHON && *file;
 	int length;
 
-	if (!function->line && !variant)
+	if (!function->line && !variant && !names_file)
 		return function->name;
 	length =
 		snprintf(label, sizeof(label), "%.3500s%.300s",
@@ -76,6 +77,8 @@ static uint32_t add_label(struct catalog *catalog, const struct catalog_function
 	if (function->line)
 		snprintf(label + length, sizeof(label) - length, " (%.255s%s%u)", file,
 			 *file ? ":" : "line ", function->line);
+	else if (names_file)
+		snprintf(label + length, sizeof(label) - length, " (%.255s)", file);
 	return catalog_add_string(catalog, label);
 }
 

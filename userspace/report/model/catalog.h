@@ -19,6 +19,7 @@ enum code_origin {
 	ORIGIN_LIBRARY,
 	ORIGIN_KERNEL,
 	ORIGIN_JIT,
+	ORIGIN_PYTHON,
 	ORIGIN_NONE, /* a frame that the report made up, such as "[no stack]" */
 };
 

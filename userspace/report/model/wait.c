@@ -12,6 +12,7 @@ const struct wait_kind_info wait_kinds[WAIT_KIND_COUNT] = {
 	[WAIT_QUOTA] = { JFR_WAIT_QUOTA, "for a CPU, throttled by its cgroup's CPU quota",
 			 .is_own_cause = true, .cause = CAUSE_RUN_QUEUE },
 	[WAIT_LOCK] = { JFR_WAIT_LOCK, "for a lock", .cause = CAUSE_UNKNOWN },
+	[WAIT_GIL] = { JFR_WAIT_GIL, "for Python's GIL", .cause = CAUSE_UNKNOWN },
 	[WAIT_CONDITION] = { JFR_WAIT_CONDITION, "on a condition variable or semaphore",
 			     .can_be_idle = true, .can_await_reply = true, .cause = CAUSE_SLEEP },
 	[WAIT_IO] = { JFR_WAIT_IO, "for I/O", .is_own_cause = true, .cause = CAUSE_IO },

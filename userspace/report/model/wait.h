@@ -33,6 +33,7 @@ enum wait_kind {
 	WAIT_STOPPED,
 	WAIT_KERNEL,
 	WAIT_OTHER,
+	WAIT_GIL,
 	WAIT_KIND_COUNT
 };
 

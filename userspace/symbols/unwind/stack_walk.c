@@ -74,6 +74,8 @@ static enum jfrprof_stack_end walk_frames(struct stack_walk *walk, struct jfrpro
 		const struct jfrprof_unwind_rule *rule;
 		uint64_t frame = stepper_frame_of(&stepper, regs);
 
+		if (walk->pointers)
+			walk->pointers[walk->nr_frames] = regs->gpr[JFRPROF_REG_SP];
 		if (!frame && step_wild_call(&stepper, regs))
 			continue;
 		if (!frame)
@@ -84,6 +86,8 @@ static enum jfrprof_stack_end walk_frames(struct stack_walk *walk, struct jfrpro
 			skipped++;
 		else
 			walk->frames[walk->nr_frames++] = frame;
+		if (walk->pointers)
+			walk->pointers[walk->nr_frames] = regs->gpr[JFRPROF_REG_SP];
 		if (limits.leaf_only)
 			return JFRPROF_STACK_32_BIT;
 		rule = stepper_rule(&stepper, frame);

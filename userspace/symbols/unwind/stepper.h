@@ -24,6 +24,7 @@ struct stack_walk {
 
 	/* Receives the frames, leaf first, spelt as in a struct jfrprof_stack. */
 	__u64 *frames;
+	__u64 *pointers; /* NULL, or receives the sp of each frame, and then where the last ends */
 	size_t max_frames;
 	size_t nr_frames;
 	uint32_t needed_file_id; /* set with JFRPROF_STACK_NEEDS_TABLE */
