@@ -60,6 +60,7 @@ test-fresh:
 	@tests/fresh/run $(if $(REUSE),--reuse) $(STEPS) TESTFLAGS='$(subst ','\'',$(TESTFLAGS))'
 
 ## make test-packages record in a guest from a fresh clone, from the Debian packages and under systemd
+## make test-python   the tests of Python frames on every later CPython too, and beside py-spy
 ## make test-newest   the guest tests of 6.12 on the newest kernel in Debian 13's backports; as root
 ## make fuzz          run each fuzzer for FUZZ_SECONDS (600), keeping its corpus in build/corpus/
 ## make soak          30 minutes of whole-machine recording, checked for growth; then 50 kills
@@ -70,6 +71,10 @@ FUZZ_RUNS := $(addprefix run-,$(notdir $(FUZZERS)))
 test-packages: packages deb
 	@tests/packages/install extra/systemd
 	@tests/run -q tests/packaging
+
+.PHONY: test-python
+test-python: packages
+	JFRPROF_ALL_PYTHONS=1 tests/run tests/guest/test_python.py
 
 test-newest: packages
 	@$(MAKE) -s $(JOBS) test-programs

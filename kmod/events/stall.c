@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "core/compat.h"
+#include "core/ring_writer.h"
 #include "events/stall.h"
 #include "events/stall_choice.h"
 #include "events/title.h"
@@ -87,6 +88,32 @@ static bool choose_short_wait(struct jfrprof_session *session, struct jfrprof_th
 	return jfrprof_session_has(session, JFRPROF_CONFIG_SHORT_WAITS);
 }
 
+/* The lock came free between two tries. It is too late for a stack, and nobody woke the thread. */
+static bool write_unwoken_wait(const struct jfrprof_session *session,
+			       const struct jfrprof_thread *thread, u64 start, u64 length)
+{
+	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	const u32 size = sizeof(struct jfrprof_stall_record) + sizeof(struct jfrprof_stack);
+	struct jfrprof_stall_record *record;
+
+	/* The shared ring would take a lock, under the scheduler's. */
+	if (length < jfrprof_stall_threshold(session) || !cpu->buffers || !READ_ONCE(thread->known) ||
+	    !jfrprof_thread_recorded(thread))
+		return false;
+	record = jfrprof_ring_reserve(&cpu->buffers->ring, size, stall_kind.fill);
+	if (!record)
+		return false;
+	*record = (struct jfrprof_stall_record){ .thread_id = thread->identity.thread_id,
+						 .start_ns = start,
+						 .duration_ns = length,
+						 .state = JFRPROF_STALL_SLEEPING,
+						 .kind = JFRPROF_WAIT_INTERPRETER };
+	*(struct jfrprof_stack *)(record + 1) = (struct jfrprof_stack){ .end = JFRPROF_STACK_NOT_TAKEN };
+	jfrprof_record_commit_to(cpu->session, &cpu->buffers->ring, JFRPROF_RECORD_STALL,
+				 sizeof(*record), size);
+	return true;
+}
+
 bool jfrprof_stall_is_retry(const struct jfrprof_session *session, struct jfrprof_thread *thread,
 			    struct task_struct *task, bool runnable, u64 now)
 {
@@ -97,8 +124,8 @@ bool jfrprof_stall_is_retry(const struct jfrprof_session *session, struct jfrpro
 	if (!runnable && now - gave_up_at < JFRPROF_RETRY_NS &&
 	    jfrprof_awaits_runtime_lock(session, thread, task))
 		return true;
-	/* The lock was free after all. It is too late for a stack, but not for the total. */
-	absence->short_lane.total += gave_up_at - min(start, gave_up_at);
+	if (start < gave_up_at && !write_unwoken_wait(session, thread, start, gave_up_at - start))
+		absence->short_lane.total += gave_up_at - start;
 	return false;
 }
 

@@ -105,6 +105,7 @@ def test_c_stands_between_the_python_that_calls_it_and_that_it_calls(each, versi
     rows = stacks(each.path(f"points-{version}.jfr"), "--view=stalls", "--idle")
     order = r"__libc_start.*;main \(known_points.py\);.*qsort.*;compare \(known_points.py\);.*sleep"
     assert any(re.search(order, ";".join(stack)) for stack, _ in rows)
+    assert any(re.search(r"main \(known_points.py\);[^;]*sorted.*<lambda>", ";".join(s)) for s, _ in rows)
     assert any("Thing.größe (known_points.py)" in stack for stack, _ in rows)
 
 

@@ -197,7 +197,8 @@ static void check_record(struct client *client, unsigned int cpu, const void *an
 		check_pages(client, (const void *)record);
 	if (record->type == JFRPROF_RECORD_FILE)
 		answer_file(client, any);
-	if (record->type != JFRPROF_RECORD_MAPPINGS && record->body < record->size)
+	if (record->type != JFRPROF_RECORD_MAPPINGS && record->type != JFRPROF_RECORD_FUNCTION &&
+	    record->body < record->size)
 		check_stack(client, record);
 }
 

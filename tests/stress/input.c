@@ -24,6 +24,7 @@ static const struct {
 	{ JFRPROF_IOC_RELEASE_FILES, sizeof(struct jfrprof_release_files) },
 	{ JFRPROF_IOC_CLAIM_FILE, sizeof(struct jfrprof_claim_file) },
 	{ JFRPROF_IOC_LOAD_TABLE, sizeof(struct jfrprof_load_table) },
+	{ JFRPROF_IOC_LOAD_RUNTIME, sizeof(struct jfrprof_load_runtime) },
 	{ JFRPROF_IOC_KERNEL_SYMBOL, sizeof(struct jfrprof_kernel_symbol) },
 	{ JFRPROF_IOC_REPORT_BLOCKED, sizeof(struct jfrprof_command) },
 	{ JFRPROF_IOC_REPORT_THREADS, sizeof(struct jfrprof_command) },

@@ -62,6 +62,7 @@ void stress_calls(unsigned int rounds);
 void stress_netlink(unsigned int rounds);
 void stress_tunables(unsigned int rounds);
 void stress_stacks(unsigned int rounds);
+void stress_runtimes(unsigned int rounds);
 void stress_sizes(unsigned int rounds);
 void stress_overload(unsigned int rounds);
 void stress_doorbell(unsigned int rounds);

@@ -55,6 +55,7 @@ int main(void)
 	CALL(RELEASE_FILES, RELEASE_FILES, release_files, .before_ns = 1);
 	CALL(LOAD_TABLE, LOAD_TABLE, load_table, .file_id = JFRPROF_FILE_VDSO,
 	     .version = JFRPROF_UNWIND_VERSION);
+	CALL(LOAD_RUNTIME, LOAD_RUNTIME, load_runtime, .file_id = JFRPROF_FILE_VDSO);
 	CALL(KERNEL_SYMBOL, KERNEL_SYMBOL, kernel_symbol, .address = 0);
 	CALL(QUERY, QUERY, query, .flags = JFRPROF_LIBRARY_API);
 	CALL(EMIT_ALLOC, EMIT_ALLOC, emit_alloc, .block_id = 1, .interval_bytes = 1);

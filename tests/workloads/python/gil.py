@@ -10,7 +10,7 @@ holding = ctypes.PyDLL(None)
 def hog():
     holding.prctl(15, b"hog")
     time.sleep(0.1)
-    holding.usleep(700_000)
+    holding.usleep(400_000)
     time.sleep(0.1)
 
 
@@ -19,8 +19,9 @@ def victim():
     time.sleep(0.2)
 
 
-threads = [threading.Thread(target=target) for target in (hog, victim)]
-for thread in threads:
-    thread.start()
-for thread in threads:
-    thread.join()
+for _ in range(3):
+    threads = [threading.Thread(target=target) for target in (hog, victim)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

@@ -43,15 +43,25 @@ static const char *const prefixes[] = {
 	"TAIL_CALL_",
 };
 
+static bool is_interpreter(const char *module)
+{
+	return !strncmp(module, "python", strlen("python")) ||
+	       !strncmp(module, "libpython", strlen("libpython"));
+}
+
 /* Other libraries have functions called slot_ or run_mod too. */
 static bool is_plumbing(const struct catalog *catalog, uint32_t function)
 {
 	const char *name = catalog_function_name(catalog, function);
+	const char *module = catalog_function_module(catalog, function);
 
+	if (catalog_function(catalog, function)->origin == ORIGIN_PYTHON)
+		return false;
+	/* Even a stripped interpreter has names for its built-in functions. */
+	if (is_interpreter(module) && strstr(name, "+0x"))
+		return true;
 	name += *name == '_';
-	if (catalog_function(catalog, function)->origin == ORIGIN_PYTHON ||
-	    (strncmp(name, "Py", 2) &&
-	     !strstr(catalog_function_module(catalog, function), "python")))
+	if (strncmp(name, "Py", 2) && !is_interpreter(module))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (*name == *prefixes[i] && !strncmp(name, prefixes[i], strlen(prefixes[i])))

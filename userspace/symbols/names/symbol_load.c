@@ -3,10 +3,12 @@
 #include "symbols/names/symbol_list.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/macros.h"
 #include "symbols/elf/elf_symbols.h"
 #include "symbols/elf/go_functions.h"
+#include "symbols/python/built_ins.h"
 #include "symbols/unwind/cfi.h"
 #include "symbols/x86_64/abi.h"
 #include "symbols/x86_64/instruction.h"
@@ -96,6 +98,14 @@ static bool add_table_and_close(struct symbol_table *table, struct elf_file *fil
 	return found;
 }
 
+static void add_built_in(void *table, uint64_t address, const char *python_name)
+{
+	char name[SYMBOL_NAME_SIZE];
+
+	snprintf(name, sizeof(name), "<built-in %s>", python_name);
+	symbol_list_add(table, address, 0, name, strlen(name));
+}
+
 static void add_elf_names(struct symbol_table *table, struct elf_file *file,
 			  const struct file_origin *origin)
 {
@@ -106,8 +116,10 @@ static void add_elf_names(struct symbol_table *table, struct elf_file *file,
 	if (table->is_stripped)
 		add_table_and_close(table, debug_file_embedded(file));
 	dynamic = elf_symbols_read(file, SHT_DYNSYM);
-	if (table->is_stripped)
+	if (table->is_stripped) {
 		add_symbols(table, file, &dynamic);
+		python_for_each_built_in(file, add_built_in, table);
+	}
 	plt_add_names(table, file, &dynamic);
 	elf_symbols_free(&dynamic);
 }
