@@ -97,8 +97,8 @@ static bool write_unwoken_wait(const struct jfrprof_session *session,
 	struct jfrprof_stall_record *record;
 
 	/* The shared ring would take a lock, under the scheduler's. */
-	if (length < jfrprof_stall_threshold(session) || !cpu->buffers || !READ_ONCE(thread->known) ||
-	    !jfrprof_thread_recorded(thread))
+	if (length < jfrprof_stall_threshold(session) || !cpu->buffers ||
+	    !READ_ONCE(thread->known) || !jfrprof_thread_recorded(thread))
 		return false;
 	record = jfrprof_ring_reserve(&cpu->buffers->ring, size, stall_kind.fill);
 	if (!record)
@@ -108,7 +108,8 @@ static bool write_unwoken_wait(const struct jfrprof_session *session,
 						 .duration_ns = length,
 						 .state = JFRPROF_STALL_SLEEPING,
 						 .kind = JFRPROF_WAIT_INTERPRETER };
-	*(struct jfrprof_stack *)(record + 1) = (struct jfrprof_stack){ .end = JFRPROF_STACK_NOT_TAKEN };
+	*(struct jfrprof_stack *)(record + 1) =
+		(struct jfrprof_stack){ .end = JFRPROF_STACK_NOT_TAKEN };
 	jfrprof_record_commit_to(cpu->session, &cpu->buffers->ring, JFRPROF_RECORD_STALL,
 				 sizeof(*record), size);
 	return true;

@@ -92,12 +92,17 @@ def test_frames_equal_the_traceback(each, version):
     for stack, _ in stacks(
         each.path(f"points-{version}.jfr"), "--view=stalls", "--by=line", "--idle"
     ):
-        found = (re.fullmatch(r"(?:.*\.)?([^.]+) \((.+\.py):(\d+)\)", frame) for frame in stack)
-        recorded.append([[match[1], match[2], int(match[3])] for match in found if match])
+        found = (
+            re.fullmatch(r"(?:.*\.)?([^.]+) \((.+\.py)(?::(\d+))?\)", frame) for frame in stack
+        )
+        recorded.append([[match[1], match[2], int(match[3] or 0)] for match in found if match])
     expected = json.loads(each.text(f"{version}.json"))
     assert sorted(expected) == sorted(POINTS)
     for point, frames in expected.items():
-        assert [[f, os.path.basename(path), line] for f, path, line in frames] in recorded, point
+        # Without the GIL, each further thread runs a copy of the code, which has no lines.
+        known = not (version.endswith("t") and point == "thread")
+        wanted = [[name, os.path.basename(path), line * known] for name, path, line in frames]
+        assert wanted in recorded, point
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -105,7 +110,9 @@ def test_c_stands_between_the_python_that_calls_it_and_that_it_calls(each, versi
     rows = stacks(each.path(f"points-{version}.jfr"), "--view=stalls", "--idle")
     order = r"__libc_start.*;main \(known_points.py\);.*qsort.*;compare \(known_points.py\);.*sleep"
     assert any(re.search(order, ";".join(stack)) for stack, _ in rows)
-    assert any(re.search(r"main \(known_points.py\);[^;]*sorted.*<lambda>", ";".join(s)) for s, _ in rows)
+    assert any(
+        re.search(r"main \(known_points.py\);[^;]*sorted.*<lambda>", ";".join(s)) for s, _ in rows
+    )
     assert any("Thing.größe (known_points.py)" in stack for stack, _ in rows)
 
 
@@ -155,9 +162,9 @@ def test_a_thread_that_never_runs_shows_its_line(debian):
 if ALL:
     beside_py_spy = scenario(
         """
-        run="/usr/bin/python3 -S $TOP/tests/workloads/python/shares.py 10"
-        jfrprof record --cpu 2ms -o out.jfr -- $run
-        $INPUT/py-spy record --rate 400 --format raw --function -o spied -- $run || test -s spied
+        jfrprof record --cpu 2ms -o out.jfr -- \\
+            $INPUT/py-spy record --nonblocking --rate 400 --format raw --function -o spied -- \\
+            /usr/bin/python3 -S $TOP/tests/workloads/python/shares.py 12 || test -s spied
         """,
         prepare=lambda directory: (directory / "py-spy").symlink_to(
             from_conda_forge("py-spy", "py-spy", "bin/py-spy")

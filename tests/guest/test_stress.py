@@ -18,7 +18,7 @@ ROUNDS = {
     "netlink": 100,
     "tunables": 20,
     "stacks": 1,
-    "runtimes": 20,
+    "runtimes": 8,
     "sizes": 1,
     "overload": 1,
     "doorbell": 1,

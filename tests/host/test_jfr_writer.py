@@ -59,7 +59,8 @@ def test_every_event_and_kind_of_field_reads_back(written):
     assert (function.method.name, function.address) == ("work", 0x401000)
     assert [frame.bytecodeIndex for frame in stall.stackTrace.frames] == [0x123, 0]
     assert recording.samples[0].stackTrace.frames[0].bytecodeIndex == 0
-    assert recording.events("jfrprof.LeafOffsets")[0].offsets == [0x123]
+    assert recording.events("jfrprof.LeafOffsets")[0].offsets == 1
+    assert "offsets = 1" in jfr("print", recording.path)
 
 
 @pytest.mark.parametrize(

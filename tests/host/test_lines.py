@@ -316,7 +316,7 @@ def test_a_dump_of_part_of_a_chunk_keeps_each_samples_leaf(tmp_path, app):
     whole = script.write(tmp_path / "repository/chunk-000000000001.jfr")
     span, part = ["--from", "3050ms", "--to", "6050ms"], tmp_path / "part.jfr"
     assert jfrprof("dump", tmp_path / "repository", *span, "-o", part).returncode == 0
-    assert read_recording(part).events("jfrprof.LeafOffsets")[0].offsets == [*range(31, 61)]
+    assert read_recording(part).events("jfrprof.LeafOffsets")[0].offsets == 30
     assert collapsed(part, "--by", "line") == collapsed(whole, "--by", "line", *span)
 
 

@@ -13,7 +13,7 @@ static const struct part {
 	{ "netlink", stress_netlink },	       { "tunables", stress_tunables },
 	{ "stacks", stress_stacks },	       { "sizes", stress_sizes },
 	{ "overload", stress_overload },       { "rights", stress_rights },
-	{ "doorbell", stress_doorbell }, { "runtimes", stress_runtimes },
+	{ "doorbell", stress_doorbell },       { "runtimes", stress_runtimes },
 };
 
 static const struct part *find_part(const char *word)

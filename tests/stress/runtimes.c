@@ -54,8 +54,8 @@ static struct jfrprof_runtime_layout random_layout(void)
 	random_fill(first, layout.reserved - first);
 	for (uint8_t *byte = first; byte < layout.reserved && !is_wild; byte++)
 		*byte &= byte < &layout.frame_previous && (byte - first) % 2 ? 0 : ~7;
-	layout.root = random_below(10) ? (uintptr_t)arena - (uintptr_t)__executable_start :
-					 random_word();
+	layout.root =
+		random_below(10) ? (uintptr_t)arena - (uintptr_t)__executable_start : random_word();
 	layout.root_bytes = random_word();
 	layout.flags = random_below(8);
 	return layout;
@@ -78,7 +78,8 @@ void stress_runtimes(unsigned int rounds)
 			if (ioctl(client.fd, JFRPROF_IOC_LOAD_RUNTIME, &load))
 				CHECK(errno == ENOENT);
 			else
-				CHECK_FAILS(ioctl(client.fd, JFRPROF_IOC_LOAD_RUNTIME, &load), EEXIST);
+				CHECK_FAILS(ioctl(client.fd, JFRPROF_IOC_LOAD_RUNTIME, &load),
+					    EEXIST);
 		}
 		for (int i = 0; i < 10; i++) {
 			client_drain_for(&client, 20);

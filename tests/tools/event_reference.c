@@ -21,7 +21,7 @@ static const char *const kind_names[] = {
 	[JFR_KIND_MODULE] = "class",	  [JFR_KIND_CLASS] = "class",
 	[JFR_KIND_OLD_OBJECT] = "object", [JFR_KIND_THREAD_STATE] = "string",
 	[JFR_KIND_NO_INT] = "int",	  [JFR_KIND_NO_ROOT] = "object",
-	[JFR_KIND_METHOD] = "method",	  [JFR_KIND_INTS] = "ints",
+	[JFR_KIND_METHOD] = "method",	  [JFR_KIND_INTS] = "int",
 };
 
 static const char docs_head[] =

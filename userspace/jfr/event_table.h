@@ -428,7 +428,7 @@ EVENT(LEAF_OFFSETS, leaf_offsets, "jfrprof.LeafOffsets", "Leaf Offsets",
       "The bytecode index of the top frame of each of the last jdk.ExecutionSample events before "
       "this one in the file. Their stacks have 0 there, so that they can be shared.",
       ALWAYS,
-      FIELD(INTS, offsets, "offsets", "Offsets", "In the order of the samples"))
+      FIELD(INTS, offsets, "offsets", "Offsets", "How many follow this field, in the order of the samples"))
 
 EVENT(UNSAMPLED_TIME, unsampled_time, "jfrprof.UnsampledTime", "Unsampled Time",
       "CPU time of the targets that perf events could not sample, since the last such event.",

@@ -47,7 +47,7 @@ struct jfr_old_object {
 	const char *class_name;
 };
 
-/* An array whose items are already encoded. */
+/* An array whose items are already encoded. It must be the last field of its event. */
 struct jfr_ints {
 	size_t count;
 	const uint8_t *bytes;

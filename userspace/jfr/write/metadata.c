@@ -62,7 +62,8 @@ static const struct field_type kind_types[] = {
 	[JFR_KIND_STACK] = POOL(STACK_TRACE),
 	[JFR_KIND_MODULE] = POOL(CLASS),
 	[JFR_KIND_METHOD] = POOL(METHOD),
-	[JFR_KIND_INTS] = { .id = JFR_TYPE_INT, .storage = INLINE_ARRAY },
+	/* Only their count is declared: "jfr print" crashes on an array, but skips what follows. */
+	[JFR_KIND_INTS] = VALUE(INT),
 	[JFR_KIND_CLASS] = POOL(CLASS),
 	[JFR_KIND_OLD_OBJECT] = POOL(OLD_OBJECT),
 	[JFR_KIND_THREAD_STATE] = POOL(THREAD_STATE),

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "jfr/cursor.h"
 
 #define SAMPLE "jdk.ExecutionSample"
 /* Of a module's name, in that of a nameless function. */
@@ -116,20 +117,21 @@ static int read_function(void *context, const struct jfr_item *event)
 
 static int read_leaf_offsets(void *context, const struct jfr_item *event)
 {
-	struct jfr_item_array offsets = jfr_item_array(event, "offsets");
+	struct jfr_item count = jfr_item_field(event, "offsets");
+	struct jfr_cursor offsets = { .at = count.at, .end = count.end };
+	uint64_t left = jfr_item_present(&count) ? jfr_cursor_count(&offsets) : 0;
 	uint64_t end = jfr_parser_passed(event->parser, SAMPLE);
 	struct chunk_code *code = context;
-	struct jfr_item offset;
 
 	/* If it lists more than there are, some tool has taken samples out. */
-	if (offsets.left > end - code->leaf_offsets.count)
+	if (left > end - code->leaf_offsets.count)
 		return 0;
 	if (array_reserve(&code->leaf_offsets, end, MEM_REPORT))
 		return -ENOMEM;
-	while (code->leaf_offsets.count < end - offsets.left)
+	while (code->leaf_offsets.count < end - left)
 		code->leaf_offsets.items[code->leaf_offsets.count++] = 0;
-	while (jfr_item_array_next(&offsets, &offset))
-		code->leaf_offsets.items[code->leaf_offsets.count++] = jfr_item_value(&offset);
+	while (left--)
+		code->leaf_offsets.items[code->leaf_offsets.count++] = jfr_cursor_number(&offsets);
 	return 0;
 }
 

@@ -68,6 +68,7 @@ static int map_section(const struct elf_file *file, const Elf64_Shdr *section,
 	if (mapping == MAP_FAILED)
 		return -ENOMEM;
 	*bytes = (struct section_bytes){ mapping + lead, section->sh_size };
+	/* cppcheck-suppress memleak ; @bytes leads back to it */
 	return 0;
 }
 
