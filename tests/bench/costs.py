@@ -158,7 +158,7 @@ def python(meter):
 def python_frames(meter):
     """what 30 Python frames add to a sample, beside py-spy's whole cost"""
     command = [*PYTHON[:-1], TOP / "tests/workloads/python/chain.py"]
-    requests = "200000", str(1_000_000 * meter.scale)
+    requests = "2000000", str(2_000_000 * meter.scale)
     baseline = unprofiled(meter, command, requests)
 
     def measure(*options):
@@ -177,12 +177,12 @@ def python_frames(meter):
     # It samples by the wall clock, on which its own work counts too.
     spy = [PY_SPY, "record", "--rate", "200", "--format", "raw", "-o", "spied"]
     with Target(command) as target:
-        target.ask(requests[0])
+        target.ask("1")
         spying = subprocess.Popen([*spy, "--pid", str(target.pid)], stdout=subprocess.PIPE)
         spying.stdout.readline()
         target.ask(requests[0])
         before, began = cpu_ns(spying.pid), time.monotonic()
-        target.ask(str(10 * int(requests[1])))
+        target.ask(str(2 * int(requests[1])))
         theirs = (cpu_ns(spying.pid) - before) / (200 * (time.monotonic() - began))
         spying.send_signal(signal.SIGINT)
         spying.communicate()

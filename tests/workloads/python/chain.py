@@ -10,8 +10,7 @@ def level_0(rounds):
     return total
 
 
-for level in range(1, 29):
-    exec(f"def level_{level}(rounds): return level_{level - 1}(rounds)")
+exec("".join(f"def level_{n}(rounds): return level_{n - 1}(rounds)\n" for n in range(1, 29)))
 
 for line in sys.stdin:
     print(globals()["level_28"](int(line.strip() or 0)), flush=True)

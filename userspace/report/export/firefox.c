@@ -112,11 +112,10 @@ static int write_notes(struct firefox *firefox)
 
 static int write_meta(struct firefox *firefox, uint32_t title)
 {
-	static const char *const colours[ORIGIN_NONE + 1] = { [ORIGIN_PROGRAM] = "yellow",
-							      [ORIGIN_LIBRARY] = "blue",
-							      [ORIGIN_KERNEL] = "green",
-							      [ORIGIN_JIT] = "orange",
-							      [ORIGIN_NONE] = "grey" };
+	static const char *const colours[ORIGIN_NONE + 1] = {
+		[ORIGIN_PROGRAM] = "yellow", [ORIGIN_LIBRARY] = "blue",	 [ORIGIN_KERNEL] = "green",
+		[ORIGIN_JIT] = "orange",     [ORIGIN_PYTHON] = "purple", [ORIGIN_NONE] = "grey"
+	};
 	const struct facts *facts = &firefox->profile->facts;
 	struct json *json = &firefox->json;
 	int err;

@@ -7,7 +7,7 @@
 
 const char *const code_origin_names[] = {
 	[ORIGIN_PROGRAM] = "program", [ORIGIN_LIBRARY] = "library", [ORIGIN_KERNEL] = "kernel",
-	[ORIGIN_JIT] = "jit",	      [ORIGIN_NONE] = "label",
+	[ORIGIN_JIT] = "jit",	      [ORIGIN_PYTHON] = "python",   [ORIGIN_NONE] = "label",
 };
 
 void catalog_init(struct catalog *catalog)
