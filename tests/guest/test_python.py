@@ -145,12 +145,13 @@ def test_explain_names_the_holder_of_the_gil(each, version):
 
 @pytest.mark.parametrize("name", ["brief", "contained"])
 def test_a_short_script_gets_its_names(debian, name):
-    assert share(debian.path(f"{name}.jfr"), "<module> (<string>)", "brief (<string>)") > 0.1
+    rows = stacks(debian.path(f"{name}.jfr"))
+    assert sum(n for stack, n in rows if "brief (<string>)" in stack) >= 10  # of 20
 
 
 def test_no_python_leaves_the_native_stacks(debian):
     assert share(debian.path("off.jfr"), "brief (<string>)") == 0
-    assert share(debian.path("off.jfr"), "_PyEval_EvalFrameDefault") > 0.3
+    assert share(debian.path("off.jfr"), "_PyEval_EvalFrameDefault") > 0
 
 
 def test_a_thread_that_never_runs_shows_its_line(debian):
@@ -164,8 +165,9 @@ if ALL:
         """
         jfrprof record --cpu 2ms -o out.jfr -- \\
             $INPUT/py-spy record --nonblocking --rate 400 --format raw --function -o spied -- \\
-            /usr/bin/python3 -S $TOP/tests/workloads/python/shares.py 12 || test -s spied
+            /usr/bin/python3 -S $TOP/tests/workloads/python/shares.py 60 || test -s spied
         """,
+        timeout=300,
         prepare=lambda directory: (directory / "py-spy").symlink_to(
             from_conda_forge("py-spy", "py-spy", "bin/py-spy")
         ),

@@ -13,8 +13,9 @@ void text_add_function(const struct catalog *catalog, uint32_t function, struct 
 	const char *module = catalog_function_module(catalog, function);
 	size_t length = strlen(module);
 
-	/* A stripped function is already called "module+0x...". */
-	if (!length || (!strncmp(name, module, length) && name[length] == '+'))
+	/* A stripped function is already called "module+0x...", and Python's label has its file. */
+	if (!length || (!strncmp(name, module, length) && name[length] == '+') ||
+	    catalog_function(catalog, function)->origin == ORIGIN_PYTHON)
 		buffer_printf(lines, "%s", name);
 	else if (catalog_function(catalog, function)->origin == ORIGIN_KERNEL &&
 		 strcmp(module, "kernel"))
