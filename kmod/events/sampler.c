@@ -108,7 +108,7 @@ static noinline void switch_targets(struct jfrprof_session *session, struct jfrp
 			jfrprof_stall_begin(cpu->session, outgoing, prev,
 					    preempt || task_is_running(prev), now);
 		if (incoming)
-			jfrprof_stall_end(cpu, incoming, next, threshold, now);
+			jfrprof_stall_end(cpu, incoming, next, now);
 	}
 	/* sum_exec_runtime is exact here, and stale by the time a timer fires. */
 	if (incoming)

@@ -143,8 +143,15 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 			 struct task_struct *task, u64 now)
 {
 	struct jfrprof_session *session = cpu->session;
+	struct jfrprof_wait_lane *lane = &thread->absence.short_lane;
+	const u64 length = now - thread->absence.left_at;
 	struct jfrprof_stall_record record;
 
+	if (length < jfrprof_stall_threshold(session) && lane->total + length < lane->due &&
+	    (length < JFRPROF_RETRY_NS || !jfrprof_has_runtimes(session))) {
+		lane->total += length;
+		return;
+	}
 	if (!describe_absence(session, &thread->absence, task, false, now, &record))
 		return;
 	if (will_retry(session, thread, task, &record)) {

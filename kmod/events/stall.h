@@ -48,7 +48,7 @@ static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_str
 	return jfrprof_sleep_state_of(task, READ_ONCE(task->__state));
 }
 
-/* A try for an interpreter's lock lasts at least this long, and the next begins sooner. */
+/* A try for an interpreter's lock that begins this soon after the last continues its wait. */
 #define JFRPROF_RETRY_NS NSEC_PER_MSEC
 
 /* Context: the scheduler's probe, as are the next three. */
@@ -75,13 +75,13 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 			 struct task_struct *task, u64 now);
 
 static inline void jfrprof_stall_end(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
-				     struct task_struct *task, u64 threshold, u64 now)
+				     struct task_struct *task, u64 now)
 {
 	struct jfrprof_absence *absence = &thread->absence;
 	u64 length = now - absence->left_at, total = absence->short_lane.total + length;
 
-	if (unlikely(length >= threshold || length >= JFRPROF_RETRY_NS ||
-		     total >= absence->short_lane.due))
+	/* One comparison serves every threshold, and the tries for an interpreter's lock. */
+	if (unlikely(length >= JFRPROF_MIN_STALL_NS || total >= absence->short_lane.due))
 		jfrprof_stall_queue(cpu, thread, task, now);
 	else
 		absence->short_lane.total = total;
