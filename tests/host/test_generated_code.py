@@ -6,7 +6,7 @@ from framework import TOP, built
 from framework.conda import from_conda_forge
 from test_unwinding import sampled_verdicts, verdicts
 
-KINDS = """frameless framed uses_bp planted planted_with_bp trampoline nested
+KINDS = """frameless framed uses_bp planted planted_with_bp trampoline nested adapter
     blind blind_uses_bp blind_planted""".split()
 
 

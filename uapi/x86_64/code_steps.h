@@ -10,6 +10,7 @@
 
 #define JFRPROF_EFFORT_PER_CALL_SITE 8
 #define JFRPROF_SMALL_FUNCTION 1024 /* bytes */
+#define JFRPROF_ENTRY_INSTRUCTIONS 4
 
 /* In generated code no call need precede it: the JVM's interpreter pushes its own. */
 static inline int jfrprof_may_be_return_address(struct jfrprof_code_reader *code, __u64 word)
@@ -161,6 +162,46 @@ static inline int jfrprof_step_to_other_stack(struct jfrprof_code_reader *code,
 	return 1;
 }
 
+/* Whether the code at @ip is about to load the word at the top of the stack into ax. */
+static inline int jfrprof_loads_top_into_ax(struct jfrprof_code_reader *code, __u64 ip)
+{
+	const __u16 pop_ax = 0x58, load = 0x8b, first_push = 0x50, last_pop = 0x5f;
+	struct jfrprof_instruction at;
+	int left;
+
+	for (left = JFRPROF_ENTRY_INSTRUCTIONS; left && jfrprof_decode(code, ip, &at); left--) {
+		code->effort_left -= JFRPROF_EFFORT_PER_INSTRUCTION;
+		if (at.opcode >= first_push && at.opcode <= last_pop)
+			return at.opcode == pop_ax && !(at.rex & 1);
+		if (at.base == JFRPROF_ENCODED_SP || at.rm == JFRPROF_ENCODED_SP)
+			return at.opcode == load && !at.reg && at.base == JFRPROF_ENCODED_SP &&
+			       at.index == JFRPROF_NO_REGISTER && !at.displacement;
+		ip = at.next;
+	}
+	return 0;
+}
+
+/*
+ * The JVM's adapters and interpreter move their arguments before they make a frame, and hold their
+ * return address in ax meanwhile. No function keeps ax for its caller, so that word is not stale.
+ */
+static inline int jfrprof_step_from_entry(struct jfrprof_code_reader *code,
+					  struct jfrprof_registers *regs)
+{
+	const unsigned int ax = 0;
+	const __u64 sp = regs->gpr[JFRPROF_REG_SP];
+	__u64 ip;
+
+	if (!(regs->flags & JFRPROF_REGS_EXACT_IP) || code->read_stack(code->context, sp, &ip) ||
+	    code->kind_at(code->context, ip - 1) != JFRPROF_CODE_GENERATED)
+		return 0;
+	if (!((regs->known & JFRPROF_REG_KNOWN(ax)) && regs->gpr[ax] == ip) &&
+	    !jfrprof_loads_top_into_ax(code, regs->ip))
+		return 0;
+	jfrprof_return_to(regs, ip, sp, 0);
+	return 1;
+}
+
 /*
  * For JFRPROF_RULE_GENERATED. Code that keeps frame pointers mostly needs no decoding. But bp can
  * also be a plain pointer into the frame, next to a stale address, which seldom has a link as well.
@@ -184,7 +225,8 @@ static inline int jfrprof_step_generated(struct jfrprof_code_reader *code,
 		if (!has_frame || !jfrprof_has_set_bp(code, regs, &path, bp))
 			return jfrprof_return_by_path(code, regs, &path);
 	} else if (finding != JFRPROF_FOUND_FRAME_POINTER && doubt == JFRPROF_STRONG_DOUBT) {
-		return !has_frame && jfrprof_step_to_other_stack(code, regs);
+		return has_frame ? jfrprof_step_from_entry(code, regs) :
+				   jfrprof_step_to_other_stack(code, regs);
 	}
 	jfrprof_return_to(regs, ip, bp + 8, bp);
 	return 1;

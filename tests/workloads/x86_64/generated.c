@@ -86,6 +86,9 @@ KIND(blind_planted, NULL, "push $0; push $0; push $0; push $0; push %rdx\n"
 /* As the JVM's stubs, which take their frame off the stack and leave by a jump. */
 KIND(blind_stub, NULL, "push %rbp; mov %rsp, %rbp; sub $80, %rsp\n"
 	LOOP "add $80, %rsp; pop %rbp\n" BLIND_JUMP "ret")
+/* As the JVM's adapters, which have no frame, and carry their return address on in ax. */
+KIND(adapter, NULL, "push %rbp; mov %rsp, %rbp; lea 3f(%rip), %rcx; call *%rcx; pop %rbp; ret\n"
+	"3: nop; mov (%rsp), %rax\n" LOOP "lea 2f(%rip), %rcx; jmp *%rcx; 2: ret")
 /* The old chain is whole, and nothing tells it from a live one. */
 KIND(blind_over_chain, NULL, "sub $88, %rsp\n" LOOP BLIND_JUMP "add $88, %rsp; ret")
 
@@ -98,7 +101,7 @@ static const struct kind {
 } kinds[] = {
 	ENTRY(frameless), ENTRY(framed), ENTRY(uses_bp), ENTRY(planted), ENTRY(planted_with_bp),
 	ENTRY(trampoline), ENTRY(nested), ENTRY(blocked), ENTRY(blind), ENTRY(blind_uses_bp),
-	ENTRY(blind_planted), ENTRY(blind_stub), ENTRY(blind_over_chain),
+	ENTRY(blind_planted), ENTRY(blind_stub), ENTRY(adapter), ENTRY(blind_over_chain),
 };
 /* clang-format on */
 
