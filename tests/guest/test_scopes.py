@@ -114,7 +114,8 @@ def test_unthrottled_flood_is_counted_and_leaves_room_for_cpu_samples(flood):
 
 shared = scenario(
     """
-    jfrprof start --name box --repository repo -a --max-size 4M --dump-on latency=1s --dump-dir dumps
+    jfrprof start --name box --repository repo -a --cpu 100ms --max-size 4M \\
+        --dump-on latency=1s --dump-dir dumps
     recorder=$(pgrep -x jfrprof)
     $WORKLOADS/cpu_until_file end &
     echo "neighbour $!"

@@ -215,7 +215,8 @@ def test_a_repository_that_fills_its_disk_itself_keeps_the_newest(tmp_path):
     directory = tmp_path / "repo"
     result = attempt(directory, {"DISK": f"{directory}:{400 << 10}"}, seconds=200)
     found = seconds_in(dump(directory))
-    assert found == span(0, found[0][1], 200) and len(found) >= 40
+    assert found == span(0, found[0][1], 200)
+    assert sum(chunk.stat().st_size for chunk in directory.glob("*.jfr")) >= 300 << 10
     assert result.stderr.count("\n") == 1 and "has filled its disk" in result.stderr
 
 

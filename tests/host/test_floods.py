@@ -96,8 +96,9 @@ def test_what_was_thinned_is_counted_and_its_maker_named(flood):
     path = flood("scopes")
     thinned = 10000 * SECONDS - len(events_of(path, "jfrprof.Latency", FLOODER))
     assert re.search(rf"Lost +{thinned:,} jfrprof.Latency \(thinned", report(path))
-    (warning,) = read_recording(path).events("jfrprof.Warning")
-    assert f"app ({FLOODER}) makes more scopes" in warning.message
+    warnings = [warning.message for warning in read_recording(path).events("jfrprof.Warning")]
+    (about_share,) = [message for message in warnings if "cannot sync" not in message]
+    assert f"app ({FLOODER}) makes more scopes" in about_share
 
 
 def test_many_flooders_together_take_no_more_than_one(flood):

@@ -44,6 +44,13 @@ def java_stack(event):
     return ";".join(names) or "[no stack]"
 
 
+def without_overloads(stacks):
+    merged = Counter()
+    for stack, value in stacks.items():
+        merged[re.sub(r"\(.*?\)", "", stack)] += value
+    return merged
+
+
 def by_stack(events, value):
     totals = Counter()
     for event in events:
@@ -67,11 +74,11 @@ def pprof_flat(*arguments):
 
 def test_jdk_file_gives_the_jdks_own_stacks_and_counts(from_jdk):
     events = read_recording(from_jdk).events
-    cpu = collapsed(from_jdk)
+    cpu = without_overloads(collapsed(from_jdk))
     assert cpu == by_stack(events("jdk.ExecutionSample"), lambda event: 1)
     assert any(stack.startswith("JavaWorkload.main;") for stack in cpu)
     allocations = by_stack(events("jdk.ObjectAllocationSample"), lambda event: event.weight)
-    assert collapsed(from_jdk, "--view", "alloc") == allocations != {}
+    assert without_overloads(collapsed(from_jdk, "--view", "alloc")) == allocations != {}
 
 
 def test_jdk_file_has_period_threads_classes_and_waits(from_jdk):
@@ -86,7 +93,7 @@ def test_jdk_25_file_is_weighed_by_its_cpu_time_samples(record_java):
     path = record_java(newer_jdk() / "java", "25.jfr", ",jdk.CPUTimeSample#enabled=true")
     samples = read_recording(path).events("jdk.CPUTimeSample")
     expected = by_stack(samples, lambda event: round(event.samplingPeriod / (10 * MS)))
-    assert collapsed(path) == expected != {}
+    assert without_overloads(collapsed(path)) == expected != {}
 
 
 def test_our_file_and_a_jdks_are_reported_as_one(ours, from_jdk, tmp_path):
@@ -102,7 +109,8 @@ def test_pprof_shows_the_leaders_that_the_jdk_reads(source, request, tmp_path):
         java_stack(each).split(";")[-1] if source == "from_jdk" else each.functions[0]
         for each in samples
     ]
-    assert pprof_flat(tmp_path, path, [], "-sample_index=samples") == Counter(leaves)
+    flat = pprof_flat(tmp_path, path, [], "-sample_index=samples")
+    assert without_overloads(flat) == Counter(leaves)
 
 
 @pytest.mark.parametrize(

@@ -144,9 +144,9 @@ SITE int endless_names()
 
 	for (; count % 1000 || access("end", F_OK); count++) {
 		snprintf(name, sizeof(name), "%0120ld", count);
-		JFRPROF_SCOPE(count == 50000 ? "slow" : name);
+		JFRPROF_SCOPE(count == 20000 ? "slow" : name);
 
-		if (count == 50000)
+		if (count == 20000)
 			std::this_thread::sleep_for(std::chrono::milliseconds(1200));
 	}
 	return printf("scopes %ld\npid %d\n", count, getpid()) < 0;

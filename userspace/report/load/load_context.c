@@ -19,11 +19,13 @@ void load_finish_recording(struct profile_loader *loader)
 	facts->backlog += loader->recording.backlog;
 }
 
-/* A separator, which has no length, may already be the next recorder's. */
+/* A separator, which has no length, may be the next recorder's, or older than a salvaged flush. */
 static void note_ending(struct profile_loader *loader, const struct jfr_parsed_chunk *chunk)
 {
 	if (chunk->breaks_off && !loader->input_is_growing)
-		loader->recording.broken_off_ns = chunk->start_ns + chunk->duration_ns;
+		loader->recording.broken_off_ns =
+			chunk->duration_ns ? chunk->start_ns + chunk->duration_ns :
+					     MAX(chunk->start_ns, loader->recording.broken_off_ns);
 	else if (chunk->duration_ns || loader->input_is_growing)
 		loader->recording.broken_off_ns = 0;
 }
