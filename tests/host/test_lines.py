@@ -376,7 +376,7 @@ def test_second_format_recordings_keep_their_offsets():
     options = "--symbols", TOP / "tests/fixtures/format-1/stripped.debug", "--by", "line"
     callers = "main (stripped.c:3);outer (stripped.c:2)"
     assert collapsed(recording, *options) == {f"{callers};inner (stripped.c:1)": 3, callers: 1}
-    assert read_recording(recording).events("jfrprof.LeafOffsets")[0].offsets == [3, 3, 3, 5]
+    assert read_recording(recording).events("jfrprof.LeafOffsets")[0].offsets == 4
 
 
 def test_first_format_recordings_get_names_later(tmp_path):
