@@ -4,7 +4,10 @@
 import json
 import os
 import re
+import struct
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from framework import jfrprof, scenario
@@ -63,6 +66,31 @@ debian = scenario(
     jfrprof record -o attached.jfr --stalls 20ms --duration 2s -p $!
     kill $!
     """
+)
+
+
+def write_future_python(directory):
+    """Debian's, with another number wherever it holds its own, as in Py_Version."""
+    now, future = (struct.pack("<Q", number) for number in (sys.hexversion, 0x036300F0))
+    path = directory / "future"
+    path.write_bytes(Path("/usr/bin/python3.11").read_bytes().replace(now, future))
+    path.chmod(0o755)
+
+
+elsewhere = scenario(
+    """
+    warm='import time
+    def warm(end):
+        while time.process_time() < end: pass
+    warm(time.process_time() + 0.5)'
+    jfrprof record -o embedded.jfr -- $WORKLOADS/embedder -Sc "$warm"
+    PYTHONHOME=/usr jfrprof record -o future.jfr -- $INPUT/future -Sc "$warm" 2>future.txt
+    ! jfrprof record -o crash.jfr --alloc 64k -- /usr/bin/python3 -Sc "$warm
+    def hoard(): return [bytes(100000) for _ in range(200)]
+    def crash(): import faulthandler; faulthandler._read_null()
+    hoard(); crash()"
+    """,
+    prepare=write_future_python,
 )
 
 
@@ -158,6 +186,23 @@ def test_a_thread_that_never_runs_shows_its_line(debian):
     rows = stacks(debian.path("attached.jfr"), "--view=stalls", "--by=line", "--idle")
     assert any("stuck (<string>:2)" in stack for stack, _ in rows)
     assert share(debian.path("attached.jfr"), "busy (<string>)") > 0.5
+
+
+def test_libpython_in_another_program_has_its_frames(elsewhere):
+    rows = stacks(elsewhere.path("embedded.jfr"))
+    assert sum(n for s, n in rows if "main" in s and "warm (<string>)" in s) >= 25  # of 50
+
+
+def test_an_unknown_version_is_named_and_keeps_its_native_stacks(elsewhere):
+    assert "3.99" in elsewhere.text("future.txt")
+    assert share(elsewhere.path("future.jfr"), "warm (<string>)") == 0
+    assert share(elsewhere.path("future.jfr"), "_PyEval_EvalFrameDefault") > 0.3
+
+
+def test_allocations_and_crashes_have_python_frames(elsewhere):
+    rows = stacks(elsewhere.path("crash.jfr"), "--view=alloc")
+    assert sum(n for stack, n in rows if "hoard (<string>)" in stack) > 15e6
+    assert "crash (<string>:6)" in report("--view=incidents", elsewhere.path("crash.jfr"))
 
 
 if ALL:

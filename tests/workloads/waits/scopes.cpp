@@ -136,7 +136,7 @@ SITE int flood()
 	return printf("scopes %d\n", count) < 0;
 }
 
-/* Goes on until there is a file "end". Its scope number 50,000 is slow. */
+/* Goes on until there is a file "end". Its scope number 20,000 is slow. */
 SITE int endless_names()
 {
 	char name[JFRPROF_SCOPE_NAME_MAX + 1];
