@@ -2,7 +2,6 @@
 
 import os
 import resource
-import statistics
 import subprocess
 from collections import namedtuple
 
@@ -10,7 +9,7 @@ from figures import Figure
 from targets import BUILD, TOP
 
 ROWS = 500_000
-REPEATS = 3
+REPEATS = 7
 
 Cost = namedtuple("Cost", "all_s own_s bytes")
 
@@ -42,8 +41,9 @@ def cost(profiler):
     return Cost(spent, spent - target, size)
 
 
-def medians(runs):
-    return Cost(*map(statistics.median, zip(*runs)))
+def least(runs):
+    """The machine's other work only ever adds to a run."""
+    return Cost(*map(min, zip(*runs)))
 
 
 def source(_meter):
@@ -56,7 +56,7 @@ def source(_meter):
             + [str(period_ms * 1_000_000)],
         )
         runs = [[cost(profiler) for profiler in profilers] for _ in range(REPEATS)]
-        ours, theirs = map(medians, zip(*runs))
+        ours, theirs = map(least, zip(*runs))
         peer = "perf dwarf"
         name = f"CPU time of sqlite3 and its profiler, at {period_ms} ms"
         yield Figure(name, ours.all_s, "s", peer, theirs.all_s, must=1, relative=True)
