@@ -344,6 +344,17 @@ def test_a_symbolized_recording_needs_no_files(tmp_path, app):
     assert jfrprof("symbolize", recording, "-o", recording).returncode == 1
 
 
+def test_symbolized_recordings_can_be_joined(tmp_path):
+    parts = []
+    for number, name in enumerate(["early", "late"]):
+        script = Script(epoch=EPOCH + 60 * number)
+        script.samples(3, 0, f"main;{name}")
+        parts.append(symbolize(script.write(tmp_path / f"{name}.jfr"))[0])
+    (tmp_path / "both.jfr").write_bytes(b"".join(part.read_bytes() for part in parts))
+    leaves = [sample.functions[0] for sample in read_recording(tmp_path / "both.jfr").samples]
+    assert sorted(leaves) == ["early"] * 3 + ["late"] * 3
+
+
 def test_the_jdk_reads_a_symbolized_recording(tmp_path, app):
     recording = busy(tmp_path / "busy.jfr", app)
     before, after = read_recording(recording), read_recording(symbolize(recording)[0])

@@ -150,6 +150,7 @@ static uint32_t method_for(struct new_constants *constants, const struct chunk_m
 	length += strlen(method.names + length);
 	key = intern_add(&constants->methods, &method, offsetof(struct method, names) + length,
 			 NULL);
+	key += key ? constants->key_base : 0;
 	defined = key ? map_insert(&constants->defined, key) : NULL;
 	if (defined && !defined->value++)
 		define_method(constants, key, &method, ticks);

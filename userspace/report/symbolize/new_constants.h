@@ -11,8 +11,9 @@ struct new_pool {
 };
 
 struct new_constants {
-	/* A method's id is its key, which so has one meaning in all chunks. */
+	/* A method's key is its id plus the base, and so has one meaning in all chunks. */
 	struct intern methods;
+	uint32_t key_base;
 
 	/* Of the current chunk. */
 	struct chunk_code code;

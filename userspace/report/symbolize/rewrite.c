@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/macros.h"
 #include "jfr/chunk.h"
 #include "jfr/cursor.h"
@@ -15,7 +16,8 @@
 #define METHOD_TYPE "jdk.types.Method"
 #define SYMBOL_TYPE "jdk.types.Symbol"
 /* The stacks of samples whose leaves have offsets get keys above any that the recorder gives. */
-#define FIRST_SAMPLE_STACK (1u << 23)
+#define FIRST_SAMPLE_STACK (1u << 29)
+#define KEY_BASES (1u << 27)
 /* What the size of a checkpoint has room for. */
 #define MAX_CHECKPOINT_BYTES (1u << 7 * JFR_SIZE_WIDTH)
 
@@ -189,6 +191,11 @@ static int rewrite_chunk(struct rewriter *rewriter, struct jfr_parser *parser,
 
 	if (err)
 		return err;
+	/* So that two files that are joined have no keys in common. */
+	if (!rewriter->next_sample_stack) {
+		rewriter->constants.key_base = hash_u64(header.start_epoch_ns) % KEY_BASES;
+		rewriter->next_sample_stack = FIRST_SAMPLE_STACK + rewriter->constants.key_base;
+	}
 	buffer_clear(segment);
 	buffer_append(segment, metadata, size);
 	map_free(&rewriter->sample_stacks);
@@ -268,7 +275,6 @@ int rewrite_inputs(const struct input *inputs, size_t count, struct places *plac
 	struct rewriter rewriter = {
 		.out = out,
 		.totals = totals,
-		.next_sample_stack = FIRST_SAMPLE_STACK,
 		.segment = BUFFER_INIT(MEM_REPORT),
 		.sample_stacks = MAP_INIT(MEM_REPORT),
 		.kept.entries = BUFFER_INIT(MEM_REPORT),
