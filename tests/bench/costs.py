@@ -352,14 +352,17 @@ def scope(meter):
 
 def interrupts(meter):
     """the longest time with interrupts off"""
+    mappings = [f"mappings {count} 100000" for count in (8, 16, 24, 48, 96, 1000)]
+    python = [*PYTHON[:-1], TOP / "tests/workloads/python/chain.py", "600"]
     cases = {
-        "at the depth limit": ["stack 600 50000000"],
-        "building snapshots": [f"mappings {count} 100000" for count in (8, 16, 24, 48, 96, 1000)],
+        "at the depth limit": (BENCH_TARGET, ["stack 600 50000000"]),
+        "building snapshots": (BENCH_TARGET, mappings),
+        "in deep Python": (python, ["1000000"] * 2),
     }
-    for name, requests in cases.items():
+    for name, (command, requests) in cases.items():
         with Unloaded():
             pass
-        with Target(BENCH_TARGET, jfrprof("--cpu", "100us")) as target:
+        with Target(command, jfrprof("--cpu", "100us")) as target:
             for request in requests:
                 target.ask(request)
         yield Figure(
