@@ -228,6 +228,33 @@ def test_cfi_that_is_silent_about_a_frame_is_not_believed(tmp_path):
     assert Library(tmp_path, source=source).look_up("inside")[0] == RULE_NONE
 
 
+FRAME = "push %rbp; mov %rsp, %rbp"
+LEAVE = "pop %rbp; ret; int3"
+# In each, the code at `asked` follows a call and can prove its frame only beyond another such call.
+CALLERS_WITHOUT_CFI = {
+    "the callee is first reached by a tail call": f"""
+        {FRAME}; pop %rbp; jmp callee; int3
+        callee: {FRAME}; call *%rdi; {LEAVE}
+        {FRAME}; call callee; asked: call callee; call callee; {LEAVE}""",
+    "one of many calls through the PLT looks final": f"""
+        {FRAME}; call puts@plt
+        .rept 300; {FRAME}; call puts@plt; {LEAVE}; .endr
+        {FRAME}; call far; call far; call puts@plt; asked: call puts@plt; {LEAVE}
+        .fill 5 << 20, 1, 0xcc
+        far: {FRAME}; {LEAVE}""",
+}
+
+
+@pytest.mark.parametrize("case", CALLERS_WITHOUT_CFI)
+def test_code_without_cfi_has_a_rule_between_calls_that_return(tmp_path, case):
+    (tmp_path / "x.s").write_text(CALLERS_WITHOUT_CFI[case] + "\n")
+    run("gcc", "-shared", "-nostdlib", "x.s", "-o", "x.so", cwd=tmp_path)
+    asked = re.search(r"(\w+) t asked", run("nm", tmp_path / "x.so"))[1]
+    run("strip", tmp_path / "x.so")
+    answer = run(built("tests/tools/symbolize"), tmp_path / "x.so", asked).splitlines()[1]
+    assert int(answer.split()[0]) == RULE_REGISTER
+
+
 def test_a_stripped_go_program_keeps_its_names():
     program = built("tests/workloads/go_work")
     start, size = re.search(

@@ -26,6 +26,7 @@
 #define MAX_DEAD_END_INSTRUCTIONS 6
 #define CALLS_THAT_PROVE_RETURN 8
 #define MAX_FATAL_CALLEES 65536
+#define RETURNS_AGAINST_ONE_END 256
 #define MAX_DEFERRED (1u << 18)
 #define MAX_STRETCHES_IN_PROOF 2048
 
@@ -46,7 +47,6 @@ struct code_path {
 
 struct findings {
 	bool proved;
-	bool returns;
 	bool has_tail_call; /* through a pointer, or out of the window */
 	bool has_aligned_call, has_misaligned_call;
 };
@@ -61,6 +61,7 @@ struct code_flow {
 	/* Long sequels that proved nothing, which each stretch before them would follow again. */
 	uint32_t failures[REMEMBERED_FAILURES];
 	ARRAY(struct code_path) waiting;  /* stretches still to try */
+	ARRAY(uint32_t) returning;	  /* functions that the tentative stretches leave */
 	ARRAY(struct code_path) branches; /* of the stretch that is being followed */
 	uint32_t stretch_start;		  /* likewise */
 	struct findings found;		  /* likewise */
@@ -236,6 +237,31 @@ static void follow_call(struct code_flow *flow, struct code_path next,
 		add_waiting(flow, function_at(target, LEAD_SURE));
 }
 
+static void note_return(struct code_flow *flow, const struct code_path *path)
+{
+	uint32_t *slot = path->function ? array_push(&flow->returning, MEM_UNWIND_TABLES) : NULL;
+
+	if (slot)
+		*slot = path->function;
+}
+
+/*
+ * The code of a tail call's target is followed only once, so its returns must count for the target.
+ * Otherwise its other callers would never learn that it returns.
+ */
+static bool follow_jump(struct code_flow *flow, struct code_path next, uint32_t target)
+{
+	bool is_empty = frame_shape_is_empty(&next.shape);
+
+	if (is_empty)
+		note_return(flow, &next);
+	flow->found.has_tail_call |= !target && is_empty;
+	if (is_empty && (next.shape.flags & SHAPE_LEFT_FRAME) &&
+	    !is_target(flow, target, TARGET_NAMED))
+		next.function = target;
+	return !target || add_branch(flow, next, target);
+}
+
 /* @next is the path as it would go on after @instruction. */
 static enum outcome follow_control(struct code_flow *flow, const struct code_path *next,
 				   const struct instruction *instruction)
@@ -252,12 +278,10 @@ static enum outcome follow_control(struct code_flow *flow, const struct code_pat
 	case INSTRUCTION_BRANCH:
 		return add_branch(flow, *next, target) ? GOES_ON : CONTRADICTED;
 	case INSTRUCTION_JUMP:
-		flow->found.returns |= frame_shape_is_empty(&next->shape);
-		flow->found.has_tail_call |= !target && frame_shape_is_empty(&next->shape);
-		return ends_if(!target || add_branch(flow, *next, target));
+		return ends_if(follow_jump(flow, *next, target));
 	case INSTRUCTION_RETURN:
 		flow->found.proved = true;
-		flow->found.returns = true;
+		note_return(flow, next);
 		return ends_if(frame_shape_is_empty(&next->shape));
 	case INSTRUCTION_TRAP:
 		return ENDS;
@@ -327,8 +351,31 @@ static bool follow_stretch(struct code_flow *flow, const struct code_path *start
 
 static bool is_fatal(const struct code_flow *flow, uint32_t callee)
 {
-	return map_find(&flow->search->fatal_callees, callee) &&
-	       !is_target(flow, callee, TARGET_RETURNS);
+	const struct map_slot *sum = map_find(&flow->search->fatal_callees, callee);
+
+	return sum && (int64_t)sum->value > 0 && !is_target(flow, callee, TARGET_RETURNS);
+}
+
+static void weigh_callee(struct code_flow *flow, uint32_t callee, int weight)
+{
+	struct map *sums = &flow->search->fatal_callees;
+	struct map_slot *sum =
+		sums->count < MAX_FATAL_CALLEES ? map_insert(sums, callee) : map_find(sums, callee);
+
+	if (sum)
+		sum->value += weight;
+}
+
+/*
+ * A stub in the PLT is never seen to return, and one misread function among the thousands that call
+ * memset() would make it fatal. After a call that is fatal, code that fits is far less the rule.
+ */
+static void note_call_that_returned(struct code_flow *flow, uint32_t callee)
+{
+	if (callee && !is_undescribed(flow, callee) &&
+	    (flow->search->fatal_callees.count < MAX_FATAL_CALLEES / 2 ||
+	     map_find(&flow->search->fatal_callees, callee)))
+		weigh_callee(flow, callee, -1);
 }
 
 static bool needs_no_proof(const struct code_flow *flow, const struct code_path *start)
@@ -406,6 +453,7 @@ static bool prove_by_sequel(struct code_flow *flow, const struct code_path *star
 static bool is_belied_by_sequel(struct code_flow *flow, size_t first)
 {
 	const size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks->tentative.count;
+	const size_t nr_returning = flow->returning.count;
 	const struct findings found = flow->found;
 	bool is_belied = false;
 
@@ -417,6 +465,7 @@ static bool is_belied_by_sequel(struct code_flow *flow, size_t first)
 		code_marks_undo(flow->marks, nr_marks);
 	}
 	flow->waiting.count = nr_waiting;
+	flow->returning.count = nr_returning;
 	flow->found = found;
 	return is_belied;
 }
@@ -433,20 +482,21 @@ static bool is_borne_out(struct code_flow *flow, const struct code_path *start, 
 static bool try_stretch(struct code_flow *flow, struct code_path start)
 {
 	size_t nr_waiting = flow->waiting.count, nr_marks = flow->marks->tentative.count;
+	size_t nr_returning = flow->returning.count;
 	struct code_place place;
 
 	if (!flow->stretches_left || !code_marks_find(flow->marks, start.offset, &place))
 		return false;
 	flow->stretches_left--;
 	if (!follow_stretch(flow, &start)) {
-		if (start.lead == LEAD_AFTER_CALL &&
-		    flow->search->fatal_callees.count < MAX_FATAL_CALLEES)
-			map_insert(&flow->search->fatal_callees, start.callee);
+		if (start.lead == LEAD_AFTER_CALL)
+			weigh_callee(flow, start.callee, RETURNS_AGAINST_ONE_END);
 	} else if (is_borne_out(flow, &start, nr_waiting)) {
 		return true;
 	}
 	code_marks_undo(flow->marks, nr_marks);
 	flow->waiting.count = nr_waiting;
+	flow->returning.count = nr_returning;
 	return false;
 }
 
@@ -460,8 +510,11 @@ static bool settle(struct code_flow *flow, struct code_path start)
 	if (!try_stretch(flow, start))
 		return false;
 	code_marks_commit(flow->marks);
-	if (flow->found.returns && start.function)
-		code_targets_add(&flow->search->targets, start.function, TARGET_RETURNS);
+	if (start.lead == LEAD_AFTER_CALL && !is_target(flow, start.callee, TARGET_RETURNS))
+		note_call_that_returned(flow, start.callee);
+	while (flow->returning.count)
+		code_targets_add(&flow->search->targets,
+				 flow->returning.items[--flow->returning.count], TARGET_RETURNS);
 	return true;
 }
 
@@ -543,6 +596,7 @@ struct code_flow *code_flow_create(struct code_search *search, struct code_marks
 void code_flow_free(struct code_flow *flow)
 {
 	array_free(&flow->waiting, MEM_UNWIND_TABLES);
+	array_free(&flow->returning, MEM_UNWIND_TABLES);
 	array_free(&flow->branches, MEM_UNWIND_TABLES);
 	mem_free(MEM_UNWIND_TABLES, flow);
 }

@@ -20,9 +20,9 @@ struct code_search {
 	bool has_haskell;
 	bool is_second_round; /* over the holes that the first has left, with what it deferred */
 	struct code_targets targets;
-	/* Two sets of callees. */
-	struct map fatal_callees; /* the code after some call of each was another function's */
-	struct map never_return;  /* as their names tell */
+	/* For each callee, a signed sum that is positive if its calls seem to end their functions. */
+	struct map fatal_callees;
+	struct map never_return; /* a set of callees, as their names tell */
 	struct instruction_cache *instructions;
 	size_t steps_left;
 	/* What could not be settled within its window. */
