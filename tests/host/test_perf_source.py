@@ -108,8 +108,9 @@ def test_a_stack_deeper_than_the_copy_is_marked_with_that_reason(tmp_path):
     assert reasons(recording)["stack copy limit"] >= len(samples) // 2
 
 
-def test_generated_code_is_walked_by_its_instructions(tmp_path):
-    recording, _ = record(tmp_path, "--cpu", "1ms", "--", workload("generated"), 300, "framed")
+@pytest.mark.parametrize("kind", ["framed", "heap framed"])
+def test_generated_code_is_walked_by_its_instructions(tmp_path, kind):
+    recording, _ = record(tmp_path, "--cpu", "1ms", "--", workload("generated"), 300, *kind.split())
     samples = [sample for sample in recording.samples if "via_framed" in sample.functions]
     assert len(samples) >= 30
     for sample in samples:

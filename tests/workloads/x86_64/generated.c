@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * generated MILLISECONDS KIND...
+ * generated MILLISECONDS [heap] KIND...
  *
  * Spends that much CPU time in each kind of generated code, under main > outer > via_KIND. Only
  * outer() keeps a frame pointer, so a walk that trusts bp skips two callers. With 0, each is passed
- * through once. The kind "blocked" sleeps for that long instead.
+ * through once. The kind "blocked" sleeps for that long instead. After the word "heap", the code lies
+ * below the program's break.
  */
 #include <err.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #define FRAME __attribute__((noipa, used, optimize("no-optimize-sibling-calls")))
 #define PAGE 4096
@@ -124,14 +128,27 @@ static FRAME __attribute__((optimize("no-omit-frame-pointer"))) void outer(const
 	sink++;
 }
 
+static void *make_page(bool in_heap)
+{
+	const int rights = PROT_READ | PROT_WRITE | PROT_EXEC;
+	char *page;
+
+	if (!in_heap)
+		return mmap(NULL, PAGE, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	page = sbrk(2 * PAGE);
+	page += -(uintptr_t)page % PAGE;
+	return mprotect(page, PAGE, rights) ? MAP_FAILED : page;
+}
+
 int main(int argc, char **argv)
 {
+	bool in_heap = argc > 2 && !strcmp(argv[2], "heap");
+
 	milliseconds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 	if (milliseconds)
 		rounds = 1000000;
-	for (int i = 2; i < argc; i++) {
-		void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
-				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (int i = 2 + in_heap; i < argc; i++) {
+		void *page = make_page(in_heap);
 		clock_t until = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
 		const struct kind *kind = kinds;
 

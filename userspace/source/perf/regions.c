@@ -106,6 +106,16 @@ static bool has_file(const struct seen_mapping *mapping)
 	return mapping->inode && mapping->path[0] == '/';
 }
 
+/*
+ * What the kernel has mapped has a name in brackets. But so has memory that its program has named,
+ * and any that spans the program's break, as the 512 MiB that V8 reserves for code can.
+ */
+static bool is_kernels_own(const struct seen_mapping *mapping)
+{
+	return mapping->path[0] == '[' && strncmp(mapping->path, "[anon", 5) != 0 &&
+	       strcmp(mapping->path, "[heap]") != 0;
+}
+
 void regions_add(struct regions *regions, struct mapped_files *files,
 		 const struct seen_mapping *mapping)
 {
@@ -126,7 +136,7 @@ void regions_add(struct regions *regions, struct mapped_files *files,
 	}
 	region.offset = region.file ? mapping->offset : 0;
 	lay_over(regions, files, region);
-	regions->has_generated_code |= is_generated(&region) && mapping->path[0] != '[';
+	regions->has_generated_code |= is_generated(&region) && !is_kernels_own(mapping);
 	regions->is_announced = false;
 	regions->is_complete &= !mapping->is_new || regions->list.count % MAX_REGIONS;
 }
@@ -153,7 +163,7 @@ void regions_read(struct regions *regions, struct mapped_files *files, struct er
 		    rights[2] != 'x')
 			continue;
 		mapping.device = makedev(major, minor);
-		mapping.path = strncmp(line + length, "[anon", 5) ? line + length : "";
+		mapping.path = line + length;
 		regions_add(regions, files, &mapping);
 	}
 	/* Last, so that the files which are still mapped keep their ids. */
