@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Keeps the stack copies of waiting records small. The outer part of a thread's stack is the same
- * in sample after sample, so each block of it is kept once.
+ * in sample after sample, and so is the code that it returns to, so each block of the stack and
+ * each line of code is kept once.
  */
 #ifndef JFRPROF_RESOLVE_SHARED_STACKS_H
 #define JFRPROF_RESOLVE_SHARED_STACKS_H
@@ -10,19 +11,25 @@
 #include "uapi/jfrprof_ring.h"
 
 struct shared_stacks {
-	struct map latest; /* the block last seen at each address */
+	struct map by_hash; /* of a block's bytes */
 	size_t bytes;
 };
 
-#define SHARED_STACKS_INIT ((struct shared_stacks){ .latest = MAP_INIT(MEM_PARKED) })
+#define SHARED_STACKS_INIT ((struct shared_stacks){ .by_hash = MAP_INIT(MEM_PARKED) })
 
-/* The whole blocks of one record's stack copy, and where in the record they were. */
-struct shared_part {
+/* A place in a record. */
+struct shared_span {
 	size_t offset, bytes;
+};
+
+/* The whole blocks of one record's stack copy, and then its lines of code. */
+struct shared_part {
+	struct shared_span stack, code;
+	size_t bytes, nr_blocks; /* of both */
 	struct shared_block *blocks[];
 };
 
-/* Returns NULL if @record, a valid one with a stack, has no whole block or memory is short. */
+/* Returns NULL if @record, a valid one with a stack, has nothing to share or memory is short. */
 struct shared_part *shared_part_take(struct shared_stacks *stacks,
 				     const struct jfrprof_record *record);
 /* Accepts NULL. */

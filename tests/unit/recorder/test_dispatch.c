@@ -123,15 +123,14 @@ static void send_pending_alloc(uint64_t thread_id, enum jfrprof_stack_end end, s
 	struct jfrprof_pending pending = { .registers.ip = CODE + 8, .nr_bytes = nr_bytes };
 	struct jfrprof_stack stack = { .end = end };
 	struct buffer body = BUFFER_INIT(MEM_REPORT);
-	static uint64_t address;
+	static uint64_t word;
 
-	/* Each at an address of its own, so that the copies have nothing in common. */
-	pending.address = address += 1 << 20;
 	buffer_append(&body, &stack, sizeof(stack));
 	buffer_append(&body, &pending, sizeof(pending));
-	memset(buffer_reserve(&body, nr_bytes), 0, nr_bytes);
-	assert_true(SYNTHETIC_EMIT(1, ALLOC, alloc, body.data, body.size + nr_bytes,
-				   .thread_id = thread_id));
+	/* No word comes twice, so that the copies have nothing in common. */
+	for (size_t at = 0; at < nr_bytes; at += sizeof(word), word++)
+		buffer_append(&body, &word, sizeof(word));
+	assert_true(SYNTHETIC_EMIT(1, ALLOC, alloc, body.data, body.size, .thread_id = thread_id));
 	buffer_free(&body);
 }
 
