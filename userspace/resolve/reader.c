@@ -208,6 +208,9 @@ void reader_serve(int socket)
 	reader.socket = socket;
 	reader.free_bytes = mem_usage_total().bytes + READER_BASE_BYTES;
 	reader.reply.pid = getpid();
+	/* The next file reuses the pages of a small one, which saves faulting them in again. */
+	mallopt(M_MMAP_THRESHOLD, READER_BASE_BYTES / 2);
+	mallopt(M_TRIM_THRESHOLD, 2 * READER_BASE_BYTES);
 	mem_set_gate(ask_for_memory);
 	send_reply(READER_STARTED, 0);
 	while (!channel_receive_with_fd(socket, &request, sizeof(request), &handle))

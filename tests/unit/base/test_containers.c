@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/intern.h"
+#include "base/sort.h"
 #include "tests/unit/caps.h"
 
 #include <cmocka.h>
@@ -171,6 +172,40 @@ static void freed_memory_leaves_only_its_peak(void **state)
 	assert_int_equal(mem_usage(MEM_LEAKS).peak, 0);
 }
 
+struct numbered_key {
+	uint64_t key;
+	size_t number;
+};
+
+static uint64_t key_of(const void *item)
+{
+	return ((const struct numbered_key *)item)->key;
+}
+
+static int by_key_then_number(const void *left, const void *right)
+{
+	const struct numbered_key *a = left, *b = right;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	return a->number < b->number ? -1 : 1;
+}
+
+static void sort_agrees_with_qsort_and_keeps_equal_keys_in_order(void **state)
+{
+	struct numbered_key ours[KEYS], theirs[KEYS];
+
+	for (unsigned int bits = 0; bits <= 64; bits++) {
+		uint64_t mask = bits ? UINT64_MAX >> (64 - bits) << (64 - bits) / 2 : 0;
+
+		for (size_t i = 0; i < KEYS; i++)
+			ours[i] = theirs[i] = (struct numbered_key){ hash_u64(i % 200) | ~mask, i };
+		assert_int_equal(sort_by_key(ours, KEYS, sizeof(*ours), key_of, MEM_SYMBOLS), 0);
+		qsort(theirs, KEYS, sizeof(*theirs), by_key_then_number);
+		assert_memory_equal(ours, theirs, sizeof(ours));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -182,6 +217,7 @@ int main(void)
 		cmocka_unit_test_setup(keys_with_one_hash_are_interned_apart_and_quickly,
 				       cap_resources),
 		cmocka_unit_test(buffer_grows_for_long_text_and_refuses_absurd_sizes),
+		cmocka_unit_test(sort_agrees_with_qsort_and_keeps_equal_keys_in_order),
 		cmocka_unit_test(freed_memory_leaves_only_its_peak),
 	};
 

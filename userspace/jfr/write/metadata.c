@@ -2,7 +2,7 @@
 #include "jfr/write/metadata.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <zlib.h>
 
 #include "base/intern.h"
@@ -154,10 +154,14 @@ static void put_attribute(struct tree *tree, const char *key, const char *value)
 
 static void put_numeric_attribute(struct tree *tree, const char *key, long value)
 {
-	char text[24];
+	/* By hand: hundreds of snprintf() calls would be a twentieth of the wait for CMD's start. */
+	char text[24] = "", *start = text + sizeof(text) - 1;
 
-	snprintf(text, sizeof(text), "%ld", value);
-	put_attribute(tree, key, text);
+	for (long rest = labs(value); rest || !*start; rest /= 10)
+		*--start = (char)('0' + rest % 10);
+	if (value < 0)
+		*--start = '-';
+	put_attribute(tree, key, start);
 }
 
 static void begin_children(struct tree *tree, size_t children)

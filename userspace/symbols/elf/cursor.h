@@ -100,6 +100,8 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
+	if (cursor_left(cursor) && *cursor->at < 0x80)
+		return *cursor->at++;
 	return cursor_leb(cursor, false);
 }
 

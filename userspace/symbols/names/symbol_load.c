@@ -69,7 +69,7 @@ static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 		if (version)
 			length = version - name;
 		/* mold marks its stubs with NAME$plt, and gives them no size. */
-		if (!length || memmem(name, length, "$plt", 4))
+		if (!length || (memchr(name, '$', length) && memmem(name, length, "$plt", 4)))
 			continue;
 		function = symbol_list_add(table, symbol.st_value, symbol.st_size, name, length);
 		if (function)
@@ -150,15 +150,16 @@ static void add_go_names(struct symbol_table *table, const struct elf_file *file
 /* Frames point at the byte before glibc's signal trampoline, which only its FDE covers. */
 static void add_frame_ranges(struct symbol_table *table, struct cfi_section section)
 {
+	static const char name[] = "__restore_rt";
 	struct cfi_entry entry = { 0 };
 
 	for (size_t offset = 0; cfi_next_entry(&section, &offset, &entry);) {
 		bool is_trampoline =
 			entry.common.is_signal_frame && entry.size == ABI_SIGNAL_RETURN_BYTES;
-		const char *name = is_trampoline ? "__restore_rt" : "";
 
 		if (entry.size)
-			symbol_list_add(table, entry.address, entry.size, name, strlen(name));
+			symbol_list_add(table, entry.address, entry.size, name,
+					is_trampoline ? strlen(name) : 0);
 	}
 	elf_bytes_free(&section.bytes);
 }
@@ -166,12 +167,12 @@ static void add_frame_ranges(struct symbol_table *table, struct cfi_section sect
 /* Of a function's aliases, people know the plainest: malloc, not __libc_malloc. */
 static bool is_plainer(const char *name, const char *other)
 {
-	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
-
 	if (!name[0] || !other[0])
 		return name[0];
-	if (underscores != other_underscores)
-		return underscores < other_underscores;
+	for (; *name == '_' && *other == '_'; name++)
+		other++;
+	if (*name == '_' || *other == '_')
+		return *other == '_';
 	return strlen(name) < strlen(other);
 }
 

@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/macros.h"
+#include "base/sort.h"
 #include "symbols/names/demangle.h"
 
 /* Assembly can put several symbols inside another; this many are looked past. */
@@ -70,20 +70,24 @@ struct function_symbol *symbol_list_add(struct symbol_table *table, uint64_t add
 	return function;
 }
 
-static int compare_functions(const void *left, const void *right)
+static uint64_t has_name(const void *function)
 {
-	const struct function_symbol *a = left, *b = right;
+	return ((const struct function_symbol *)function)->name != 0;
+}
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
+static uint64_t address_of(const void *function)
+{
+	return ((const struct function_symbol *)function)->address;
 }
 
 void symbol_list_sort(struct symbol_table *table)
 {
-	if (table->functions.count)
-		qsort(table->functions.items, table->functions.count,
-		      sizeof(struct function_symbol), compare_functions);
+	struct function_symbol *functions = table->functions.items;
+	size_t count = table->functions.count;
+
+	if (sort_by_key(functions, count, sizeof(*functions), has_name, MEM_SYMBOLS) ||
+	    sort_by_key(functions, count, sizeof(*functions), address_of, MEM_SYMBOLS))
+		table->out_of_memory = true;
 }
 
 static void *shrink(void *items, size_t size)

@@ -196,7 +196,49 @@ static bool is_dropped(struct cfi_entry *entry)
 	return dropped;
 }
 
-bool cfi_next_entry(const struct cfi_section *section, size_t *offset, struct cfi_entry *entry)
+/* Nearly every FDE of .eh_frame has the CIE of the one before, and starts like this. */
+struct usual_entry {
+	uint32_t length; /* of what follows it */
+	uint32_t common_distance;
+	int32_t address; /* from this field */
+	int32_t size;
+	uint8_t augmentation_size;
+} __attribute__((packed));
+
+/* Returns false, having changed nothing, if the record at @offset is anything else. */
+static bool read_usual_entry(const struct cfi_section *section, size_t *offset,
+			     struct cfi_entry *entry)
+{
+	const struct cfi_common *common = &entry->common;
+	size_t at = *offset, program, end;
+	const struct usual_entry *head;
+	uint64_t address;
+
+	if (section->is_debug_frame || !common->offset_plus_one || entry->dropped_until ||
+	    common->address_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
+	    !common->has_augmentation_data || at + sizeof(*head) > section->bytes.size)
+		return false;
+	head = (const void *)(section->bytes.data + at);
+	program = at + sizeof(*head) + head->augmentation_size;
+	end = at + sizeof(head->length) + head->length;
+	address =
+		section->bytes.address + at + offsetof(struct usual_entry, address) + head->address;
+	if (!head->common_distance ||
+	    at + sizeof(head->length) - head->common_distance != common->offset_plus_one - 1 ||
+	    head->augmentation_size >= 0x80 || program > end || end > section->bytes.size ||
+	    !address)
+		return false;
+	entry->offset = at;
+	entry->address = address;
+	entry->size = head->size;
+	entry->program =
+		(struct cursor){ section->bytes.data + program, section->bytes.data + end, false };
+	*offset = end;
+	return true;
+}
+
+static __attribute__((noinline)) bool read_any_entry(const struct cfi_section *section,
+						     size_t *offset, struct cfi_entry *entry)
 {
 	struct cursor *body = &entry->program;
 	struct record record;
@@ -215,4 +257,9 @@ bool cfi_next_entry(const struct cfi_section *section, size_t *offset, struct cf
 			return true;
 	}
 	return false;
+}
+
+bool cfi_next_entry(const struct cfi_section *section, size_t *offset, struct cfi_entry *entry)
+{
+	return read_usual_entry(section, offset, entry) || read_any_entry(section, offset, entry);
 }

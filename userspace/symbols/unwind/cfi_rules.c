@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-#include "symbols/x86_64/cfi_frame.h"
+#include "base/macros.h"
 
 #define MAX_REMEMBERED 8
 #define PRIMARY_OPCODE 0xc0
@@ -15,19 +15,15 @@ struct machine {
 	struct code_range range;
 	uint64_t position; /* from the start of the function, and never past its end */
 	struct cfi_frame frame;
-	struct cfi_frame initial;
+	const struct cfi_frame *initial;
 	unsigned int nr_remembered;
 	struct cfi_frame remembered[MAX_REMEMBERED];
 };
 
 static void set_column(struct machine *machine, uint64_t reg, struct cfi_column column)
 {
-	if (reg >= CFI_NR_COLUMNS)
-		return;
-	machine->frame.columns[reg] = column;
-	machine->frame.changed &= ~(1U << reg);
-	if (column.place != CFI_UNCHANGED)
-		machine->frame.changed |= 1U << reg;
+	if (reg < CFI_NR_COLUMNS)
+		cfi_frame_set_column(&machine->frame, reg, column);
 }
 
 static void set_place(struct machine *machine, uint64_t reg, enum cfi_place place, int64_t value)
@@ -40,7 +36,7 @@ static void set_place(struct machine *machine, uint64_t reg, enum cfi_place plac
 static void restore_column(struct machine *machine, uint64_t reg)
 {
 	if (reg < CFI_NR_COLUMNS)
-		set_column(machine, reg, machine->initial.columns[reg]);
+		set_column(machine, reg, machine->initial->columns[reg]);
 }
 
 static int64_t factored(const struct machine *machine, uint64_t value)
@@ -49,19 +45,20 @@ static int64_t factored(const struct machine *machine, uint64_t value)
 }
 
 /* Writes the row for the code that is passed over. */
-static void advance(struct machine *machine, uint64_t distance)
+static inline void advance(struct machine *machine, uint64_t distance)
 {
 	uint64_t left = machine->entry->size - machine->position;
-	struct jfrprof_unwind_rule rule;
+	struct cfi_frame *frame = &machine->frame;
 
 	if (!distance || !left)
 		return;
-	rule = cfi_frame_rule(&machine->frame, machine->entry->common.is_signal_frame);
-	table_builder_row(machine->builder, machine->range.start + machine->position, &rule);
+	if (unlikely(!frame->rule_is_current))
+		cfi_frame_update_rule(frame, machine->entry->common.is_signal_frame);
+	table_builder_row(machine->builder, machine->range.start + machine->position, &frame->rule);
 	machine->position += distance < left ? distance : left;
 }
 
-static void advance_by(struct machine *machine, uint64_t steps)
+static inline void advance_by(struct machine *machine, uint64_t steps)
 {
 	advance(machine, steps * machine->entry->common.code_alignment);
 }
@@ -137,31 +134,29 @@ static bool run_cfa(struct machine *machine, uint8_t opcode, struct cursor *prog
 	case DW_CFA_def_cfa_register:
 		frame->cfa_register = cursor_uleb(program);
 		frame->cfa_is_expression = false;
+		frame->rule_is_current = false;
 		if (opcode == DW_CFA_def_cfa)
 			frame->cfa_offset = (int64_t)cursor_uleb(program);
 		else if (opcode == DW_CFA_def_cfa_sf)
 			frame->cfa_offset = factored(machine, cursor_sleb(program));
 		return true;
-	case DW_CFA_def_cfa_offset:
-		frame->cfa_offset = (int64_t)cursor_uleb(program);
-		return true;
 	case DW_CFA_def_cfa_offset_sf:
-		frame->cfa_offset = factored(machine, cursor_sleb(program));
+		cfi_frame_set_offset(frame, factored(machine, cursor_sleb(program)));
 		return true;
 	case DW_CFA_def_cfa_expression:
 		frame->cfa_expression = cfi_cfa_expression(read_block(program));
 		frame->cfa_is_expression = true;
+		frame->rule_is_current = false;
 		return true;
 	default:
 		return false;
 	}
 }
 
-static void run_extended(struct machine *machine, uint8_t opcode, struct cursor *program)
+static __attribute__((noinline)) void run_rare(struct machine *machine, uint8_t opcode,
+					       struct cursor *program)
 {
 	switch (opcode) {
-	case DW_CFA_nop:
-		break;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(program);
 		break;
@@ -194,28 +189,52 @@ static void run_extended(struct machine *machine, uint8_t opcode, struct cursor 
 static bool run(struct machine *machine, struct cursor program)
 {
 	while (cursor_left(&program)) {
-		uint8_t opcode = cursor_u8(&program), operand = opcode & ~PRIMARY_OPCODE;
+		uint8_t opcode = *program.at++, operand = opcode & ~PRIMARY_OPCODE;
 
-		switch (opcode & PRIMARY_OPCODE) {
-		case DW_CFA_advance_loc:
+		if (opcode == DW_CFA_def_cfa_offset) {
+			cfi_frame_set_offset(&machine->frame, (int64_t)cursor_uleb(&program));
+		} else if ((opcode & PRIMARY_OPCODE) == DW_CFA_advance_loc) {
 			advance_by(machine, operand);
-			break;
-		case DW_CFA_offset:
+		} else if ((opcode & PRIMARY_OPCODE) == DW_CFA_offset) {
 			set_place(machine, operand, CFI_AT_CFA,
 				  factored(machine, cursor_uleb(&program)));
-			break;
-		case DW_CFA_restore:
+		} else if ((opcode & PRIMARY_OPCODE) == DW_CFA_restore) {
 			restore_column(machine, operand);
-			break;
-		default:
-			run_extended(machine, opcode, &program);
+		} else if (opcode != DW_CFA_nop) {
+			/* A copy, so that @program can stay in registers. */
+			struct cursor rest = program;
+
+			run_rare(machine, opcode, &rest);
+			program = rest;
 		}
 	}
 	return !program.failed;
 }
 
+/* Returns false if the CIE is of no use. */
+static bool run_common(struct machine *machine, struct cfi_start *start)
+{
+	static const struct cfi_frame blank = { .cfa_register = UINT64_MAX };
+	const struct cfi_common *common = &machine->entry->common;
+
+	if (start->common_offset_plus_one == common->offset_plus_one) {
+		machine->frame = start->frame;
+		return true;
+	}
+	machine->frame = blank;
+	machine->initial = &blank;
+	if (common->return_register != CFI_RETURN_COLUMN || !run(machine, common->program))
+		return false;
+	cfi_frame_update_rule(&machine->frame, common->is_signal_frame);
+	start->frame = machine->frame;
+	/* A program that did more than describe a frame must be run each time. */
+	start->common_offset_plus_one =
+		machine->position || machine->nr_remembered ? 0 : common->offset_plus_one;
+	return true;
+}
+
 void cfi_add_rows(struct table_builder *builder, const struct cfi_section *section,
-		  const struct cfi_entry *entry, struct code_range range)
+		  const struct cfi_entry *entry, struct code_range range, struct cfi_start *start)
 {
 	/* Set field by field: clearing the remembered frames would be much of the work. */
 	struct machine machine;
@@ -226,11 +245,8 @@ void cfi_add_rows(struct table_builder *builder, const struct cfi_section *secti
 	machine.range = range;
 	machine.position = 0;
 	machine.nr_remembered = 0;
-	machine.frame = (struct cfi_frame){ .cfa_register = UINT64_MAX };
-	machine.initial = machine.frame;
-	if (entry->common.return_register == CFI_RETURN_COLUMN &&
-	    run(&machine, entry->common.program)) {
-		machine.initial = machine.frame;
+	if (run_common(&machine, start)) {
+		machine.initial = &start->frame;
 		if (run(&machine, entry->program))
 			advance(&machine, entry->size);
 	}

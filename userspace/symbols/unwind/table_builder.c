@@ -9,10 +9,12 @@
 #define NO_RULE 0
 #define MAX_RULES 65536
 #define MAX_PATCHES (4u << 20)
+#define LATEST_ROWS 16
 
 static const struct jfrprof_unwind_rule no_rule;
 
-static uint16_t rule_index(struct table_builder *builder, const struct jfrprof_unwind_rule *rule)
+static __attribute__((noinline)) uint16_t intern_rule(struct table_builder *builder,
+						      const struct jfrprof_unwind_rule *rule)
 {
 	uint32_t id;
 
@@ -27,8 +29,30 @@ static uint16_t rule_index(struct table_builder *builder, const struct jfrprof_u
 	return id ? id - 1 : NO_RULE;
 }
 
-static void append_row(struct table_builder *builder, struct table_rows *rows, uint32_t start,
-		       uint16_t rule)
+static inline uint16_t rule_index(struct table_builder *builder,
+				  const struct jfrprof_unwind_rule *rule)
+{
+	const unsigned char *bytes = (const void *)rule;
+	uint64_t hash =
+		(hash_word_at(bytes) * HASH_MULTIPLIER + hash_word_at(bytes + 8)) * HASH_MULTIPLIER;
+	struct recent_rule *recent = &builder->recent[hash >> (64 - TABLE_RECENT_BITS)];
+
+	if (unlikely(memcmp(&recent->rule, rule, sizeof(*rule)) != 0))
+		*recent = (struct recent_rule){ *rule, intern_rule(builder, rule) };
+	return recent->index;
+}
+
+static bool reserve_rows(struct table_builder *builder, struct table_rows *rows, size_t total)
+{
+	bool failed = array_reserve(&rows->starts, total, MEM_UNWIND_TABLES) ||
+		      array_reserve(&rows->rules, total, MEM_UNWIND_TABLES);
+
+	builder->out_of_memory |= failed;
+	return !failed;
+}
+
+static __attribute__((noinline)) void
+place_row(struct table_builder *builder, struct table_rows *rows, uint32_t start, uint16_t rule)
 {
 	size_t count = rows->starts.count;
 
@@ -38,29 +62,48 @@ static void append_row(struct table_builder *builder, struct table_rows *rows, u
 	if (count >= UNWIND_MAX_ROWS - 1)
 		rule = NO_RULE;
 	if (!count || rows->rules.items[count - 1] != rule) {
-		if (array_reserve(&rows->starts, count + 1, MEM_UNWIND_TABLES) ||
-		    array_reserve(&rows->rules, count + 1, MEM_UNWIND_TABLES)) {
-			builder->out_of_memory = true;
+		if (!reserve_rows(builder, rows, count + 1))
 			return;
-		}
 		rows->starts.items[count] = start;
 		rows->rules.items[count++] = rule;
 	}
 	rows->starts.count = count;
 	rows->rules.count = count;
+	rows->room = MIN(MIN(rows->starts.capacity, rows->rules.capacity), UNWIND_MAX_ROWS - 1);
+}
+
+static inline void append_row(struct table_builder *builder, struct table_rows *rows,
+			      uint32_t start, uint16_t rule)
+{
+	size_t count = rows->starts.count;
+
+	if (unlikely(count >= rows->room || start <= rows->starts.items[count - 1])) {
+		place_row(builder, rows, start, rule);
+	} else if (rows->rules.items[count - 1] != rule) {
+		rows->starts.items[count] = start;
+		rows->rules.items[count] = rule;
+		rows->starts.count = rows->rules.count = count + 1;
+	}
 }
 
 static void free_rows(struct table_rows *rows)
 {
 	array_free(&rows->starts, MEM_UNWIND_TABLES);
 	array_free(&rows->rules, MEM_UNWIND_TABLES);
+	rows->room = 0;
 }
 
 void table_builder_init(struct table_builder *builder)
 {
 	*builder = (struct table_builder){ .rules = INTERN_INIT(MEM_UNWIND_TABLES) };
+	intern_rule(builder, &no_rule);
 	table_builder_row(builder, 0, &no_rule);
 	table_builder_infer(builder, 0, &no_rule);
+}
+
+void table_builder_expect(struct table_builder *builder, size_t nr_rows)
+{
+	reserve_rows(builder, &builder->rows, MIN(nr_rows, UNWIND_MAX_ROWS));
 }
 
 void table_builder_row(struct table_builder *builder, uint32_t start,
@@ -84,7 +127,13 @@ void table_builder_infer(struct table_builder *builder, uint32_t start,
 /* Unless memory ran out there is one, since the first row starts at 0. */
 static size_t row_at(const struct table_rows *rows, uint32_t offset)
 {
-	return jfrprof_unwind_find_row(rows->starts.items, rows->starts.count, offset);
+	const uint32_t *starts = rows->starts.items;
+	size_t count = rows->starts.count, first = 0;
+
+	/* Most questions are about the function that was added last. */
+	if (count > LATEST_ROWS && starts[count - LATEST_ROWS] <= offset)
+		first = count - LATEST_ROWS;
+	return first + jfrprof_unwind_find_row(starts + first, count - first, offset);
 }
 
 /* The part of @range that @row holds for; empty for a row past the last. */
@@ -154,19 +203,40 @@ static int compare_patches(const void *left, const void *right)
 	return a->order < b->order ? -1 : 1;
 }
 
-/* Copies what @rows say about @range; or the inferred rows, where they have no rule. */
-static void copy_rows(struct table_builder *builder, const struct table_rows *rows,
-		      struct code_range range, struct table_rows *merged)
+/* Copies the rows for @range, which is not empty, with @inferred where they have no rule. */
+static void copy_part(struct table_builder *builder, struct code_range range, uint16_t inferred,
+		      struct table_rows *merged)
 {
-	for (size_t row = row_at(rows, range.start);; row++) {
-		struct code_range part = row_within(rows, row, range);
+	const uint32_t *starts = builder->rows.starts.items;
+	const uint16_t *rules = builder->rows.rules.items;
+	size_t row = row_at(&builder->rows, range.start);
+	size_t end = row_at(&builder->rows, range.end - 1) + 1, count;
+
+	append_row(builder, merged, range.start, rules[row] ?: inferred);
+	row++;
+	count = merged->starts.count;
+	if (inferred == NO_RULE && count + end - row < merged->room) {
+		memcpy(merged->starts.items + count, starts + row, (end - row) * sizeof(*starts));
+		memcpy(merged->rules.items + count, rules + row, (end - row) * sizeof(*rules));
+		merged->starts.count = merged->rules.count = count + end - row;
+		return;
+	}
+	for (; row < end; row++)
+		append_row(builder, merged, starts[row], rules[row] ?: inferred);
+}
+
+/* Copies what both kinds of row say about @range. */
+static void copy_rows(struct table_builder *builder, struct code_range range,
+		      struct table_rows *merged)
+{
+	const struct table_rows *inferred = &builder->inferred;
+
+	for (size_t row = row_at(inferred, range.start);; row++) {
+		struct code_range part = row_within(inferred, row, range);
 
 		if (part.start == part.end)
 			return;
-		if (rows->rules.items[row] == NO_RULE && rows != &builder->inferred)
-			copy_rows(builder, &builder->inferred, part, merged);
-		else
-			append_row(builder, merged, part.start, rows->rules.items[row]);
+		copy_part(builder, part, inferred->rules.items[row], merged);
 	}
 }
 
@@ -175,6 +245,7 @@ static void merge_rows(struct table_builder *builder)
 	struct table_rows merged = { 0 };
 	uint32_t done = 0;
 
+	reserve_rows(builder, &merged, builder->rows.starts.count + builder->inferred.starts.count);
 	if (builder->patches.count)
 		qsort(builder->patches.items, builder->patches.count, sizeof(struct table_patch),
 		      compare_patches);
@@ -184,12 +255,12 @@ static void merge_rows(struct table_builder *builder)
 		if (patch->range.end <= done)
 			continue;
 		if (done < patch->range.start)
-			copy_rows(builder, &builder->rows,
-				  (struct code_range){ done, patch->range.start }, &merged);
+			copy_rows(builder, (struct code_range){ done, patch->range.start },
+				  &merged);
 		append_row(builder, &merged, MAX(done, patch->range.start), patch->rule);
 		done = patch->range.end;
 	}
-	copy_rows(builder, &builder->rows, (struct code_range){ done, UINT32_MAX }, &merged);
+	copy_rows(builder, (struct code_range){ done, UINT32_MAX }, &merged);
 	free_rows(&builder->rows);
 	builder->rows = merged;
 }

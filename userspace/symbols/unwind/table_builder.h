@@ -14,6 +14,14 @@
 struct table_rows {
 	ARRAY(uint32_t) starts;
 	ARRAY(uint16_t) rules;
+	size_t room; /* for so many rows in both arrays; 0 while there is no row */
+};
+
+#define TABLE_RECENT_BITS 9
+
+struct recent_rule {
+	struct jfrprof_unwind_rule rule;
+	uint16_t index;
 };
 
 struct table_patch {
@@ -28,9 +36,13 @@ struct table_builder {
 	struct intern rules; /* a rule's index is its id less 1; the first is "no rule" */
 	size_t nr_offered;   /* rows, with those that were merged or refused */
 	bool out_of_memory;
+	struct recent_rule recent[1 << TABLE_RECENT_BITS]; /* by hash; zeros are "no rule" */
 };
 
 void table_builder_init(struct table_builder *builder);
+
+/* Makes room for about @nr_rows, which saves moving them as they grow. */
+void table_builder_expect(struct table_builder *builder, size_t nr_rows);
 
 /* @rule holds from @start on. It replaces any row that does not start before it. */
 void table_builder_row(struct table_builder *builder, uint32_t start,

@@ -3,9 +3,9 @@
 #include "symbols/unwind/table_compiler.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
 
 #include "base/macros.h"
+#include "base/sort.h"
 #include "symbols/unwind/cfi_rules.h"
 #include "symbols/unwind/code_gaps.h"
 #include "symbols/x86_64/abi.h"
@@ -16,6 +16,8 @@
 #define MAX_FUNCTIONS (4u << 20)
 /* The code of a Go function that moves sp has to be decoded. The runtime has about twenty. */
 #define MAX_GO_SWITCHES 1024
+/* What gcc's .eh_frame usually takes for a row. */
+#define CFI_BYTES_PER_ROW 5
 
 /* Where two describe the same function, the first of these holds. */
 enum source {
@@ -101,15 +103,12 @@ static struct cfi_section read_debug_frame(const struct compiler *compiler,
 	return section;
 }
 
-static int compare_functions(const void *left, const void *right)
+static uint64_t start_of(const void *code)
 {
-	const struct described_code *a = left, *b = right;
-
-	if (a->range.start != b->range.start)
-		return a->range.start < b->range.start ? -1 : 1;
-	return (int)a->source - (int)b->source;
+	return ((const struct described_code *)code)->range.start;
 }
 
+/* The sources are listed in their order, which the sort keeps. */
 static void list_functions(struct compiler *compiler, const struct file_origin *origin)
 {
 	compiler->go = go_table_read(compiler->file);
@@ -118,9 +117,12 @@ static void list_functions(struct compiler *compiler, const struct file_origin *
 	list_cfi(compiler, &compiler->eh_frame, SOURCE_EH_FRAME);
 	compiler->debug_frame = read_debug_frame(compiler, origin);
 	list_cfi(compiler, &compiler->debug_frame, SOURCE_DEBUG_FRAME);
+	if (sort_by_key(compiler->functions.items, compiler->functions.count,
+			sizeof(struct described_code), start_of, MEM_UNWIND_TABLES))
+		compiler->builder.out_of_memory = true;
 	if (compiler->functions.count)
-		qsort(compiler->functions.items, compiler->functions.count,
-		      sizeof(struct described_code), compare_functions);
+		table_builder_expect(&compiler->builder,
+				     compiler->eh_frame.bytes.size / CFI_BYTES_PER_ROW);
 }
 
 /* Old linkers give a library the start of its code as an entry point, which it is not. */
@@ -153,7 +155,7 @@ static bool is_empty(struct cursor program)
 
 /* Returns false if the description is of no use. */
 static bool add_rows(struct compiler *compiler, const struct described_code *code,
-		     struct cfi_entry *entry)
+		     struct cfi_entry *entry, struct cfi_start *start)
 {
 	const struct cfi_section *section =
 		code->source == SOURCE_EH_FRAME ? &compiler->eh_frame : &compiler->debug_frame;
@@ -168,15 +170,16 @@ static bool add_rows(struct compiler *compiler, const struct described_code *cod
 			return false;
 		stubs_patch_context_start(&compiler->builder, compiler->file, code->range);
 	}
-	cfi_add_rows(&compiler->builder, section, entry, code->range);
+	cfi_add_rows(&compiler->builder, section, entry, code->range, start);
 	return true;
 }
 
 static void compile_functions(struct compiler *compiler)
 {
 	static const struct jfrprof_unwind_rule end = { .kind = JFRPROF_RULE_END };
-	/* An entry remembers its CIE by offset, so each section needs its own. */
+	/* Both remember a CIE by its offset, so each section needs its own. */
 	struct cfi_entry entries[SOURCE_DEBUG_FRAME + 1] = { 0 };
+	struct cfi_start starts[SOURCE_DEBUG_FRAME + 1] = { 0 };
 	struct code_gaps gaps;
 	uint32_t entry = program_entry(compiler->file), done = 0;
 
@@ -186,7 +189,7 @@ static void compile_functions(struct compiler *compiler)
 
 		if (code->range.start < done || compiler->builder.nr_offered > UNWIND_MAX_ROWS)
 			continue;
-		if (!add_rows(compiler, code, &entries[code->source]))
+		if (!add_rows(compiler, code, &entries[code->source], &starts[code->source]))
 			continue;
 		if (entry && code->range.start == entry)
 			table_builder_patch(&compiler->builder, code->range, &end);

@@ -122,8 +122,8 @@ static struct jfrprof_unwind_rule cfa_rule(const struct cfi_frame *frame)
 }
 
 /* Returns the slot of a register that the step can restore, which is then not lost. */
-static int16_t keep_saved(const struct cfi_frame *frame, unsigned int reg,
-			  struct jfrprof_unwind_rule *rule)
+static inline int16_t keep_saved(const struct cfi_frame *frame, unsigned int reg,
+				 struct jfrprof_unwind_rule *rule)
 {
 	const struct cfi_column *column = &frame->columns[reg];
 	bool from_bp = rule->flags & JFRPROF_RULE_SAVED_FROM_BP;
@@ -147,7 +147,7 @@ static bool add_return_address(const struct cfi_column *column, struct jfrprof_u
 	return column->place == CFI_AT_CFA && column->value == -8;
 }
 
-struct jfrprof_unwind_rule cfi_frame_rule(const struct cfi_frame *frame, bool is_signal_frame)
+static struct jfrprof_unwind_rule frame_rule(const struct cfi_frame *frame, bool is_signal_frame)
 {
 	const struct cfi_column *sp = &frame->columns[JFRPROF_REG_SP];
 	const struct cfi_column *bp = &frame->columns[JFRPROF_REG_BP];
@@ -174,4 +174,32 @@ struct jfrprof_unwind_rule cfi_frame_rule(const struct cfi_frame *frame, bool is
 	if (rule.kind == JFRPROF_RULE_REGISTER && rule.base == JFRPROF_REG_SP && !rule.flags)
 		rule.kind = JFRPROF_RULE_SP;
 	return rule;
+}
+
+void cfi_frame_update_rule(struct cfi_frame *frame, bool is_signal_frame)
+{
+	frame->rule = frame_rule(frame, is_signal_frame);
+	frame->rule_is_current =
+		!frame->cfa_is_expression && !frame->rule.flags &&
+		(frame->rule.kind == JFRPROF_RULE_SP || frame->rule.kind == JFRPROF_RULE_REGISTER);
+}
+
+void cfi_frame_set_column(struct cfi_frame *frame, unsigned int reg, struct cfi_column column)
+{
+	struct jfrprof_unwind_rule *rule = &frame->rule;
+
+	frame->columns[reg] = column;
+	if (column.place == CFI_UNCHANGED) {
+		frame->changed &= ~(1U << reg);
+		rule->lost &= ~JFRPROF_REG_KNOWN(reg);
+	} else {
+		frame->changed |= 1U << reg;
+		rule->lost |= JFRPROF_REG_KNOWN(reg);
+	}
+	if (reg == JFRPROF_REG_SP || reg == CFI_RETURN_COLUMN || column.place == CFI_AT_BP)
+		frame->rule_is_current = false;
+	else if (reg == JFRPROF_REG_BP)
+		rule->bp_slot = keep_saved(frame, JFRPROF_REG_BP, rule);
+	else if (reg == JFRPROF_REG_BX)
+		rule->bx_slot = keep_saved(frame, JFRPROF_REG_BX, rule);
 }

@@ -33,12 +33,27 @@ struct cfi_frame {
 	struct jfrprof_unwind_rule cfa_expression;
 	uint32_t changed; /* a bit for each column that is not CFI_UNCHANGED */
 	struct cfi_column columns[CFI_NR_COLUMNS];
+	/* Most instructions change one field of an ordinary rule, so that rule is kept up to date. */
+	struct jfrprof_unwind_rule rule;
+	bool rule_is_current;
 };
 
 /* Both recognise the few shapes that compilers and linkers write. */
 struct jfrprof_unwind_rule cfi_cfa_expression(struct cursor expression);
 struct cfi_column cfi_column_expression(struct cursor expression);
 
-struct jfrprof_unwind_rule cfi_frame_rule(const struct cfi_frame *frame, bool is_signal_frame);
+/* @reg is below CFI_NR_COLUMNS. */
+void cfi_frame_set_column(struct cfi_frame *frame, unsigned int reg, struct cfi_column column);
+
+static inline void cfi_frame_set_offset(struct cfi_frame *frame, int64_t offset)
+{
+	frame->cfa_offset = offset;
+	frame->rule.offset = (int32_t)offset;
+	if (offset != frame->rule.offset)
+		frame->rule_is_current = false;
+}
+
+/* Sets @frame->rule. Needed only while rule_is_current is false. */
+void cfi_frame_update_rule(struct cfi_frame *frame, bool is_signal_frame);
 
 #endif

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/x86_64/plt_names.h"
 
-#include <stdio.h>
-
 #include "base/map.h"
 
 #define STUB_SIZE 16
 #define JUMP_SIZE 6
+#define MAX_TARGET_NAME 1000
 
 /* From the address of each slot of the GOT to the symbol that is bound into it. */
 static void read_slots(const struct elf_file *file, struct map *symbol_of_slot)
@@ -71,9 +70,9 @@ void plt_for_each_stub(const struct elf_file *file, const struct elf_symbols *dy
 
 static void add_name(void *table, uint64_t address, const char *target)
 {
-	char name[SYMBOL_NAME_SIZE];
+	char name[MAX_TARGET_NAME + sizeof(SYMBOL_PLT_SUFFIX)];
 
-	snprintf(name, sizeof(name), "%.1000s" SYMBOL_PLT_SUFFIX, target);
+	strcpy(mempcpy(name, target, strnlen(target, MAX_TARGET_NAME)), SYMBOL_PLT_SUFFIX);
 	symbol_list_add(table, address, STUB_SIZE, name, strlen(name));
 }
 
