@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Adds a chunk's CPU samples and allocations to the profile, and hands on its other events. */
+#include "base/chance.h"
 #include "base/macros.h"
 #include "report/load/loader.h"
 
@@ -99,7 +100,7 @@ static double allocation_variance(const struct recording *recording, double weig
 	if (interval && !recording->merges_allocations && weight > interval) {
 		size = MIN(2 * (weight - interval), weight);
 		for (int round = 0; round < 3; round++)
-			size = weight * -expm1(-size / interval);
+			size = weight * chance_of_a_hit(size / interval);
 	}
 	return weight * (weight - size);
 }
