@@ -5,7 +5,8 @@
 ## make bench-native  costs on this machine: of perf events, and as root of the module if it is loaded
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,workloads/bench_target workloads/bench_target_fp \
-	workloads/malloc_pairs workloads/scope_loop tools/symbolize tools/jfr_script tools/replay_rings)
+	workloads/library_churn workloads/malloc_pairs workloads/scope_loop \
+	tools/symbolize tools/jfr_script tools/replay_rings)
 
 .PHONY: bench bench-memory bench-native bench-programs
 bench-programs:

@@ -399,7 +399,12 @@ def startup(meter):
     added = meter.cost(lambda: short_query(jfrprof("--cpu", "1ms"))) - meter.cost(
         lambda: short_query(())
     )
-    yield Figure("A whole short recording of sqlite3: start, tables, names", added, meter.unit)
+    yield Figure(
+        "A whole short recording of sqlite3: start, tables, names",
+        added,
+        meter.unit,
+        **meter.bounds(must=50_000_000, goal=25_000_000),
+    )
 
 
 def redis(meter):

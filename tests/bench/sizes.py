@@ -1,29 +1,51 @@
 """File and memory sizes."""
 
+import os
+import subprocess
+import time
 from pathlib import Path
 
 from figures import Figure
 from targets import (
     BENCH_TARGET,
     BENCH_TARGET_FP,
+    BUILD,
     SQLITE,
+    STATS,
+    WORKLOADS,
     Target,
+    Unloaded,
     cpu_ns,
     jfrprof,
+    kib,
     perf,
     perf_samples,
     query,
     resident_kib,
+    run,
     stat,
 )
+
+# Which pages of a library become resident depends on its address.
+FIXED_ADDRESSES = ["setarch", "-R"]
+SQLITE_WORK = SQLITE, 1_000_000, query(20_000), 10
+# About two minutes of them: the recorder frees the stacks that it no longer sees once a minute.
+CHURNED_PROCESSES = 8000
+
+
+def ask_on_each_cpu(target, request):
+    """A CPU gets its ring when a target first runs there, which the scheduler must not decide."""
+    for cpu in sorted(os.sched_getaffinity(0))[:2]:
+        os.sched_setaffinity(target.pid, {cpu})
+        target.ask(request)
 
 
 def record(command, profiler, request, cpu_seconds):
     """Returns the profiler's peak resident size in MiB."""
-    with Target(command, profiler) as target:
+    with Target(command, [*FIXED_ADDRESSES, *profiler]) as target:
         while cpu_ns(target.pid) < cpu_seconds * 1e9:
-            target.ask(request)
-    return target.profiler_peak_kib / 1024
+            ask_on_each_cpu(target, request)
+        return target.finish_with_peak_kib() / 1024
 
 
 def our_sizes(command, period_ns, *work):
@@ -46,11 +68,48 @@ def repeats(_meter):
 
 
 def files(_meter):
-    """file bytes per sample and the recorder's peak resident size, on sqlite3"""
-    work = SQLITE, 1_000_000, query(20_000), 10
-    (ours, our_peak), (theirs, their_peak) = our_sizes(*work), perf_sizes(*work)
-    yield Figure("File per sample, sqlite3 at 1 ms", ours, "bytes", "perf -g", theirs, 40, 25)
-    yield Figure("Recorder's peak RSS on sqlite3", our_peak, "MiB", "perf -g", their_peak, 10, 6)
+    """file bytes per sample of sqlite3"""
+    (ours, _), (theirs, _) = our_sizes(*SQLITE_WORK), perf_sizes(*SQLITE_WORK)
+    name = "File per sample, sqlite3 at 1 ms"
+    yield Figure(name, ours, "bytes", "perf -g", theirs, must=0.5, goal=0.3, relative=True)
+
+
+def recorder(_meter):
+    """the recorder's peak resident size on sqlite3"""
+    (ours, our_peak), (theirs, their_peak) = our_sizes(*SQLITE_WORK), perf_sizes(*SQLITE_WORK)
+    yield Figure("Recorder's peak RSS on sqlite3", our_peak, "MiB", "perf -g", their_peak, 8, 6)
+    # Emulation makes page faults and calls slow, so these samples have more distinct stacks.
+    yield Figure("  file per sample in that run", ours, "bytes", "perf -g", theirs)
+
+
+def churn(processes):
+    """The soak test's load: short processes that load ever new libraries."""
+    count = Path("count")
+    churner = subprocess.Popen([WORKLOADS / "library_churn", "."], stdout=subprocess.DEVNULL)
+    while not count.exists() or int(count.read_text() or 0) < processes:
+        if churner.poll() is not None:
+            raise RuntimeError(f"library_churn ended with status {churner.returncode}")
+        time.sleep(0.2)
+    churner.terminate()
+    churner.wait()
+
+
+def always_on(_meter):
+    """the recorder's and the module's peak memory under jfrprof start -a"""
+    tool = BUILD / "bin/jfrprof"
+    start = "start --foreground --name bench --repository chunks --max-size 2M --stalls 100ms -a"
+    with Unloaded():
+        pass
+    with subprocess.Popen([*FIXED_ADDRESSES, tool, *start.split()]) as process:
+        try:
+            churn(CHURNED_PROCESSES)
+            run(tool, "dump", "bench", "-o", "dump.jfr")
+            peak = kib(f"/proc/{process.pid}/status", "VmHWM") / 1024
+            kernel = sum(int(kind.read_text()) for kind in STATS.glob("memory_*_peak_bytes"))
+        finally:
+            process.terminate()
+    yield Figure("Recorder's peak RSS, always on with -a", peak, "MiB", must=14, goal=10)
+    yield Figure("  the module's memory, rings included", kernel / 2**20, "MiB")
 
 
 def target_kib(profiler, threads, *prefix):

@@ -95,7 +95,6 @@ class Target:
             text=True,
         )
         self.pid = int(self.answer())
-        self.profiler_peak_kib = None
 
     def answer(self):
         line = self.process.stdout.readline()
@@ -110,13 +109,19 @@ class Target:
     def __enter__(self):
         return self
 
-    def __exit__(self, kind, *_):
+    def finish_with_peak_kib(self):
         """Watches the profiler's peak to its end: wait4() would mix in the target's."""
+        status = f"/proc/{self.process.pid}/status"
+        peak = kib(status, "VmHWM")
         self.process.stdin.close()
         while self.process.poll() is None:
-            peak = kib(f"/proc/{self.process.pid}/status", "VmHWM")
-            self.profiler_peak_kib = peak or self.profiler_peak_kib
+            peak = kib(status, "VmHWM") or peak
             time.sleep(0.005)
+        return peak
+
+    def __exit__(self, kind, *_):
+        self.process.stdin.close()
+        self.process.wait()
         if self.process.returncode and not kind:
             raise RuntimeError(f"{self.process.args} failed: {self.process.stderr.read()}")
 
