@@ -15,10 +15,10 @@ struct shared_block {
 	uint8_t bytes[];
 };
 
-/* With its slot in a map that may be mostly empty, and malloc's own. */
+/* With its slot in a map that is about half empty, and malloc's own. */
 static size_t cost_of(const struct shared_block *block)
 {
-	return sizeof(*block) + block->size + 4 * sizeof(struct map_slot);
+	return sizeof(*block) + block->size + 3 * sizeof(struct map_slot);
 }
 
 static struct shared_block *hold_block(struct shared_stacks *stacks, const void *bytes, size_t size)
