@@ -11,9 +11,10 @@ MS = 10**6
 SECOND = 10**9
 MIB = 2**20
 EPOCH = 1_700_000_000  # 2023-11-14 22:13:20 UTC
-NATIVE, KERNEL = 3, 5  # enum jfr_frame_type
+INLINED, NATIVE, KERNEL = 2, 3, 5  # enum jfr_frame_type
 MODULES = {
     "app": ("/opt/shop/bin/app", "c0ffee01", NATIVE),
+    "inlined": ("/opt/shop/bin/app", "c0ffee01", INLINED),
     "libc": ("/usr/lib/libc.so.6", "c0ffee02", NATIVE),
     "kernel": ("kernel", "", KERNEL),
 }

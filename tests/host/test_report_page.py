@@ -421,3 +421,40 @@ def test_a_view_that_was_off_is_not_shown_as_empty(blank):
     page = blank.open(script)
     assert page.texts("input[value=stalls] + span small") == ["not recorded"]
     assert page.texts("input[value=latency] + span small") == ["none"]
+
+
+@pytest.mark.parametrize("order", ["callers", "callees"])
+def test_a_frame_is_marked_where_it_was_inlined_in_all_its_stacks(blank, order):
+    script = Script()
+    script.samples(10, 0, "main;load;inlined!parse;scan")
+    script.samples(10, 0, "...;inlined!step;run")
+    script.samples(10, 0, "main;mixed")
+    script.samples(10, 0, "main;inlined!mixed")
+    page = blank.open(script)
+    for by in "function", "thread":
+        page.go(order=order, by=by)
+        assert sorted(page.texts(".frame.inlined")) == ["parse", "step"]
+    assert "gradient" in page.frame("parse").value_of_css_property("background-image")
+    assert "inlined" in page.texts("#legend li")
+    page.frame("parse").click()
+    assert page.detail.endswith("parse (app, program), inlined")
+
+
+def test_a_finding_adds_up_what_its_cause_did_and_lists_the_longest_first(blank):
+    script = Script()
+    script.on_thread(
+        "jfrprof.Stall",
+        SECOND,
+        "main;take",
+        duration=SECOND,
+        kind="lock",
+        holder=WORKER,
+        waker=WORKER,
+    )
+    script.samples(40, SECOND + 5 * MS, "run;sort", WORKER)
+    # These two differ only in frames that a line has no room for.
+    for start, outer in (1405, "load"), (1705, "save"):
+        script.samples(30, start * MS, f"run;{outer};{'a_long_name;' * 12}hash", WORKER)
+    text = blank.open(script).evaluate("document.body.textContent")
+    assert "for 100% of it worker-1 (101) was busy" in text
+    assert re.findall(r"(\d+) ms .* was busy in (\w+)", text) == [("600", "hash"), ("400", "sort")]

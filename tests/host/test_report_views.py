@@ -486,3 +486,14 @@ def test_heap_that_was_not_measured_is_never_shown_as_empty(path, view):
         output = path.with_suffix(f".{form}")
         result = jfrprof("report", path, "--view", view, "--format", form, "-o", output)
         assert "Not measured" in result.stderr
+
+
+@pytest.mark.parametrize("source, runnable", [("module", "0 s"), ("perf", "-")])
+def test_what_perf_events_lack_is_no_zero_and_needs_the_module(tmp_path, source, runnable):
+    script = Script("jdk.ObjectAllocationSample#enabled=false")
+    script.event("jfrprof.RecordingInfo", 0, source=source)
+    script.on_thread("jfrprof.Stall", 0, "main;take", duration=SECOND, kind="lock")
+    path = script.write(tmp_path / "a.jfr")
+    assert f" {runnable}  lock\n" in report(path, "--view", "stalls")
+    assert ("runnable_ns" in report(path, "--format", "json")) == (source == "module")
+    assert ("Load the module" in report(path, "--view", "alloc")) == (source == "perf")

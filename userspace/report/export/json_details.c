@@ -15,7 +15,8 @@ static void write_wait_group(struct json *json, const struct profile *profile,
 	if (!site->is_short && !group->has_short_waits) {
 		json_integer(json, "count", group->sum.count);
 		json_integer(json, "max_ns", group->sum.longest_ns);
-		json_integer(json, "runnable_ns", group->sum.runnable_ns);
+		if (group->sum.runnable_ns || facts_know_runnable(&profile->facts))
+			json_integer(json, "runnable_ns", group->sum.runnable_ns);
 	}
 	if (grouping != WAITS_BY_ENDER)
 		json_string(json, "kind", catalog_string(profile->catalog, site->label));

@@ -265,6 +265,8 @@ const char *describe_emptiness(const struct report *report, enum view view)
 	if (view == VIEW_WALL && !facts->wall_is_sampled &&
 	    (!facts->enabled[VIEW_STALLS] || facts->from_jvm))
 		return view_table[view].if_off;
+	if (facts->from_perf_events && !facts->enabled[view] && view_table[view].if_no_module)
+		return view_table[view].if_no_module;
 	if (facts->filtered_out[view])
 		return "Nothing passes the filters. Widen or drop --pid, --thread, --focus, --ignore, --from and --to.";
 	if (describe_empty_memory(report->profile, view))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Findings for people: a few sentences and stacks for each. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -141,13 +142,32 @@ static uint64_t time_of_sentence(const struct profile *profile, const struct cau
 	return ns;
 }
 
+struct cause_row {
+	const struct cause *cause;
+	uint64_t ns; /* of all that have its sentence */
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct cause_row *a = left, *b = right;
+
+	if (a->ns != b->ns)
+		return a->ns < b->ns ? 1 : -1;
+	return a->cause < b->cause ? -1 : a->cause > b->cause;
+}
+
 static void add_causes(const struct profile *profile, const struct finding *finding,
 		       struct buffer *lines)
 {
 	uint64_t whole_ns = wait_length(&finding->subject), rest_ns = 0;
 	size_t most = finding_is_deadlock(finding) ? SIZE_MAX : SHOWN_CAUSES, shown = 0;
+	struct cause_row *rows = mem_alloc(MEM_REPORT, (finding->causes.count + 1) * sizeof(*rows));
 	struct buffer sentence = BUFFER_INIT(MEM_REPORT);
 
+	if (!rows) {
+		lines->failed = true;
+		return;
+	}
 	for (size_t i = 0; i < finding->causes.count; i++)
 		rest_ns += finding->causes.items[i].ns;
 	rest_ns -= finding->unexplained_ns;
@@ -163,14 +183,18 @@ static void add_causes(const struct profile *profile, const struct finding *find
 		lines->failed |= sentence.failed;
 		ns = sentence.failed ? 0 :
 				       time_of_sentence(profile, &finding->causes, i, &sentence);
-		if (!ns)
-			continue;
-		buffer_printf(lines, "  %s\t%s\t%s", as_duration(ns).text,
-			      as_percent(ns, whole_ns).text, (const char *)sentence.data);
-		rest_ns -= ns;
-		shown++;
+		if (ns)
+			rows[shown++] = (struct cause_row){ cause, ns };
 	}
 	buffer_free(&sentence);
+	qsort(rows, shown, sizeof(*rows), compare_rows);
+	for (size_t i = 0; i < shown; i++) {
+		buffer_printf(lines, "  %s\t%s\t", as_duration(rows[i].ns).text,
+			      as_percent(rows[i].ns, whole_ns).text);
+		add_sentence(profile, rows[i].cause, lines);
+		rest_ns -= rows[i].ns;
+	}
+	mem_free(MEM_REPORT, rows);
 	if (rest_ns >= whole_ns / LEAST_CAUSE_PART && rest_ns)
 		buffer_printf(lines, "  %s\t%s\tsmaller causes\n", as_duration(rest_ns).text,
 			      as_percent(rest_ns, whole_ns).text);
@@ -205,6 +229,18 @@ static const char *heading_of(const struct finding *finding)
 	return wait_is_idle(&finding->subject) ? "Idle wait" : "Long wait";
 }
 
+/* For how long the thread of @cause did that, at whatever stack. */
+static uint64_t time_of_predicate(const struct causes *causes, const struct cause *cause)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < causes->count; i++)
+		if (causes->items[i].thread == cause->thread &&
+		    !strcmp(predicate_of(&causes->items[i]), predicate_of(cause)))
+			ns += causes->items[i].ns;
+	return ns;
+}
+
 void describe_finding(const struct profile *profile, const struct finding *finding,
 		      struct buffer *line)
 {
@@ -217,7 +253,9 @@ void describe_finding(const struct profile *profile, const struct finding *findi
 		      catalog_string(profile->catalog, subject->label));
 	if (!finding->causes.count || cause->kind == CAUSE_UNKNOWN || finding_is_deadlock(finding))
 		return;
-	buffer_printf(line, "; for %s of it ", as_percent(cause->ns, wait_length(subject)).text);
+	buffer_printf(
+		line, "; for %s of it ",
+		as_percent(time_of_predicate(&finding->causes, cause), wait_length(subject)).text);
 	text_add_thread(profile, cause->thread, line);
 	buffer_printf(line, " %s", predicate_of(cause));
 }

@@ -97,7 +97,9 @@ static void end_stack_row(const struct report *report, const struct wait_group *
 static void end_kind_row(const struct report *report, const struct wait_group *group,
 			 struct buffer *lines)
 {
-	buffer_printf(lines, "%s\t%s\n", as_duration(group->sum.runnable_ns).text,
+	bool is_known = group->sum.runnable_ns || facts_know_runnable(&report->profile->facts);
+
+	buffer_printf(lines, "%s\t%s\n", is_known ? as_duration(group->sum.runnable_ns).text : "-",
 		      string_of(report, group->site.label));
 }
 

@@ -7,7 +7,8 @@
 #include "report/load/input.h"
 
 #define NAMING_USAGE                                                                          \
-	"  --symbols FILE|DIR also look here for programs and debug files; may be repeated\n" \
+	"  --symbols FILE|DIR\n"                                                              \
+	"                     also look here for programs and debug files; may be repeated\n" \
 	"  --debuginfod       download missing debug files from the servers in $DEBUGINFOD_URLS\n"
 
 /* Zeroed, it has the usual places only. */

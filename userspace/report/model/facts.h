@@ -84,4 +84,10 @@ struct facts {
 	size_t own_count;
 };
 
+/* Whether a wait that shows no time spent waiting for a CPU had none. */
+static inline bool facts_know_runnable(const struct facts *facts)
+{
+	return !facts->from_perf_events && !facts->from_jvm;
+}
+
 #endif

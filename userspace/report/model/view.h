@@ -29,9 +29,10 @@ struct view_info {
 	const char *label;			/* what a cell's label is */
 	const char *pprof_count, *pprof_weight; /* sample types, named as Go names them */
 	bool in_bytes;				/* the weight; otherwise in ns */
-	bool is_snapshot;     /* what was there at one moment, not what happened over time */
-	const char *if_off;   /* says what would fill the view */
-	const char *if_quiet; /* the same, when its event was enabled */
+	bool is_snapshot;	  /* what was there at one moment, not what happened over time */
+	const char *if_off;	  /* says what would fill the view */
+	const char *if_quiet;	  /* the same, when its event was enabled */
+	const char *if_no_module; /* the same, of a view that perf events cannot fill */
 };
 
 extern const struct view_info view_table[VIEW_COUNT];

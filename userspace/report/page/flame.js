@@ -8,7 +8,7 @@ const MAX_FRAMES = 12000;
 const MAX_MATCHES = 1000;
 
 class FlameGraph {
-  // `page` supplies describe(node), matches(frame), onPoint(node), zoomTo(node) and choose(frame).
+  // `page` supplies model, describe(node), matches(frame), onPoint(node), zoomTo(node) and choose(frame).
   constructor(box, page) {
     Object.assign(this, { box, page, drawn: new Map(), nodeOf: new WeakMap() });
     box.addEventListener("click", (event) => this.#open(this.nodeOf.get(event.target)));
@@ -76,6 +76,7 @@ class FlameGraph {
     frame.style.left = `${100 * left}%`;
     frame.style.width = `${100 * width}%`;
     frame.style.top = `${node.depth * ROW_PIXELS}px`;
+    frame.classList.toggle("inlined", this.page.model.isInlined(node));
     frame.classList.toggle("outer", node.depth < this.zoom.depth);
     frame.classList.toggle("match", node.depth > 0 && this.page.matches(node.frame));
     if (this.compares) {

@@ -32,7 +32,7 @@ EMBED(page_script,
 static void write_functions(struct catalog *catalog, struct json *json)
 {
 	json_begin_array(json, "functions");
-	json_raw(json, NULL, "[0,0,0,0]");
+	json_raw(json, NULL, "[0,0,0,0,0]");
 	for (uint32_t id = 1; id <= intern_count(&catalog->functions); id++) {
 		struct catalog_function function = *catalog_function(catalog, id);
 		bool is_overloaded = catalog_is_overloaded(catalog, id);
@@ -41,10 +41,10 @@ static void write_functions(struct catalog *catalog, struct json *json)
 		snprintf(name, sizeof(name), "%.3500s%.300s",
 			 catalog_string(catalog, function.name),
 			 is_overloaded ? catalog_string(catalog, function.variant) : "");
-		json_raw(json, NULL, "[%u,%u,%u,%u]",
+		json_raw(json, NULL, "[%u,%u,%u,%u,%u]",
 			 is_overloaded ? catalog_add_string(catalog, name) : function.name,
 			 is_overloaded ? function.long_label : function.label, function.module,
-			 function.origin);
+			 function.origin, function.is_inlined);
 	}
 	json_end_array(json);
 }
@@ -151,6 +151,7 @@ static int write_profile(const struct report *report, bool is_baseline, struct j
 	json_integer(json, "slotLength", profile->timeline.slot_ns);
 	json_integer(json, "slots", profile->timeline.slots);
 	json_integer(json, "period", profile->facts.longest_period_ns);
+	json_bool(json, "knowsRunnable", facts_know_runnable(&profile->facts));
 	write_sites(&profile->wait_totals, json);
 	json_begin_array(json, "memory");
 	write_series(profile, &profile->memory.resident_bytes, "Resident", json);

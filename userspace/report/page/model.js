@@ -42,9 +42,9 @@ class Model {
     this.sides = { after: data.profile, ...(data.baseline && { before: data.baseline }) };
     this.framesById = new Map();
     // A place is a line of a function.
-    this.places = data.functions.map(([name, line, module, origin]) => {
+    this.places = data.functions.map(([name, line, module, origin, isInlined]) => {
       const frame = (title) => this.#frame(`${title}.${module}`, strings[title], strings[data.modules[module]], origin);
-      return { function: frame(name), line: frame(line) };
+      return { function: frame(name), line: frame(line), isInlined };
     });
     this.threads = data.threads.map(([name, tid, process, pid, title], id) => ({
       id,
@@ -81,6 +81,12 @@ class Model {
   framesOf(stack, detail) {
     const known = remembered(this.#frames, detail, () => []);
     return (known[stack] ??= this.stacks[stack].ids.map((id) => this.places[id][detail]));
+  }
+
+  // A function has one frame, inlined or not, so this is whether it was inlined in all of a node's stacks.
+  isInlined({ depth, entries }) {
+    const placeIn = ({ stack, outermostAt, inward }) => this.places[this.stacks[stack].ids[(depth - 1 - outermostAt) * inward]];
+    return depth > 0 && entries.every((entry) => placeIn(entry)?.isInlined);
   }
 
   nameOf(thread) {
@@ -219,6 +225,8 @@ class Model {
       const path = cut.concat(entry.frames, view.inBytes ? label : []);
       if (calleesFirst) path.reverse();
       entry.path = entry.group || (label.length && !view.inBytes) ? labelled(entry.group).concat(view.inBytes ? [] : label, path) : path;
+      entry.outermostAt = calleesFirst ? entry.path.length - 1 - cut.length : entry.path.length - path.length + cut.length;
+      entry.inward = calleesFirst ? -1 : 1;
       root.add(entry);
     }
     return root;

@@ -109,6 +109,7 @@ class Page {
   #fillLegend() {
     const used = new Set(this.model.places.slice(1).map((place) => place.function.origin));
     const colours = this.model.baseline ? ["grew", "shrank"] : this.model.origins.filter((origin) => origin !== "label" && used.has(origin));
+    if (this.model.places.some((place) => place.isInlined)) colours.push("inlined");
     byId("legend").append(...colours.map((className) => element("li", { className }, className)));
   }
 
@@ -239,10 +240,12 @@ class Page {
   }
 
   // The figures come first, since a name may fill any room.
-  describe({ frame, before, after, count, longest, extra, variance }) {
+  describe(node) {
+    const { frame, before, after, count, longest, extra, variance } = node;
+    const name = `${fullName(frame)}${this.model.isInlined(node) ? ", inlined" : ""}`;
     const { view } = this;
     const unit = unitOf(view);
-    if (this.model.baseline) return `${unit(before)} → ${unit(after)}, ${asChange(after - before, unit)}: ${fullName(frame)}`;
+    if (this.model.baseline) return `${unit(before)} → ${unit(after)}, ${asChange(after - before, unit)}: ${name}`;
     const figures = [
       `${unit(after)}${view.hasErrors ? ` ± ${asBytes(errorOf(variance))}` : ""}`,
       asPercent(after, this.root.after),
@@ -250,7 +253,7 @@ class Page {
       view.isSnapshot && `oldest ${asDuration(longest)}`,
       view.hasGrowth && `growth ${asChange(extra, asBytes)}`,
     ];
-    return `${figures.filter(Boolean).join(", ")}: ${fullName(frame)}`;
+    return `${figures.filter(Boolean).join(", ")}: ${name}`;
   }
 
   onPoint(node) {

@@ -145,7 +145,8 @@ class Tables {
   }
 
   #labels() {
-    const runnable = this.page.view.name === "stalls" && !this.model.baseline ? [["Runnable", (row) => asDuration(row.extra)]] : [];
+    const runnableOf = (row) => (row.extra || this.model.profile.knowsRunnable ? asDuration(row.extra) : "-");
+    const runnable = this.page.view.name === "stalls" && !this.model.baseline ? [["Runnable", runnableOf]] : [];
     return {
       columns: [...this.#sumColumns(), ...runnable, ["Name", (row) => row.key]],
       rows: this.#ranked(groupBy(this.page.zoom.entries, (entry) => entry.label || undefined)),
