@@ -70,6 +70,19 @@ def test_what_a_flag_asks_in_vain_is_refused_before_the_command_runs(tmp_path, f
     assert not list(tmp_path.iterdir())
 
 
+def test_the_deadlock_trigger_is_refused_alone_and_stops_no_other(tmp_path):
+    def start(triggers):
+        return jfrprof(
+            *("start", "--source", "perf", "--foreground", "--name", f"triggers-{os.getpid()}"),
+            *("--repository", tmp_path / "kept", "--dump-dir", tmp_path, "--dump-on", triggers),
+            *("--", "sh", "-c", "sleep .3; exit 3"),
+        )
+
+    assert "cannot record deadlocks" in start("deadlock").stderr
+    assert "only the module can see one" in start("crash,exit,deadlock").stderr
+    assert len(list(tmp_path.glob("*-exit.jfr"))) == 1
+
+
 def test_what_the_settings_ask_in_vain_is_left_out_with_a_note(tmp_path):
     recording, stderr = record(tmp_path, "--settings", "profile", "--", "true")
     (warning,) = recording.events("jfrprof.Warning")

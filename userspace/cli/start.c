@@ -24,7 +24,7 @@
 #define DEFAULT_DUMP_DIRECTORY_SIZE ((uint64_t)1 << 30)
 
 static const char usage[] =
-	"Usage: jfrprof start --name N [OPTION]... (-- CMD... | -p PID[,PID] | --cgroup PATH | -a)\n"
+	"Usage: jfrprof start --name N [OPTION]... TARGET\n"
 	"Record in the background, keeping the recent past for 'jfrprof dump'.\n"
 	"\n      --name N             the recording's name, for 'dump' and 'stop'\n"
 	"      --repository DIR     where the chunks go (default /var/lib/jfrprof/N)\n"
@@ -240,6 +240,18 @@ static int run_in_background(const struct start_options *options)
 	return run(options, ready[1]);
 }
 
+/*
+ * A source that sees no deadlocks still serves the other triggers, with a warning, so that the
+ * systemd unit's list works without the module.
+ */
+static void demand_triggers(struct trigger_options triggers, struct recorder_options *recorder)
+{
+	if (triggers.enabled != 1U << TRIGGER_DEADLOCK)
+		triggers.enabled &= ~(1U << TRIGGER_DEADLOCK);
+	triggers_adjust_settings(&triggers, &recorder->demanded);
+	recorder->demands_oom_kills = triggers.enabled & 1U << TRIGGER_OOM;
+}
+
 int start_main(int argc, char **argv)
 {
 	struct start_options options = {
@@ -257,8 +269,7 @@ int start_main(int argc, char **argv)
 	options.recorder.name = options.name;
 	options.recorder.target.waits_for_cgroup = true;
 	triggers_adjust_settings(&options.service.triggers, &options.recorder.settings);
-	triggers_adjust_settings(&options.service.triggers, &options.recorder.demanded);
-	options.recorder.demands_oom_kills = options.service.triggers.enabled & 1U << TRIGGER_OOM;
+	demand_triggers(options.service.triggers, &options.recorder);
 	omission = find_omission(&options);
 	if (omission) {
 		message("%s", omission);

@@ -47,6 +47,11 @@ static int refuse_demand(const struct source *source, enum source_ability abilit
 			      "perf events cannot record %s here; that takes root, and tracefs "
 			      "mounted on /sys/kernel/tracing",
 			      name);
+	if (ability == SOURCE_OOM_KILLS)
+		return refuse(error,
+			      "perf events cannot record %s here; that takes the right to read "
+			      "/dev/kmsg, as with sudo, outside any container",
+			      name);
 	if (source->operations->abilities & ability)
 		return refuse(error,
 			      "this user cannot record %s through perf events; run it with sudo",
