@@ -6,6 +6,7 @@ from collections import Counter
 
 from framework import scenario
 from stack_checks import assert_callers, user_functions
+from stuck_targets import record_held_mmap_lock
 
 MIB = 1 << 20
 
@@ -40,26 +41,7 @@ hung_mount = scenario(
     """
 )
 
-held_lock = scenario(
-    """
-    mkdir remote
-    cp $WORKLOADS/held_mmap_lock $WORKLOADS/cpu_shares .
-    $WORKLOADS/fickle_mount remote cpu_shares 0 shared $PWD/silent
-    ./held_mmap_lock remote/data silent &
-    holder=$!
-    maps_hang() { [ $(status_of timeout -s KILL 1 grep -q nothing /proc/$holder/maps) = 137 ]; }
-    wait_for maps_hang
-
-    jfrprof start --name held --repository repository --settings profile -p $holder,$$
-    ./cpu_shares 50000 >/dev/null
-    jfrprof dump held -o out.jfr
-    jfrprof stop held
-    echo still_held $(status_of maps_hang)
-    rm silent
-    wait $holder
-    wait_for umount remote 2>/dev/null
-    """
-)
+held_lock = scenario(record_held_mmap_lock("--settings profile"))
 
 private_mount = scenario(
     """

@@ -6,6 +6,7 @@ import re
 
 import pytest
 from framework import jfrprof, scenario
+from stuck_targets import record_deadlock
 from test_real_programs import FULL, create_database
 
 RECORD = """
@@ -37,20 +38,7 @@ causes = scenario(
 # Another kernel, or more CPUs, must give the same story, though not the same shares.
 elsewhere = scenario(RECORD + "    record chain; record tcp\n", on=["6.1", "debug"])
 
-deadlock = scenario(
-    """
-    mkfifo go
-    (read -r <go && exec $WORKLOADS/waits deadlock >stuck) &
-    target=$!
-    jfrprof record -o killed.jfr --stalls 20ms -p $target &
-    wait_for test -s killed.jfr
-    echo >go
-    wait_for test -s stuck
-    jfrprof record -o stuck.jfr --stalls 20ms --duration 300ms -p $target
-    kill $target
-    wait $!
-    """
-)
+deadlock = scenario(record_deadlock("killed", "stuck") + "kill $target; wait $recorder")
 
 
 def run_on(run, name, *arguments):

@@ -7,6 +7,7 @@ import pytest
 
 from framework import scenario
 from stack_checks import kernel_functions, share_complete, user_functions
+from stuck_targets import record_held_mmap_lock
 
 both_sources = scenario(
     """
@@ -119,23 +120,8 @@ hostile = scenario(
     # The balancer would make the one running thread queue for the lock too.
     echo 0 >/proc/sys/kernel/numa_balancing
     trap 'echo 1 >/proc/sys/kernel/numa_balancing' EXIT
-    mkdir remote
-    cp $WORKLOADS/held_mmap_lock $WORKLOADS/cpu_shares .
-    $WORKLOADS/fickle_mount remote cpu_shares 0 shared $PWD/silent
-    ./held_mmap_lock remote/data silent &
-    holder=$!
-    maps_hang() { [ $(status_of timeout -s KILL 1 grep -q nothing /proc/$holder/maps) = 137 ]; }
-    wait_for maps_hang
-    jfrprof start --source perf --name held --repository repository --stalls 20ms -p $holder,$$
-    ./cpu_shares 50000 >/dev/null
-    jfrprof dump held -o out.jfr
-    jfrprof stop held
-    grep State /proc/$holder/task/*/status
-    echo still_held $(status_of maps_hang)
-    rm silent
-    wait $holder
-    wait_for umount remote 2>/dev/null
     """
+    + record_held_mmap_lock("--source perf --stalls 20ms")
 )
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from framework import scenario
+from stuck_targets import record_deadlock
 
 MS = 1_000_000
 
@@ -20,21 +21,8 @@ timed = scenario(
     on=["counting"],
 )
 
-# One recording sees the threads block; the other finds them blocked.
 deadlock = scenario(
-    """
-    mkfifo go
-    (read -r <go && exec $WORKLOADS/waits deadlock >stuck) &
-    target=$!
-    jfrprof record -o before.jfr --stalls 20ms -p $target &
-    wait_for test -s before.jfr
-    echo >go
-    wait_for test -s stuck
-    jfrprof record -o after.jfr --stalls 20ms --duration 300ms -p $target
-    kill $!
-    wait $!
-    kill $target
-    """,
+    record_deadlock("before", "after") + "kill $recorder; wait $recorder; kill $target",
     on=["6.1", "6.12", "debug"],
 )
 
