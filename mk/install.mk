@@ -16,7 +16,8 @@ MAN := $(BUILD)/share/man
 
 # What goes under share/ is first laid out in build/share/.
 .PHONY: data install install-dkms deb
-all: data
+# With userspace, so that `sudo make install` leaves no files of root's for a later make to rewrite.
+userspace: data
 data: $(MAN)/man1/jfrprof.1 $(SUBCOMMANDS:%=$(MAN)/man1/jfrprof-%.1) $(MAN)/man3/jfrprof.3 \
 	$(BUILD)/share/bash-completion/completions/jfrprof
 

@@ -27,6 +27,7 @@ _jfrprof_offer_values() {
 	--resident) _jfrprof_offer -W '1M 64k off' ;;
 	--stalls) _jfrprof_offer -W '20ms off' ;;
 	--dump-on) _jfrprof_offer -W 'crash oom exit deadlock stall=500ms latency=200ms' ;;
+	--top) _jfrprof_offer -W '20 all' ;;
 	--source) _jfrprof_offer -W 'auto module perf' ;;
 	--user) _jfrprof_offer -u ;;
 	--unit) _jfrprof_offer -W "$(systemctl list-units --all --type=service --plain --no-legend 2>/dev/null | cut -d' ' -f1)" ;;
@@ -37,6 +38,8 @@ _jfrprof_offer_values() {
 		;;
 	--cgroup | --repository | --dump-dir) _jfrprof_offer_paths -d ;;
 	-o | --output | --diff | --symbols | --credentials | --cacert) _jfrprof_offer_paths -f ;;
+	# Free text, for which a file's name is no help.
+	--at | --from | --to | --last | --thread | --scope | --focus | --ignore | --fail-above | --label | --name | --pyroscope) ;;
 	*) return 1 ;;
 	esac
 }
@@ -62,6 +65,7 @@ _jfrprof() {
 		_jfrprof_offer -W "$("$tool" "$command" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*')"
 	elif [[ $command = report || $command = explain || $command = symbolize ]]; then
 		_jfrprof_offer_paths -f -X '!*.jfr' -o plusdirs
+		_jfrprof_offer_paths -f -X '!*.jfr.gz'
 	elif [[ $command = dump || $command = push ]]; then
 		_jfrprof_offer_paths -d
 	fi

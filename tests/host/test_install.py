@@ -81,6 +81,8 @@ def test_each_manual_page_renders_cleanly_with_all_of_its_options(prefix):
         text = output("groff", "-man", "-Tascii", "-P-cbou", page)
         for option in re.findall(r"--[a-z-]+", jfrprof(command, "--help").stdout):
             assert option in text, page
+        for heading in re.findall(r"^\.TP\n\.B (.*)", page.read_text(), re.M):
+            assert not re.search(r" [a-z]+ [a-z]+ ", heading), "an option runs into its description"
         assert f"jfrprof\\-{command}" in (prefix / "share/man/man1/jfrprof.1").read_text()
 
 
@@ -91,11 +93,12 @@ def test_each_manual_page_renders_cleanly_with_all_of_its_options(prefix):
         ("record --no-c", ["--no-children"]),
         ("record --settings ", ["default", "mine.jfc", "profile"]),
         ("report --view l", ["latency", "leaks"]),
-        ("report ", ["my run.jfr"]),
+        ("report ", ["my run.jfr", "old.jfr.gz"]),
+        ("explain --at ", [""]),
     ],
 )
 def test_bash_completes(line, offers, tmp_path):
-    for name in "my run.jfr", "mine.jfc", "notes.txt":
+    for name in "my run.jfr", "old.jfr.gz", "mine.jfc", "notes.txt":
         (tmp_path / name).touch()
     script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _jfrprof "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; printf '%s\\n' "${COMPREPLY[@]}" """

@@ -14,8 +14,9 @@
 #define DEFAULT_OUTPUT "recording.jfr"
 
 static const char usage[] =
-	"Usage: jfrprof record [OPTION]... (-- CMD... | -p PID[,PID] | --cgroup PATH | -a)\n"
-	"Record into a .jfr file until the last target exits, or until Ctrl-C.\n"
+	"Usage: jfrprof record [OPTION]... TARGET\n"
+	"Record into a .jfr file until the last target exits, or until Ctrl-C. With a\n"
+	"command, exit with its status.\n"
 	"\n  -o, --output FILE        the recording (default " DEFAULT_OUTPUT ")\n";
 
 static const struct option long_options[] = {

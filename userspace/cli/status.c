@@ -14,12 +14,14 @@
 static const char status_usage[] =
 	"Usage: jfrprof status [--json]\n"
 	"List every session on this machine: owner, targets, settings, samples, losses and memory.\n"
-	"\n      --json   print an array with an object for each\n";
+	"\n      --json   print an array with an object for each\n"
+	"  -h, --help   print this text\n";
 
 static const char monitor_usage[] =
 	"Usage: jfrprof monitor [--json]\n"
 	"Print a line whenever a session of the module starts, stops or loses events, until Ctrl-C.\n"
-	"\n      --json   print each as an object on a line of its own\n";
+	"\n      --json   print each as an object on a line of its own\n"
+	"  -h, --help   print this text\n";
 
 struct listing {
 	bool json;

@@ -24,7 +24,7 @@
 #define PLAIN_LINES 40
 
 static const char usage[] =
-	"Usage: jfrprof top [OPTION]... (-- CMD... | -p PID[,PID] | --cgroup PATH | -a)\n"
+	"Usage: jfrprof top [OPTION]... TARGET\n"
 	"Show the hottest functions and the longest waits, every second. The key t sorts by total\n"
 	"or by own time, and q ends it. What CMD would print on the terminal is dropped. Without a\n"
 	"terminal, each screen is printed in turn.\n"
