@@ -28,7 +28,7 @@ from targets import (
 
 # Which pages of a library become resident depends on its address.
 FIXED_ADDRESSES = ["setarch", "-R"]
-SQLITE_WORK = SQLITE, 1_000_000, query(20_000), 10
+SQLITE_WORK = query(20_000), 10  # a request, and for how many seconds of CPU time
 # About two minutes of them: the recorder frees the stacks that it no longer sees once a minute.
 CHURNED_PROCESSES = 8000
 
@@ -48,38 +48,39 @@ def record(command, profiler, request, cpu_seconds):
         return target.finish_with_peak_kib() / 1024
 
 
-def our_sizes(command, period_ns, *work):
-    """Bytes per sample of the whole file, and peak MiB. A late sample counts once, as in perf."""
+def our_size(command, period_ns, *work):
+    """Bytes per sample of the whole file. A late sample counts once, as in perf."""
     before = stat("samples")
-    peak = record(command, jfrprof("--cpu", f"{period_ns}ns"), *work)
-    return Path("out.jfr").stat().st_size / (stat("samples") - before), peak
+    record(command, jfrprof("--cpu", f"{period_ns}ns"), *work)
+    return Path("out.jfr").stat().st_size / (stat("samples") - before)
 
 
-def perf_sizes(command, period_ns, *work):
-    peak = record(command, perf(period_ns), *work)
-    return Path("perf.data").stat().st_size / perf_samples(), peak
+def perf_size(command, period_ns, *work):
+    record(command, perf(period_ns), *work)
+    return Path("perf.data").stat().st_size / perf_samples()
 
 
 def repeats(_meter):
     """file bytes per sample when stacks repeat"""
-    ours, _ = our_sizes(BENCH_TARGET, 100_000, "stack 30 100000000", 2)
-    theirs, _ = perf_sizes(BENCH_TARGET_FP, 100_000, "stack 30 100000000", 0.2)
+    ours = our_size(BENCH_TARGET, 100_000, "stack 30 100000000", 2)
+    theirs = perf_size(BENCH_TARGET_FP, 100_000, "stack 30 100000000", 0.2)
     yield Figure("File per sample, repeating stacks", ours, "bytes", "perf -g", theirs, 20, 12)
 
 
 def files(_meter):
     """file bytes per sample of sqlite3"""
-    (ours, _), (theirs, _) = our_sizes(*SQLITE_WORK), perf_sizes(*SQLITE_WORK)
+    ours, theirs = (size(SQLITE, 1_000_000, *SQLITE_WORK) for size in (our_size, perf_size))
     name = "File per sample, sqlite3 at 1 ms"
     yield Figure(name, ours, "bytes", "perf -g", theirs, must=0.5, goal=0.3, relative=True)
 
 
 def recorder(_meter):
     """the recorder's peak resident size on sqlite3"""
-    (ours, our_peak), (theirs, their_peak) = our_sizes(*SQLITE_WORK), perf_sizes(*SQLITE_WORK)
-    yield Figure("Recorder's peak RSS on sqlite3", our_peak, "MiB", "perf -g", their_peak, 8, 6)
-    # Emulation makes page faults and calls slow, so these samples have more distinct stacks.
-    yield Figure("  file per sample in that run", ours, "bytes", "perf -g", theirs)
+    ours, theirs = (
+        record(SQLITE, profiler, *SQLITE_WORK)
+        for profiler in (jfrprof("--cpu", "1ms"), perf(1_000_000))
+    )
+    yield Figure("Recorder's peak RSS on sqlite3", ours, "MiB", "perf -g", theirs, 8, 6)
 
 
 def churn(processes):

@@ -115,7 +115,7 @@ class Target:
         peak = kib(status, "VmHWM")
         self.process.stdin.close()
         while self.process.poll() is None:
-            peak = kib(status, "VmHWM") or peak
+            peak = max(peak, kib(status, "VmHWM") or 0)
             time.sleep(0.005)
         return peak
 
