@@ -11,7 +11,7 @@ COMPONENTS := $(filter-out lib,$(notdir $(patsubst %/,%,$(wildcard userspace/*/)
 # Without errno, sqrt() is one instruction, and an optimized build needs no libm.
 TOOL_CFLAGS := -ffunction-sections -fdata-sections -fno-math-errno
 TOOL_LDFLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,pack-relative-relocs
-TOOL_LIBS := -lZydis -liberty -llzma -lz -lexpat -lnl-genl-3 -lnl-3 -lcap -lresolv -lm
+TOOL_LIBS := -lZydis -liberty -lz -lexpat -lnl-genl-3 -lnl-3 -lcap -lresolv -lm
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_CC ?= clang
@@ -23,7 +23,11 @@ compile_fuzzobj = $(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer-no-link -Wno-missing-
 # $(call objects,FLAVOUR,COMPONENT) and $(call archives,FLAVOUR)
 objects = $(patsubst %.c,$(BUILD)/$1/%.o,$(wildcard userspace/$2/*.c userspace/$2/*/*.c))
 archives = $(COMPONENTS:%=$(BUILD)/$1/%.a)
-link_inputs = $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group
+link_group = -Wl,--start-group $1 -Wl,--end-group
+# What only reports need comes last, on pages that a recorder never touches.
+link_inputs = $(filter %.o,$^) \
+	$(call link_group,$(filter-out %/report.a %/push.a,$(filter %.a,$^))) \
+	$(call link_group,$(filter %.a,$^))
 
 define flavour_rules
 $(BUILD)/$1/%.o: %.c VERSION

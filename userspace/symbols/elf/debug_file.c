@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/elf/debug_file.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <lzma.h>
@@ -132,7 +133,8 @@ struct elf_file *debug_file_find(struct elf_file *file, const struct file_origin
 }
 
 /* xz gives the size only at the stream's end, so grow until it fits. */
-static struct elf_bytes unpack_xz(const struct elf_bytes *packed)
+static struct elf_bytes decode_xz(const struct elf_bytes *packed,
+				  __typeof__(lzma_stream_buffer_decode) *decode)
 {
 	lzma_ret result = LZMA_BUF_ERROR;
 	struct elf_bytes image = { 0 };
@@ -144,14 +146,30 @@ static struct elf_bytes unpack_xz(const struct elf_bytes *packed)
 		image = elf_bytes_alloc(MIN(room, MAX_EMBEDDED_BYTES));
 		if (!image.size)
 			break;
-		result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->data, &read,
-						   packed->size, image.data, &written, image.size);
+		result = decode(&memory_limit, 0, NULL, packed->data, &read, packed->size,
+				image.data, &written, image.size);
 		image.size = written;
 		if (result != LZMA_OK)
 			elf_bytes_free(&image);
 		if (room >= MAX_EMBEDDED_BYTES)
 			break;
 	}
+	return image;
+}
+
+/* Few files need liblzma, so it is loaded only while one is read. */
+static struct elf_bytes unpack_xz(const struct elf_bytes *packed)
+{
+	void *library = packed->size ? dlopen("liblzma.so.5", RTLD_NOW) : NULL;
+	__typeof__(lzma_stream_buffer_decode) *decode;
+	struct elf_bytes image = { 0 };
+
+	if (!library)
+		return image;
+	decode = dlsym(library, "lzma_stream_buffer_decode");
+	if (decode)
+		image = decode_xz(packed, decode);
+	dlclose(library);
 	return image;
 }
 
