@@ -255,6 +255,15 @@ def test_code_without_cfi_has_a_rule_between_calls_that_return(tmp_path, case):
     assert int(answer.split()[0]) == RULE_REGISTER
 
 
+def test_the_first_function_of_a_go_program_is_not_named_for_the_start_of_its_code():
+    program = built("tests/workloads/hot_call")
+    address, offset = re.search(
+        r"\.text +\w+ +(\w+) (\w+)", run("readelf", "-SW", program)
+    ).groups()
+    (name,) = re.findall(rf"^{address} T (\S+)", run("nm", program), re.M)
+    assert run(built("tests/tools/symbolize"), program, offset).split()[-1] == name
+
+
 def test_a_stripped_go_program_keeps_its_names():
     program = built("tests/workloads/go_work")
     start, size = re.search(

@@ -71,6 +71,9 @@ static void add_symbols(struct symbol_table *table, const struct elf_file *file,
 		/* mold marks its stubs with NAME$plt, and gives them no size. */
 		if (!length || (memchr(name, '$', length) && memmem(name, length, "$plt", 4)))
 			continue;
+		/* Go's linker marks the start of all code so, at the first function's address. */
+		if (!symbol.st_size && !strcmp(name, "runtime.text"))
+			continue;
 		function = symbol_list_add(table, symbol.st_value, symbol.st_size, name, length);
 		if (function)
 			function->has_own_name = is_own_name(&symbol, name, version);
