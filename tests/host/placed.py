@@ -118,6 +118,9 @@ def differences(ours, path, addresses):
             return name[:1000] == mine[:1000]
         mine = mine.replace("·", ".").removesuffix(".abi0")
         name = name.replace("·", ".").removesuffix(".abi0")
+        # Go's own table, and so its own tools, leave out the arguments of a generic function.
+        if "[...]" in mine:
+            name = re.sub(r"\[.*\]", "[...]", name)
         return mine == name or is_outermost and starts.get(mine, set()) & starts.get(name, set())
 
     def same(mine, chain):
