@@ -395,10 +395,12 @@ def startup(meter):
         with Target(SQLITE, profiler) as target:
             target.ask(query(2000))
 
+    def cost(profiler):
+        """The cheaper of two runs: the first may have had to read files."""
+        return min(meter.cost(lambda: short_query(profiler)) for _ in range(2))
+
     short_query(jfrprof())
-    added = meter.cost(lambda: short_query(jfrprof("--cpu", "1ms"))) - meter.cost(
-        lambda: short_query(())
-    )
+    added = cost(jfrprof("--cpu", "1ms")) - cost(())
     yield Figure(
         "A whole short recording of sqlite3: start, tables, names",
         added,
