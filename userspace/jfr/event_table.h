@@ -44,7 +44,7 @@
 	      "How long before its own end they end") \
 	FIELD(BOOL, remainder, "remainder", "Remainder", \
 	      "No wait of its own, but the rest of its thread's sampled waits, " \
-	      "described as the last of them that was written")
+	      "described as the last that was written if that was a sample or about as long")
 #define STANDARD_ERROR FIELD(BYTES, error, "standardError", "Standard Error", \
 			     "Of the estimate. The squares of these add up")
 #define PERIODIC_REPORT FIELD(BOOL, periodic, "periodic", "Periodic Report", \

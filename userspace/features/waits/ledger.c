@@ -65,6 +65,16 @@ void ledger_weigh(struct ledger *ledger, const struct jfrprof_stall_record *reco
 		remember(ledger, wait);
 }
 
+/*
+ * A sample was drawn from among the unpaid waits. A wait that was kept for its own sake was not: the
+ * last lock wait of 300 ms says nothing about a wait of 50 ms that was passed over.
+ */
+static bool can_stand_for(const struct weighted_event *pattern, uint64_t mean_ns)
+{
+	return pattern->stall.span_ns || (mean_ns <= pattern->size + pattern->size / 4 &&
+					  pattern->size <= mean_ns + mean_ns / 4);
+}
+
 bool ledger_settle(struct ledger *ledger, const struct jfrprof_wait_totals_record *totals,
 		   enum jfrprof_wait_lane_id lane, uint64_t least_ns, struct weighted_event *rest)
 {
@@ -73,6 +83,8 @@ bool ledger_settle(struct ledger *ledger, const struct jfrprof_wait_totals_recor
 
 	if (!owed || owed < least_ns)
 		return false;
+	if (pattern && !can_stand_for(pattern, owed / unpaid_count(ledger, totals->count[lane])))
+		pattern = NULL;
 	*rest = pattern ? *pattern : (struct weighted_event){ 0 };
 	rest->total = owed;
 	rest->count = lane == JFRPROF_LANE_SHORT ? 1 : unpaid_count(ledger, totals->count[lane]);
