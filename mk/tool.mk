@@ -8,8 +8,7 @@ TOOL := $(BUILD)/bin/jfrprof
 COMPONENTS := $(filter-out lib,$(notdir $(patsubst %/,%,$(wildcard userspace/*/))))
 
 # Mapped pages count toward the recorder's resident size, so unused code and libraries stay out.
-# Without errno, sqrt() is one instruction, and an optimized build needs no libm.
-TOOL_CFLAGS := -ffunction-sections -fdata-sections -fno-math-errno
+TOOL_CFLAGS := -ffunction-sections -fdata-sections
 TOOL_LDFLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,pack-relative-relocs
 TOOL_LIBS := -lZydis -liberty -lz -lexpat -lnl-genl-3 -lnl-3 -lcap -lresolv -lm
 

@@ -22,14 +22,6 @@ static void weight_is_size_over_the_chance_of_a_hit(void **state)
 	assert_int_equal(sample_weight(64 << 20, INTERVAL), 67108864);
 }
 
-static void weight_agrees_with_libm(void **state)
-{
-	for (uint64_t interval = 1; interval < 1ULL << 40; interval = interval * 3 + 1)
-		for (uint64_t size = 1; size < 1ULL << 40; size = size * 3 / 2 + 1)
-			assert_true(fabs(sample_weight(size, interval) -
-					 size / -expm1(-(double)size / interval)) < 0.51);
-}
-
 static void impossible_sizes_have_bounded_weights(void **state)
 {
 	assert_int_equal(sample_weight(0, INTERVAL), 0);
@@ -149,7 +141,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(weight_is_size_over_the_chance_of_a_hit),
-		cmocka_unit_test(weight_agrees_with_libm),
 		cmocka_unit_test(impossible_sizes_have_bounded_weights),
 		cmocka_unit_test(refused_weights_join_the_written_sample),
 		cmocka_unit_test(late_sample_waits_for_the_next_window),

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Adds a chunk's CPU samples and allocations to the profile, and hands on its other events. */
-#include "base/chance.h"
 #include "base/macros.h"
 #include "report/load/loader.h"
 
@@ -100,7 +99,7 @@ static double allocation_variance(const struct recording *recording, double weig
 	if (interval && !recording->merges_allocations && weight > interval) {
 		size = MIN(2 * (weight - interval), weight);
 		for (int round = 0; round < 3; round++)
-			size = weight * chance_of_a_hit(size / interval);
+			size = weight * -expm1(-size / interval);
 	}
 	return weight * (weight - size);
 }

@@ -110,9 +110,7 @@ static inline uint64_t growth_unexplained(const struct explained_growth *growth)
 /* The truth is this near to an estimate 19 times in 20. */
 static inline uint64_t estimate_error(double variance)
 {
-	double error = 2 * sqrt(variance);
-
-	return error < 0x1p62 ? error : 0x1p62;
+	return fmin(2 * sqrt(variance), 0x1p62);
 }
 
 /* As far as three digits can show. */
