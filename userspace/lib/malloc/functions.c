@@ -103,6 +103,7 @@ void functions_resolve_allocator(void)
 		return;
 	for (struct function *const *function = allocator_functions; *function; function++)
 		(*function)->next = next_allocator_function(*function);
+	free_routes[0] = function_free.next;
 	allocator_resolved = true;
 }
 

@@ -134,6 +134,8 @@ PLAIN_ALLOCATORS(DECLARE_FUNCTION)
 NEW_OPERATORS(DECLARE_FUNCTION)
 DELETE_OPERATORS(DECLARE_FUNCTION)
 extern struct function function_calloc, function_realloc, function_free;
+/* Where free() goes on, by the filter's count. The first is function_free.next. */
+extern any_function _Atomic free_routes[UINT8_MAX + 1];
 #pragma GCC visibility pop
 
 /* Finds the next malloc family, unless that is done. It allocates nothing. */

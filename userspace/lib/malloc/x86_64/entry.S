@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The fast paths: four instructions to allocate and six to free. They are in assembly because
+ * The fast paths: four instructions to allocate and five to free. They are in assembly because
  * every one must end in a jump, whatever the compiler's flags: a frame of ours would cost time and
  * show in the program's stacks. They clobber only registers that their function does not take.
  */
@@ -120,10 +120,29 @@ END \symbol
 
 PLAIN_ALLOCATORS(DEFINE_ALLOCATOR)
 
+/* The filter's count chooses the way on, which saves a test. One label reaches both tables. */
 BEGIN_WITH_ENTRY free
-	RELEASE free
+	imul $FILTER_MULTIPLIER, %edi, %eax
+	lea .Lfree_slowly(%rip), %r11
+	shr $FILTER_SHIFT, %eax
+	movzbl tracked_filter - .Lfree_slowly(%r11, %rax), %eax
+	jmp *free_routes - .Lfree_slowly(%r11, %rax, 8)
+.Lfree_slowly:
+	_CET_ENDBR
+	SLOW_PATH release_slowly, free
 END free
 FIRST_CALL free
+
+	.pushsection .data
+	.p2align 3
+	.globl free_routes
+	.hidden free_routes, tracked_filter
+free_routes:
+	.quad first_free
+	.rept 255
+	.quad .Lfree_slowly
+	.endr
+	.popsection
 
 BEGIN_WITH_ENTRY calloc
 	mov %rdi, %rax
