@@ -42,7 +42,7 @@ static void sample(struct jfr_writer *writer, uint64_t time, const char *name)
 		jfr_stack_get(writer, &(struct jfr_frame){ .method = method }, 1, false);
 	struct jfr_thread *thread = jfr_thread_get(writer, 42, name, 42, "app");
 
-	jfr_write_sample(writer, time, thread, stack);
+	jfr_write_sample(writer, time, thread, stack, 0);
 	jfr_release(thread);
 	jfr_release(stack);
 	jfr_release(method);

@@ -56,7 +56,7 @@ static void sample(const char *name, uint32_t tid)
 	struct jfr_thread *thread = jfr_thread_get(writer, tid, name, 100, "app");
 	struct jfr_stack *stack = stack_of("app", name);
 
-	jfr_write_sample(writer, now += NSEC_PER_MSEC, thread, stack);
+	jfr_write_sample(writer, now += NSEC_PER_MSEC, thread, stack, 0);
 	jfr_release(thread);
 	jfr_release(stack);
 }
@@ -164,7 +164,7 @@ static void churn(void)
 			jfr_release(stack_of("app", name));
 		}
 		if (chunk % 5 == 1)
-			jfr_write_sample(writer, now, old_thread, old_stack);
+			jfr_write_sample(writer, now, old_thread, old_stack, 0);
 		expect(!jfr_writer_rotate(writer, fd, now), "a rotation");
 	}
 }

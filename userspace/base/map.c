@@ -6,6 +6,7 @@
 #define MIN_CAPACITY 8
 /* Chance hardly ever fills this many slots in a row; keys that were chosen to collide do. */
 #define MAX_RUN 512
+#define RUN_STEP 16
 
 static struct map_slot *free_slot_for(const struct map *map, uint64_t key)
 {
@@ -49,12 +50,26 @@ static size_t run_with(const struct map *map, uint64_t key)
 	return ((last - first) & mask) + 1;
 }
 
+/* A long run has many slots on one side of any of its own, and a look at a few rules that out. */
+static bool may_be_in_long_run(const struct map *map, uint64_t key)
+{
+	size_t mask = map->capacity - 1, home = map_home(map, key);
+	size_t before = RUN_STEP, after = RUN_STEP;
+
+	while (before < MAX_RUN / 2 && map->slots[(home - before) & mask].key)
+		before += RUN_STEP;
+	while (after < MAX_RUN / 2 && map->slots[(home + after) & mask].key)
+		after += RUN_STEP;
+	return before >= MAX_RUN / 2 || after >= MAX_RUN / 2;
+}
+
 static int make_room(struct map *map, uint64_t key)
 {
 	if (map->count >= map->capacity / 4 * 3 &&
 	    rebuild(map, map->capacity ? 2 * map->capacity : MIN_CAPACITY, map->seed))
 		return -ENOMEM;
-	if (map->count >= MAX_RUN && !map->seed && run_with(map, key) > MAX_RUN)
+	if (map->count >= MAX_RUN && !map->seed && may_be_in_long_run(map, key) &&
+	    run_with(map, key) > MAX_RUN)
 		return rebuild(map, map->capacity, hash_secret());
 	return 0;
 }

@@ -54,7 +54,7 @@ static uint64_t in_recorded_periods(struct cpu_sampler *sampler, uint64_t period
 	return total_ns / sampler->recorded_period_ns;
 }
 
-static void write_execution_samples(void *state, const struct event *event)
+static __attribute__((noinline)) void write_copies(void *state, const struct event *event)
 {
 	const struct jfrprof_cpu_sample_record *sample = (const void *)event->record;
 	struct cpu_sampler *sampler = state;
@@ -66,7 +66,19 @@ static void write_execution_samples(void *state, const struct event *event)
 	}
 	while (copies--)
 		jfr_write_sample(sampler->writer, sample->header.time_ns, event->thread->constant,
-				 event->stack);
+				 event->stack, event->leaf_offset);
+}
+
+static void write_execution_samples(void *state, const struct event *event)
+{
+	const struct jfrprof_cpu_sample_record *sample = (const void *)event->record;
+	const struct cpu_sampler *sampler = state;
+
+	if (likely(sample->periods == 1 && sample->period_ns == sampler->recorded_period_ns))
+		jfr_write_sample(sampler->writer, sample->header.time_ns, event->thread->constant,
+				 event->stack, event->leaf_offset);
+	else
+		write_copies(state, event);
 }
 
 static void write_lost_execution_samples(void *state, const struct event *event)
@@ -81,11 +93,14 @@ static void write_cpu_time_sample(void *state, const struct event *event)
 {
 	const struct jfrprof_cpu_sample_record *sample = (const void *)event->record;
 	struct cpu_sampler *sampler = state;
+	struct jfr_stack *stack =
+		jfr_stack_get_variant(sampler->writer, event->stack, event->leaf_offset);
 
-	jfr_write(sampler->writer, cpu_time_sample, .time = sample->header.time_ns,
-		  .stack = event->stack, .thread = event->thread->constant,
+	jfr_write(sampler->writer, cpu_time_sample, .time = sample->header.time_ns, .stack = stack,
+		  .thread = event->thread->constant,
 		  .failed = sampler->has_stacks && !jfr_stack_depth(event->stack),
 		  .period = sample->period_ns * sample->periods);
+	jfr_release(stack);
 }
 
 static void write_lost_cpu_time_samples(void *state, const struct event *event)

@@ -25,11 +25,13 @@ struct parked {
 	uint32_t awaited_file_id;
 	struct known_thread *thread;
 	struct mappings *mappings;
-	struct jfr_stack *stack;
+	struct named_stack stack;
 	size_t bytes;
 	struct jfrprof_record *record; /* once it is ready, without its variable part */
 	struct shared_part *shared;    /* what is left out of the record until then, or NULL */
 };
+
+static const struct named_stack no_stack;
 
 int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options)
 {
@@ -70,11 +72,29 @@ int dispatcher_add_handlers(struct dispatcher *dispatcher, event_handler *const 
 	return 0;
 }
 
-static inline void deliver(struct dispatcher *dispatcher, const struct jfrprof_record *record,
-			   struct known_thread *thread, struct jfr_stack *stack)
+static inline void call_handlers(const struct dispatcher *dispatcher, unsigned int type,
+				 const struct event *event)
 {
-	struct event event = { .record = record, .stack = stack };
+	for (size_t i = 0; i < dispatcher->handlers[type].count; i++) {
+		const struct handler *handler = &dispatcher->handlers[type].items[i];
 
+		handler->handle(handler->state, event);
+	}
+}
+
+static void deliver(struct dispatcher *dispatcher, const struct jfrprof_record *record,
+		    struct known_thread *thread, struct named_stack stack)
+{
+	struct event event = { .record = record,
+			       .stack = stack.base,
+			       .leaf_offset = stack.leaf_offset };
+	struct jfr_stack *whole = NULL;
+
+	if (stack.leaf_offset && record->type != JFRPROF_RECORD_CPU_SAMPLE) {
+		whole = jfr_stack_get_variant(dispatcher->files.writer, stack.base,
+					      stack.leaf_offset);
+		event = (struct event){ .record = record, .stack = whole };
+	}
 	if (thread) {
 		thread->thread.last_event_ns = record->time_ns;
 		event.thread = &thread->thread;
@@ -82,11 +102,8 @@ static inline void deliver(struct dispatcher *dispatcher, const struct jfrprof_r
 	} else {
 		event.space_id = record_subject_id(record);
 	}
-	for (size_t i = 0; i < dispatcher->handlers[record->type].count; i++) {
-		const struct handler *handler = &dispatcher->handlers[record->type].items[i];
-
-		handler->handle(handler->state, &event);
-	}
+	call_handlers(dispatcher, record->type, &event);
+	jfr_release(whole);
 	/* Only now, so that a perf map that is being read can still find its space. */
 	if (record->type == JFRPROF_RECORD_SPACE_END)
 		processes_forget_space(&dispatcher->processes, event.space_id);
@@ -101,7 +118,7 @@ static void free_first_parked(struct dispatcher *dispatcher, struct space *space
 	dispatcher->parked_bytes -= parked->bytes;
 	known_thread_release(parked->thread);
 	mappings_release(parked->mappings);
-	jfr_release(parked->stack);
+	jfr_release(parked->stack.base);
 	shared_part_free(&dispatcher->parked_stacks, parked->shared);
 	mem_free(MEM_PARKED, parked->record);
 	mem_free(MEM_PARKED, parked);
@@ -114,13 +131,14 @@ static void unblock(struct dispatcher *dispatcher, struct space *space)
 }
 
 static void mark_ready(struct dispatcher *dispatcher, struct parked *parked,
-		       struct jfr_stack *stack)
+		       struct named_stack stack)
 {
 	size_t variable_part = parked->bytes - sizeof(*parked) - parked->record->body;
 	struct jfrprof_record *cut = mem_realloc(MEM_PARKED, parked->record, parked->record->body);
 
 	parked->state = PARKED_READY;
-	parked->stack = jfr_hold(stack);
+	parked->stack = stack;
+	jfr_hold(stack.base);
 	shared_part_free(&dispatcher->parked_stacks, parked->shared);
 	parked->shared = NULL;
 	if (!cut)
@@ -168,7 +186,7 @@ static void retry(struct dispatcher *dispatcher, struct space *space, struct par
 		shared_part_put_back(parked->shared, parked->record, dispatcher->whole_record);
 	}
 	if (stacks_resolve(&dispatcher->stacks, &query))
-		mark_ready(dispatcher, parked, query.stack);
+		mark_ready(dispatcher, parked, query.answer);
 	parked->awaited_file_id = query.awaited_file_id;
 }
 
@@ -194,11 +212,11 @@ static void force_first(struct dispatcher *dispatcher, struct space *space)
 static void deliver_without_waiting(struct dispatcher *dispatcher, struct space *space,
 				    const struct jfrprof_record *record, const struct parked *how)
 {
-	struct jfr_stack *stack = jfr_hold(how->stack);
+	struct jfr_stack *stack = jfr_hold(how->stack.base);
 
 	while (!STAILQ_EMPTY(&space->parked))
 		force_first(dispatcher, space);
-	deliver(dispatcher, record, how->thread, stack);
+	deliver(dispatcher, record, how->thread, how->stack);
 	jfr_release(stack);
 }
 
@@ -243,7 +261,7 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 	parked->bytes = sizeof(*parked) + size;
 	known_thread_hold(parked->thread);
 	mappings_hold(parked->mappings);
-	jfr_hold(parked->stack);
+	jfr_hold(parked->stack.base);
 	if (STAILQ_EMPTY(&space->parked)) {
 		space_hold(space);
 		TAILQ_INSERT_TAIL(&dispatcher->blocked, space, blocked_link);
@@ -259,7 +277,7 @@ static void park(struct dispatcher *dispatcher, struct space *space,
 /* For a record that needs nothing more. @space and @thread may be NULL. */
 static inline void deliver_in_turn(struct dispatcher *dispatcher, struct space *space,
 				   const struct jfrprof_record *record, struct known_thread *thread,
-				   struct jfr_stack *stack)
+				   struct named_stack stack)
 {
 	if (likely(!space || STAILQ_EMPTY(&space->parked)))
 		deliver(dispatcher, record, thread, stack);
@@ -268,8 +286,8 @@ static inline void deliver_in_turn(struct dispatcher *dispatcher, struct space *
 		     &(struct parked){ .state = PARKED_READY, .thread = thread, .stack = stack });
 }
 
-static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrprof_record *record,
-				struct known_thread *thread)
+static void resolve_or_park(struct dispatcher *dispatcher, const struct jfrprof_record *record,
+			    struct known_thread *thread)
 {
 	const struct jfrprof_stack *raw = record_body(record);
 	struct space *space = thread->space;
@@ -283,7 +301,7 @@ static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrp
 		park(dispatcher, space, record,
 		     &(struct parked){ .state = PARKED_AWAITS_MAPPINGS, .thread = thread });
 	else if (stacks_resolve(&dispatcher->stacks, &query))
-		deliver_in_turn(dispatcher, space, record, thread, query.stack);
+		deliver_in_turn(dispatcher, space, record, thread, query.answer);
 	else
 		park(dispatcher, space, record,
 		     &(struct parked){ .state = PARKED_AWAITS_FILE,
@@ -292,27 +310,19 @@ static void take_with_new_stack(struct dispatcher *dispatcher, const struct jfrp
 				       .mappings = space->mappings });
 }
 
-/* Nearly every record comes this way, and has a stack that is known. */
-static inline void take_with_stack(struct dispatcher *dispatcher,
-				   const struct jfrprof_record *record)
+static void take_with_stack(struct dispatcher *dispatcher, const struct jfrprof_record *record)
 {
 	struct known_thread *thread =
 		map_get(&dispatcher->processes.threads, record_subject_id(record));
 	const struct jfrprof_stack *raw = record_body(record);
-	struct jfr_stack *known;
 
 	if (unlikely(!thread || raw->nr_user > dispatcher->stacks.max_depth ||
 		     raw->nr_kernel > JFRPROF_MAX_KERNEL_FRAMES)) {
 		dispatcher->nr_malformed++;
 		return;
 	}
-	known = raw_stack_is_pending(raw) || raw_stack_end_is_unknown(raw) ?
-			NULL :
-			stacks_find_known(&dispatcher->stacks, raw);
-	if (likely(known))
-		deliver_in_turn(dispatcher, thread->space, record, thread, known);
-	else
-		take_with_new_stack(dispatcher, record, thread);
+	dispatcher->last_thread = thread;
+	resolve_or_park(dispatcher, record, thread);
 }
 
 static void take_about_thread(struct dispatcher *dispatcher, const struct jfrprof_record *record)
@@ -321,6 +331,7 @@ static void take_about_thread(struct dispatcher *dispatcher, const struct jfrpro
 	uint64_t id = record_subject_id(record);
 	struct known_thread *thread;
 
+	dispatcher->last_thread = NULL;
 	if (record->type == JFRPROF_RECORD_THREAD &&
 	    !processes_set_thread(processes, dispatcher->files.writer, (const void *)record)) {
 		dispatcher->nr_out_of_memory++;
@@ -328,9 +339,9 @@ static void take_about_thread(struct dispatcher *dispatcher, const struct jfrpro
 	}
 	thread = map_get(&processes->threads, id);
 	if (thread)
-		deliver_in_turn(dispatcher, thread->space, record, thread, NULL);
+		deliver_in_turn(dispatcher, thread->space, record, thread, no_stack);
 	else if (record->type == JFRPROF_RECORD_CPU_LOST)
-		deliver(dispatcher, record, NULL, NULL);
+		deliver(dispatcher, record, NULL, no_stack);
 	else
 		dispatcher->nr_malformed++;
 	if (record->type == JFRPROF_RECORD_THREAD_END)
@@ -352,7 +363,7 @@ static void take_about_space(struct dispatcher *dispatcher, const struct jfrprof
 	space = map_get(&dispatcher->processes.spaces, record_subject_id(record));
 	if (space && record->type == JFRPROF_RECORD_SPACE_END)
 		supply_mappings_to_all(space, NULL);
-	deliver_in_turn(dispatcher, space, record, NULL, NULL);
+	deliver_in_turn(dispatcher, space, record, NULL, no_stack);
 }
 
 static void take_about_session(struct dispatcher *dispatcher, const struct jfrprof_record *record)
@@ -370,10 +381,9 @@ static void take_about_session(struct dispatcher *dispatcher, const struct jfrpr
 		files_find(&dispatcher->files, file->file_id)->moved = file->moved;
 }
 
-void dispatcher_take(void *context, const struct jfrprof_record *record)
+static __attribute__((noinline)) void take_any(struct dispatcher *dispatcher,
+					       const struct jfrprof_record *record)
 {
-	struct dispatcher *dispatcher = context;
-
 	if (record->type >= JFRPROF_NR_RECORD_TYPES)
 		return; /* from a newer module */
 	if (!record_is_valid(record))
@@ -386,6 +396,31 @@ void dispatcher_take(void *context, const struct jfrprof_record *record)
 		take_about_space(dispatcher, record);
 	else
 		take_about_session(dispatcher, record);
+}
+
+/* Nearly every record is a sample whose stack is complete and known, and can be delivered at once. */
+void dispatcher_take(void *context, const struct jfrprof_record *record)
+{
+	const struct jfrprof_stack *raw = record_complete_sample(record);
+	struct dispatcher *dispatcher = context;
+	struct known_thread *thread = dispatcher->last_thread;
+	struct named_stack known = no_stack;
+
+	if (likely(raw)) {
+		if (!thread || thread->thread.id != record_subject_id(record))
+			dispatcher->last_thread = thread =
+				map_get(&dispatcher->processes.threads, record_subject_id(record));
+		if (likely(thread && thread->space && STAILQ_EMPTY(&thread->space->parked)))
+			known = stacks_find_known(&dispatcher->stacks, raw);
+	}
+	if (unlikely(!known.base)) {
+		take_any(dispatcher, record);
+		return;
+	}
+	thread->thread.last_event_ns = record->time_ns;
+	call_handlers(dispatcher, JFRPROF_RECORD_CPU_SAMPLE,
+		      &(struct event){ record, &thread->thread, thread->thread.space_id, known.base,
+				       known.leaf_offset });
 }
 
 static void take_load(struct dispatcher *dispatcher, struct load *load)

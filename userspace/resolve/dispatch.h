@@ -18,6 +18,7 @@ struct dispatcher {
 	struct processes processes;
 	struct files files;
 	struct stacks stacks;
+	struct known_thread *last_thread; /* not held, so forgotten at any record about a thread */
 	ARRAY(struct handler) handlers[JFRPROF_NR_RECORD_TYPES];
 	TAILQ_HEAD(space_list, space) blocked; /* those that have parked records; each is held */
 	size_t nr_parked, parked_bytes;	       /* without the blocks in parked_stacks */

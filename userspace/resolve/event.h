@@ -29,6 +29,7 @@ struct event {
 	const struct thread *thread; /* NULL if the record names none */
 	uint64_t space_id;
 	struct jfr_stack *stack; /* NULL if it has no frames; jfr_hold() it to keep it */
+	uint32_t leaf_offset;	 /* of a CPU sample, whose stack has its leaf at offset 0 */
 };
 
 /* A field that was added to a record's struct; 0 if the source's struct ends before it. */

@@ -16,14 +16,16 @@ static struct jfr_method *method_in(struct jfr_writer *writer, const char *modul
 struct frame_place file_frame_place(const struct file *file, uint64_t offset)
 {
 	uint64_t address, start;
+	uint32_t size;
 
 	if (!file || !file->name || !file->module)
 		return (struct frame_place){ 0 };
-	if (file->symbols && symbol_table_locate(file->symbols, offset, &address, &start))
-		return (struct frame_place){ start, address - start };
+	if (file->symbols && symbol_table_locate(file->symbols, offset, &address, &start, &size))
+		return (struct frame_place){ start, address - start, size };
 	/* The address lets a report find the name that the recorder could not. */
 	if (!file->symbols && offset - file->code.offset < file->code.size)
-		return (struct frame_place){ offset - file->code.offset + file->code.address, 0 };
+		return (struct frame_place){ offset - file->code.offset + file->code.address, 0,
+					     0 };
 	return (struct frame_place){ 0 };
 }
 

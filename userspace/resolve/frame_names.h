@@ -8,6 +8,7 @@
 struct frame_place {
 	uint64_t start; /* the function's address in its file; 0 if unknown */
 	uint32_t within;
+	uint32_t size; /* so many bytes from the start are surely the function's */
 };
 
 /* For both, @file may be NULL, or have no symbols. */

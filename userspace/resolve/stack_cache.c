@@ -4,28 +4,20 @@
 #include <errno.h>
 
 #define MAX_KEY_BYTES (4 << 20)
-#define MAX_VARIANTS 49152
 
 int stack_cache_init(struct stack_cache *cache, size_t max_frames)
 {
 	*cache = (struct stack_cache){
 		.keys = INTERN_INIT(MEM_STACKS),
-		.variants = MAP_INIT(MEM_STACKS),
+		.max_frames = max_frames,
 		.spelling = mem_alloc(MEM_STACKS,
 				      sizeof(struct jfrprof_stack) + max_frames * sizeof(__u64)),
 	};
 	return cache->spelling ? 0 : -ENOMEM;
 }
 
-static void forget_variants(struct stack_cache *cache)
-{
-	map_for_each(slot, &cache->variants) jfr_release(slot->pointer);
-	map_free(&cache->variants);
-}
-
 void stack_cache_clear(struct stack_cache *cache)
 {
-	forget_variants(cache);
 	for (size_t i = 0; i < cache->by_key.count; i++)
 		jfr_release(cache->by_key.items[i]);
 	array_free(&cache->by_key, MEM_STACKS);
@@ -48,42 +40,29 @@ static const void *spell_key(struct stack_cache *cache, const struct jfrprof_sta
 	return cache->spelling;
 }
 
-uint32_t stack_cache_search(struct stack_cache *cache, const struct jfrprof_stack *raw,
-			    uint64_t leaf, uint32_t *guess)
+struct jfr_stack *stack_cache_search(struct stack_cache *cache, const struct jfrprof_stack *raw,
+				     uint64_t leaf, uint32_t *guess)
 {
-	uint32_t key = intern_find(&cache->keys, spell_key(cache, raw, leaf), raw_stack_size(raw));
+	uint32_t key = 0;
 
-	if (key)
-		*guess = key;
-	return key;
+	if (raw->nr_kernel + raw->nr_user <= cache->max_frames)
+		key = intern_find(&cache->keys, spell_key(cache, raw, leaf), raw_stack_size(raw));
+	if (!key)
+		return NULL;
+	*guess = key;
+	return cache->by_key.items[key - 1];
 }
 
-uint32_t stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw, uint64_t leaf,
-			 struct jfr_stack *named)
+void stack_cache_add(struct stack_cache *cache, const struct jfrprof_stack *raw, uint64_t leaf,
+		     struct jfr_stack *named)
 {
-	uint32_t key;
 	bool is_new;
 
 	if (cache->keys.keys.size > MAX_KEY_BYTES)
 		stack_cache_clear(cache);
 	if (array_reserve(&cache->by_key, cache->by_key.count + 1, MEM_STACKS))
-		return 0;
-	key = intern_add(&cache->keys, spell_key(cache, raw, leaf), raw_stack_size(raw), &is_new);
+		return;
+	intern_add(&cache->keys, spell_key(cache, raw, leaf), raw_stack_size(raw), &is_new);
 	if (is_new)
 		cache->by_key.items[cache->by_key.count++] = jfr_hold(named);
-	return key;
-}
-
-struct jfr_stack *stack_cache_add_variant(struct stack_cache *cache, struct jfr_writer *writer,
-					  uint32_t key, uint32_t leaf_offset)
-{
-	struct jfr_stack *variant =
-		jfr_stack_get_variant(writer, cache->by_key.items[key - 1], leaf_offset);
-
-	if (cache->variants.count >= MAX_VARIANTS)
-		forget_variants(cache);
-	if (variant && !map_put(&cache->variants, (uint64_t)key << 32 | leaf_offset, variant))
-		return variant;
-	jfr_release(variant);
-	return NULL;
 }

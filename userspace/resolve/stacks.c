@@ -46,9 +46,15 @@ int stacks_init(struct stacks *stacks, struct files *files, struct source *sourc
 	return stack_cache_init(&stacks->cache, max_frames);
 }
 
-void stacks_forget_names(struct stacks *stacks)
+static void forget_stacks(struct stacks *stacks)
 {
 	stack_cache_clear(&stacks->cache);
+	memset(stacks->leaf_spans, 0, sizeof(stacks->leaf_spans));
+}
+
+void stacks_forget_names(struct stacks *stacks)
+{
+	forget_stacks(stacks);
 	for (size_t i = 0; i < stacks->frames.count; i++)
 		jfr_release(stacks->frames.items[i].method);
 	array_free(&stacks->frames, MEM_STACKS);
@@ -95,7 +101,7 @@ bool stacks_age(struct stacks *stacks)
 		return false;
 	/* First, so that a stack in steady use stays defined and is not written again. */
 	jfr_writer_trim(stacks->files->writer);
-	stack_cache_clear(&stacks->cache);
+	forget_stacks(stacks);
 	map_remove_if(&stacks->frame_indexes, release_if_file_is_gone, stacks);
 	stacks->stacks_emptied_at_ns = now_ns;
 	if (now_ns >= stacks->names_emptied_at_ns + MAX_NAME_AGE_NS) {
@@ -262,6 +268,13 @@ static uint64_t address_of(const struct mappings *mappings, __u64 frame)
 	return 0;
 }
 
+static const struct jfr_frame *find_frame(const struct stacks *stacks, __u64 raw)
+{
+	const struct map_slot *slot = map_find(&stacks->frame_indexes, raw);
+
+	return slot ? &stacks->frames.items[slot->value] : NULL;
+}
+
 /* Takes a reference of its own. */
 static bool remember_frame(struct stacks *stacks, __u64 raw, struct jfr_frame frame)
 {
@@ -287,8 +300,7 @@ static struct jfr_frame name_in_file(struct stacks *stacks, const struct file *f
 					   file_frame_place(file, offset) :
 					   (struct frame_place){ 0 };
 	bool has_first = lasting && place.within && place.within <= offset;
-	const struct jfr_frame *first =
-		has_first ? stacks_find_frame(stacks, raw - place.within) : NULL;
+	const struct jfr_frame *first = has_first ? find_frame(stacks, raw - place.within) : NULL;
 	struct jfr_frame frame = { .offset = place.within };
 
 	if (first && !first->offset) {
@@ -339,7 +351,7 @@ static struct jfr_frame name_frame(struct resolution *resolution, __u64 raw, boo
 /* The frame's method is a reference. */
 static inline struct jfr_frame frame_of(struct resolution *resolution, __u64 raw, bool in_kernel)
 {
-	const struct jfr_frame *known = stacks_find_frame(resolution->stacks, raw);
+	const struct jfr_frame *known = find_frame(resolution->stacks, raw);
 	struct jfr_frame frame;
 	bool lasting;
 
@@ -353,6 +365,36 @@ static inline struct jfr_frame frame_of(struct resolution *resolution, __u64 raw
 	return frame;
 }
 
+/* Makes a leaf's span from what is known already, if that is enough. It names nothing. */
+static bool span_leaf(struct stacks *stacks, const struct jfrprof_stack *raw)
+{
+	const __u64 leaf = raw->frames[0];
+	struct leaf_span span = { leaf, 1, 0 };
+	const struct jfr_frame *first = NULL;
+	const struct file *file;
+
+	file = raw->nr_kernel || (leaf & JFRPROF_FRAME_ANONYMOUS) ?
+		       NULL :
+		       files_find(stacks->files, JFRPROF_FRAME_FILE(leaf));
+	if (file && !file->holds_generated_code &&
+	    jfr_writer_takes(stacks->files->writer, JFR_FUNCTION)) {
+		struct frame_place place = file_frame_place(file, JFRPROF_FRAME_OFFSET(leaf));
+
+		if (place.within < place.size && place.within <= JFRPROF_FRAME_OFFSET(leaf))
+			first = find_frame(stacks, leaf - place.within);
+		if (first && !first->offset)
+			span = (struct leaf_span){ leaf - place.within, place.size, 0 };
+		else
+			first = NULL;
+	}
+	first = first ?: find_frame(stacks, leaf);
+	if (!first)
+		return false;
+	span.frame_index = first - stacks->frames.items;
+	*stacks_leaf_span(stacks, leaf) = span;
+	return true;
+}
+
 static bool is_cut(const struct jfrprof_stack *raw)
 {
 	return raw->end != JFRPROF_STACK_COMPLETE && raw->end != JFRPROF_STACK_NO_USER &&
@@ -363,23 +405,17 @@ static bool is_cut(const struct jfrprof_stack *raw)
 static void make_answer(struct resolution *resolution, const struct jfrprof_stack *raw,
 			size_t depth)
 {
+	struct named_stack *answer = &resolution->query->answer;
 	struct stacks *stacks = resolution->stacks;
-	struct jfr_writer *writer = stacks->files->writer;
 	struct jfr_frame *frames = stacks->scratch_frames;
-	uint32_t leaf_offset = depth ? frames[0].offset : 0, key = 0;
-	struct jfr_stack *base, *named = NULL;
 
+	answer->leaf_offset = depth && frames[0].method ? frames[0].offset : 0;
 	frames[0].offset = 0;
-	base = jfr_stack_get(writer, frames, depth, is_cut(raw));
-	if (base && depth && resolution->cacheable)
-		key = stack_cache_add(&stacks->cache, raw, stack_cache_leaf(frames), base);
-	if (key)
-		named = jfr_hold(stack_cache_variant(&stacks->cache, writer, key, leaf_offset));
-	if (!named)
-		named = jfr_stack_get_variant(writer, base, leaf_offset);
-	jfr_release(base);
+	answer->base = jfr_stack_get(stacks->files->writer, frames, depth, is_cut(raw));
+	if (answer->base && depth && resolution->cacheable)
+		stack_cache_add(&stacks->cache, raw, stack_cache_leaf(frames), answer->base);
 	jfr_release(stacks->last_named);
-	resolution->query->stack = stacks->last_named = named;
+	stacks->last_named = answer->base;
 }
 
 static inline bool is_shim(const struct stacks *stacks, __u64 raw)
@@ -392,11 +428,9 @@ static void name_stack(struct resolution *resolution, const struct jfrprof_stack
 	struct stacks *stacks = resolution->stacks;
 	struct jfr_frame *frames = stacks->scratch_frames;
 	size_t nr_frames = raw->nr_kernel + raw->nr_user, depth = 0;
-	bool leaf_is_new;
 
 	if (stacks->frames.count + 2 * nr_frames > MAX_KNOWN_FRAMES)
 		stacks_forget_names(stacks);
-	leaf_is_new = nr_frames && !stacks_find_frame(stacks, raw->frames[0]);
 	for (size_t i = 0; i < nr_frames; i++) {
 		struct jfr_frame frame = frame_of(resolution, raw->frames[i], i < raw->nr_kernel);
 
@@ -407,18 +441,18 @@ static void name_stack(struct resolution *resolution, const struct jfrprof_stack
 			jfr_release(frame.method);
 		else
 			frames[depth++] = frame;
-		/* Often the leaf's address is all that is new. */
-		if (!i && leaf_is_new && resolution->cacheable) {
-			resolution->query->stack = stack_cache_find(
-				&stacks->cache, stacks->files->writer, raw, &frame);
-			if (resolution->query->stack)
-				break;
-		}
 	}
-	if (!resolution->should_wait && !resolution->query->stack)
+	if (!resolution->should_wait)
 		make_answer(resolution, raw, depth);
 	for (size_t i = 0; i < depth; i++)
 		jfr_release(frames[i].method);
+}
+
+static bool has_span(struct stacks *stacks, __u64 leaf)
+{
+	const struct leaf_span *span = stacks_leaf_span(stacks, leaf);
+
+	return leaf - span->first < span->size;
 }
 
 bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
@@ -426,7 +460,6 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 	struct resolution resolution = { .stacks = stacks, .query = query, .cacheable = true };
 	const struct jfrprof_stack *raw = record_body(query->record);
 
-	query->stack = NULL;
 	if (raw_stack_is_pending(raw) || raw_stack_end_is_unknown(raw)) {
 		memcpy(stacks->scratch, raw, raw_stack_size(raw));
 		if (raw_stack_is_pending(raw))
@@ -436,10 +469,14 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 		if (resolution.should_wait)
 			return false;
 		raw = stacks->scratch;
-		query->stack = stacks_find_known(stacks, raw);
-		if (query->stack)
-			return true;
 	}
+	/* Often the leaf's address is all that is new. */
+	query->answer = (struct named_stack){ 0 };
+	if ((raw->nr_kernel || raw->nr_user) &&
+	    (has_span(stacks, raw->frames[0]) || span_leaf(stacks, raw)))
+		query->answer = stacks_find_known(stacks, raw);
+	if (query->answer.base)
+		return true;
 	if (raw->nr_kernel || raw->nr_user || is_cut(raw))
 		name_stack(&resolution, raw);
 	stacks->count_by_end[raw->end] += !resolution.should_wait;

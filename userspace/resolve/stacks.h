@@ -20,6 +20,21 @@ enum {
 	NR_STACK_ENDS
 };
 
+#define LEAF_SPAN_BITS 12
+
+/* Raw frames that differ from a known frame only in their offset: as a rule, all of a function. */
+struct leaf_span {
+	__u64 first;
+	uint32_t size;
+	uint32_t frame_index; /* of the first */
+};
+
+/* A stack whose leaf is at offset 0, and the leaf's real offset. */
+struct named_stack {
+	struct jfr_stack *base; /* NULL without frames */
+	uint32_t leaf_offset;
+};
+
 struct stacks {
 	struct files *files;
 	struct source *source;
@@ -33,6 +48,8 @@ struct stacks {
 	ARRAY(struct jfr_frame) frames; /* those of files that are gone have no method */
 	struct map frame_indexes;	/* by raw frame */
 	struct stack_cache cache;
+	/* Leaves are too many to keep one by one. By a hash of a leaf's neighbourhood. */
+	struct leaf_span leaf_spans[1 << LEAF_SPAN_BITS];
 	struct jfr_stack *last_named; /* keeps an answer alive that may not be in the cache */
 	uint64_t stacks_emptied_at_ns;
 	uint64_t names_emptied_at_ns;
@@ -46,33 +63,38 @@ struct stack_query {
 	const struct mappings *mappings; /* for a pending stack; NULL if there are none */
 	bool must_answer;		 /* with what there is, rather than wait */
 
-	struct jfr_stack *stack;  /* the answer: NULL without frames; valid until the next query */
-	uint32_t awaited_file_id; /* when there is no answer yet; 0 for a perf map */
+	struct named_stack answer; /* valid until the next query */
+	uint32_t awaited_file_id;  /* when there is no answer yet; 0 for a perf map */
 };
 
 int stacks_init(struct stacks *stacks, struct files *files, struct source *source);
 void stacks_free(struct stacks *stacks);
 
-/* Valid until the next query. */
-static inline const struct jfr_frame *stacks_find_frame(const struct stacks *stacks, __u64 raw)
+static inline struct leaf_span *stacks_leaf_span(struct stacks *stacks, __u64 raw)
 {
-	const struct map_slot *slot = map_find(&stacks->frame_indexes, raw);
-
-	return slot ? &stacks->frames.items[slot->value] : NULL;
+	/* Only frames in files come in spans. */
+	return &stacks->leaf_spans[(raw & JFRPROF_FRAME_ANONYMOUS ? raw : raw >> 7) *
+					   HASH_MULTIPLIER >>
+				   (64 - LEAF_SPAN_BITS)];
 }
 
 /* The named stack for a finished walk, if it has been seen before. Valid until the next query. */
-static inline struct jfr_stack *stacks_find_known(struct stacks *stacks,
-						  const struct jfrprof_stack *raw)
+static inline __attribute__((always_inline)) struct named_stack
+stacks_find_known(struct stacks *stacks, const struct jfrprof_stack *raw)
 {
+	struct named_stack known = { 0 };
+	const struct leaf_span *span;
 	const struct jfr_frame *leaf;
-	struct jfr_stack *known;
 
 	if (!raw->nr_kernel && !raw->nr_user)
-		return NULL;
-	leaf = stacks_find_frame(stacks, raw->frames[0]);
-	known = leaf ? stack_cache_find(&stacks->cache, stacks->files->writer, raw, leaf) : NULL;
-	if (known)
+		return known;
+	span = stacks_leaf_span(stacks, raw->frames[0]);
+	if (raw->frames[0] - span->first >= span->size)
+		return known;
+	leaf = &stacks->frames.items[span->frame_index];
+	known.leaf_offset = leaf->offset + (raw->frames[0] - span->first);
+	known.base = stack_cache_find(&stacks->cache, raw, stack_cache_leaf(leaf));
+	if (known.base)
 		stacks->count_by_end[raw->end]++;
 	return known;
 }

@@ -49,6 +49,21 @@ static inline size_t raw_stack_size(const struct jfrprof_stack *stack)
 	return sizeof(*stack) + (stack->nr_kernel + stack->nr_user) * sizeof(stack->frames[0]);
 }
 
+/* The stack of any record that is a valid CPU sample with a complete stack and no more; else NULL. */
+static inline const struct jfrprof_stack *
+record_complete_sample(const struct jfrprof_record *record)
+{
+	const size_t body = sizeof(struct jfrprof_cpu_sample_record);
+	const struct jfrprof_stack *stack = (const void *)((const char *)record + body);
+
+	return record->type == JFRPROF_RECORD_CPU_SAMPLE && record->body == body &&
+			       record->size > body + sizeof(*stack) &&
+			       stack->end == JFRPROF_STACK_COMPLETE &&
+			       record->size == body + raw_stack_size(stack) ?
+		       stack :
+		       NULL;
+}
+
 static inline bool raw_stack_is_pending(const struct jfrprof_stack *stack)
 {
 	return stack->end == JFRPROF_STACK_NEEDS_TABLE ||

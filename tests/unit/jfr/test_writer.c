@@ -124,9 +124,9 @@ static void an_unwanted_stack_is_not_written(void **state)
 	struct jfr_writer *writer = open_writer(fd, "jdk.ExecutionSample#stackTrace=false");
 
 	(void)state;
-	jfr_write_sample(writer, 0, NULL, numbered_stack(writer, 1));
+	jfr_write_sample(writer, 0, NULL, numbered_stack(writer, 1), 0);
 	flush_growth(writer); /* the empty stack that stands in for all */
-	jfr_write_sample(writer, 0, NULL, numbered_stack(writer, 2));
+	jfr_write_sample(writer, 0, NULL, numbered_stack(writer, 2), 0);
 	assert_int_equal(flush_growth(writer), 8); /* size, type, time, thread, stack (3), state */
 	jfr_writer_free(writer);
 	close(fd);
@@ -175,7 +175,7 @@ static void ever_new_constants_take_bounded_memory_and_held_ones_stay(void **sta
 		struct jfr_thread *thread = jfr_thread_get(writer, i, "t", i, "p");
 		struct jfr_stack *stack = numbered_stack(writer, i);
 
-		jfr_write_sample(writer, i, thread, stack);
+		jfr_write_sample(writer, i, thread, stack, 0);
 		jfr_release(thread);
 		jfr_release(stack);
 		if (i % 2000 == 0)
@@ -228,7 +228,7 @@ static void any_changed_byte_of_a_flush_ends_the_copy_before_it(void **state)
 
 	(void)state;
 	jfr_write_sample(writer, 5, jfr_thread_get(writer, 1, "t", 1, "p"),
-			 numbered_stack(writer, 1));
+			 numbered_stack(writer, 1), 0);
 	assert_int_equal(jfr_writer_finish(writer, 9), 0);
 	size = lseek(fd, 0, SEEK_END);
 	for (off_t at = first; at < size; at++) {

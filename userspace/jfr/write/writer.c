@@ -33,7 +33,7 @@ struct jfr_writer {
 	size_t fast_limit;
 	/* One number for each buffered jdk.ExecutionSample, if jfrprof.LeafOffsets is on. */
 	struct buffer leaf_offsets;
-	bool any_leaf_offset; /* is not 0 */
+	uint32_t leaf_offset_bits; /* all of them, ored */
 
 	struct jfr_live_file file;
 	struct jfr_chunk_header header; /* as far as it has been flushed */
@@ -95,7 +95,7 @@ static void forget_buffered(struct jfr_writer *writer)
 {
 	memset(writer->buffered, 0, sizeof(writer->buffered));
 	buffer_clear(&writer->leaf_offsets);
-	writer->any_leaf_offset = false;
+	writer->leaf_offset_bits = 0;
 	writer->buffered_stacks = (struct jfr_stack_tally){ 0 };
 }
 
@@ -154,7 +154,7 @@ static void encode_leaf_offsets(struct jfr_writer *writer)
 	struct jfr_ints offsets = { writer->buffered[JFR_EXECUTION_SAMPLE],
 				    writer->leaf_offsets.data, writer->leaf_offsets.size };
 
-	if (writer->any_leaf_offset)
+	if (writer->leaf_offset_bits)
 		jfr_encode_event(&writer->encoder, JFR_LEAF_OFFSETS,
 				 &(struct jfr_leaf_offsets){ writer->chunk_start, &offsets });
 }
@@ -315,7 +315,7 @@ static inline void add_leaf_offset(struct jfr_writer *writer, uint32_t leaf_offs
 	struct buffer *offsets = &writer->leaf_offsets;
 
 	offsets->size = jfr_put_varint(offsets->data + offsets->size, leaf_offset) - offsets->data;
-	writer->any_leaf_offset |= leaf_offset != 0;
+	writer->leaf_offset_bits |= leaf_offset;
 }
 
 static bool encode(struct jfr_writer *writer, enum jfr_event event, const void *fields)
@@ -361,37 +361,53 @@ void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void
 	update_fast_limit(writer);
 }
 
-static __attribute__((noinline)) void write_sample_slowly(struct jfr_writer *writer, uint64_t time,
-							  struct jfr_thread *thread,
-							  struct jfr_stack *stack)
-{
-	jfr_write(writer, execution_sample, .time = time, .thread = thread, .stack = stack);
-}
-
-void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_thread *thread,
-		      struct jfr_stack *stack)
+/* The thread and the stack are defined, and there is room. */
+static inline void append_sample(struct jfr_writer *writer, uint64_t time,
+				 const struct jfr_thread *thread, const struct jfr_stack *stack,
+				 uint32_t leaf_offset)
 {
 	struct jfr_event_encoder *encoder = &writer->encoder;
-	uint32_t chunk = encoder->pools.constants.chunk, leaf_offset;
-	struct jfr_stack *base = split_leaf(stack, &leaf_offset);
-	uint8_t *start, *out;
+	uint8_t *start = encoder->out.data + encoder->out.size, *out;
 
-	if (unlikely(encoder->out.size >= writer->fast_limit || !thread || !stack ||
-		     thread->head.chunk != chunk || base->head.chunk != chunk)) {
-		write_sample_slowly(writer, time, thread, stack);
-		return;
-	}
-	start = encoder->out.data + encoder->out.size;
+	writer->buffered[JFR_EXECUTION_SAMPLE]++;
+	writer->buffered_stacks.count[stack->verdict]++;
 	start[1] = jfr_event_type_id(JFR_EXECUTION_SAMPLE);
 	out = jfr_put_varint(start + 2, time + encoder->tick_offset);
 	out = jfr_put_varint(out, thread->head.key);
-	out = jfr_put_varint(out, base->head.key);
+	out = jfr_put_varint(out, stack->head.key);
 	*out++ = JFR_THREAD_STATE_KEY;
 	*start = out - start;
 	encoder->out.size += out - start;
 	add_leaf_offset(writer, leaf_offset);
-	writer->buffered[JFR_EXECUTION_SAMPLE]++;
-	writer->buffered_stacks.count[stack->verdict]++;
+}
+
+static __attribute__((noinline)) void write_sample_slowly(struct jfr_writer *writer, uint64_t time,
+							  struct jfr_thread *thread,
+							  struct jfr_stack *stack,
+							  uint32_t leaf_offset)
+{
+	struct jfr_pools *pools = &writer->encoder.pools;
+
+	if (writer->encoder.out.size < writer->fast_limit && buffered_bytes(writer) < FLUSH_BYTES &&
+	    jfr_pools_key(pools, thread) && jfr_pools_key(pools, stack)) {
+		append_sample(writer, time, thread, stack, leaf_offset);
+		return;
+	}
+	stack = leaf_offset ? jfr_stack_get_variant(writer, stack, leaf_offset) : jfr_hold(stack);
+	jfr_write(writer, execution_sample, .time = time, .thread = thread, .stack = stack);
+	jfr_release(stack);
+}
+
+void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_thread *thread,
+		      struct jfr_stack *stack, uint32_t leaf_offset)
+{
+	uint32_t chunk = writer->encoder.pools.constants.chunk;
+
+	if (unlikely(writer->encoder.out.size >= writer->fast_limit || !thread || !stack ||
+		     thread->head.chunk != chunk || stack->head.chunk != chunk))
+		write_sample_slowly(writer, time, thread, stack, leaf_offset);
+	else
+		append_sample(writer, time, thread, stack, leaf_offset);
 }
 
 static void write_number_setting(struct jfr_writer *writer, uint64_t now, enum jfr_event event,

@@ -154,8 +154,8 @@ void jfr_writer_trim(struct jfr_writer *writer);
 			&(const struct jfr_##tag){ __VA_ARGS__ })
 void jfr_write_event(struct jfr_writer *writer, enum jfr_event event, const void *fields);
 
-/* jfr_write(writer, execution_sample, ...) at a fraction of the cost. */
+/* jfr_write(writer, execution_sample, ...) at a fraction of the cost, for that variant of @base. */
 void jfr_write_sample(struct jfr_writer *writer, uint64_t time, struct jfr_thread *thread,
-		      struct jfr_stack *stack);
+		      struct jfr_stack *base, uint32_t leaf_offset);
 
 #endif

@@ -283,7 +283,7 @@ void symbol_table_name(const struct symbol_table *table, uint64_t offset, const 
 }
 
 bool symbol_table_locate(const struct symbol_table *table, uint64_t offset, uint64_t *address,
-			 uint64_t *start)
+			 uint64_t *start, uint32_t *size)
 {
 	const struct function_symbol *function;
 
@@ -292,5 +292,8 @@ bool symbol_table_locate(const struct symbol_table *table, uint64_t offset, uint
 		return false;
 	function = find_function(table, *address);
 	*start = function ? function->address : *address;
+	*size = function ? function->size : 0;
+	if (function && function + 1 < table->functions.items + table->functions.count)
+		*size = MIN(*size, function[1].address - *start);
 	return true;
 }

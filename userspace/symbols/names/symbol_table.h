@@ -58,9 +58,10 @@ void symbol_table_name_address(const struct symbol_table *table, uint64_t addres
 
 /*
  * Sets @address to that of the frame at file offset @offset, and @start to its function's, or to
- * the same if no function covers it. Returns false outside the file's code.
+ * the same if no function covers it. Every address within @size of @start has that start.
+ * Returns false outside the file's code.
  */
 bool symbol_table_locate(const struct symbol_table *table, uint64_t offset, uint64_t *address,
-			 uint64_t *start);
+			 uint64_t *start, uint32_t *size);
 
 #endif
