@@ -225,7 +225,8 @@ int jfrprof_cpus_map_ring(struct jfrprof_session *session, struct vm_area_struct
 	else if (cpu_possible(number))
 		buffers = per_cpu_ptr(session->cpus, number)->buffers;
 	raw_spin_unlock_irq(&session->shared.ring_lock);
-	return buffers ? jfrprof_ring_map(&buffers->ring, vma) : -ENODEV;
+	return buffers ? jfrprof_ring_map(&buffers->ring, vma, number == JFRPROF_SHARED_RING) :
+			 -ENODEV;
 }
 
 int jfrprof_cpus_init(void)

@@ -97,6 +97,7 @@ struct jfrprof_session *jfrprof_session_create(struct jfrprof_create *create)
 	if (!session)
 		return ERR_PTR(-ENOMEM);
 	session->nr_buckets = nr_buckets;
+	session->last_bucket = nr_buckets - 1;
 	init_fields(session, create, create->max_depth ?: depth_limit);
 	err = jfrprof_files_init(session) ?: jfrprof_cpus_create(session);
 	if (err) {

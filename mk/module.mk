@@ -34,7 +34,7 @@ endif
 $(GUEST_KERNELS:%=module-%): module-%: $(BUILD)/kmod/%/jfrprof.ko
 
 # The check of RCU list walks is all in a header, so the module can have it without the kernel.
-DEBUG_MODULE_FLAGS := JFRPROF_KUNIT=1 KCFLAGS=-DCONFIG_PROVE_RCU_LIST
+DEBUG_MODULE_FLAGS := JFRPROF_KUNIT=1 KCFLAGS='-DCONFIG_PROVE_RCU_LIST -DJFRPROF_CHECK_WALKS'
 
 # The folders are prerequisites so that a deleted source leaves the module. BTF would need pahole.
 $(BUILD)/kmod/%/jfrprof.ko: $(MODULE_SOURCES) $(MODULE_FOLDERS) \

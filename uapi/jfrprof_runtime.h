@@ -34,14 +34,15 @@ struct jfrprof_runtime_layout {
 	__u8 frame_previous, frame_function, frame_position;
 	__u8 frame_kind, least_entry_kind; /* a byte, and its least value in an entry frame */
 	__u8 function_type, function_name, function_file, function_lines;
-	__u8 function_first_line, function_version; /* 32 bits each */
+	__u8 function_first_line, function_version; /* 32 bits each, then 32 that never change */
 	__u8 type_words;
 	/* A string has a byte of flags, in which three bits give the bytes per character. */
 	__u8 string_length, string_flags, string_width_shift;
 	__u8 string_plain_mask; /* of the flags: one byte each, from string_plain_start on */
 	__u8 string_plain_start, string_other_start;
 	__u8 lines_length, lines_start;
-	__u8 reserved[10];
+	__u8 string_digest; /* a hash of its characters, unless that is -1 */
+	__u8 reserved[9];
 };
 
 /* Gives a file its layout, for good. Fails with ENOENT (unknown id) or EEXIST (it has one). */
@@ -59,13 +60,17 @@ struct jfrprof_load_runtime {
  *
  *   a frame: its function's identity, and its position less the function's address
  *   a gap: the frames that follow found no place among the native ones
- *   an anchor, which ends a group. Only pending stacks have any, after their gap.
+ *   an anchor, which begins a group and counts its frames. Only pending stacks have any, after
+ *   their gap.
  */
 #define JFRPROF_MARK(word) ((word) & (7ULL << 61))
 #define JFRPROF_MARK_FRAME (5ULL << 61)
 #define JFRPROF_MARK_ANCHOR (6ULL << 61)
 #define JFRPROF_MARK_GAP (7ULL << 61)
 #define JFRPROF_ANCHOR_IS_CUT 1ULL /* the group's outer frames found no room */
+#define JFRPROF_ANCHOR_BITS 48
+#define JFRPROF_ANCHOR_ADDRESS(word) ((word) & ((1ULL << JFRPROF_ANCHOR_BITS) - 8))
+#define JFRPROF_ANCHOR_COUNT(word) (((word) & ~(7ULL << 61)) >> JFRPROF_ANCHOR_BITS)
 
 #define JFRPROF_IDENTITY_BITS 41
 #define JFRPROF_POSITION_BITS 20
@@ -100,28 +105,34 @@ struct jfrprof_placing {
 	/* Native frame n lies from pointers[n] up to pointers[n + 1] on the stack. */
 	const __u64 *native, *pointers;
 	__u32 nr_native;
-	const __u64 *groups; /* each ends with its anchor */
+	const __u64 *groups; /* each begins with its anchor */
 	__u32 nr_group_words;
 	__u64 *frames;
 	__u32 nr_frames, max_frames;
 };
 
-static inline const __u64 *jfrprof_anchor_after(const __u64 *word, const __u64 *end)
+#ifndef JFRPROF_COPY_WORDS
+#define JFRPROF_COPY_WORDS(to, from, count) __builtin_memcpy(to, from, (count) * sizeof(__u64))
+#endif
+
+/* Returns whether there was room for all. */
+static inline __attribute__((__always_inline__)) int
+jfrprof_place_words(struct jfrprof_placing *placing, const __u64 *words, __u64 count)
 {
-	while (word < end && JFRPROF_MARK(*word) != JFRPROF_MARK_ANCHOR)
-		word++;
-	return word;
+	const __u64 room = placing->max_frames - placing->nr_frames,
+		    placed = count < room ? count : room;
+
+	JFRPROF_COPY_WORDS(placing->frames + placing->nr_frames, words, placed);
+	placing->nr_frames += placed;
+	return placed == count;
 }
 
-/* Returns whether the stack goes on. */
-static inline int jfrprof_place_word(struct jfrprof_placing *placing, __u64 word)
+/* The anchor's count of frames, as far as they are there before @last. */
+static inline __u64 jfrprof_group_size(const __u64 *anchor, const __u64 *last)
 {
-	if (JFRPROF_MARK(word) == JFRPROF_MARK_ANCHOR)
-		return !(word & JFRPROF_ANCHOR_IS_CUT);
-	if (placing->nr_frames == placing->max_frames)
-		return 0;
-	placing->frames[placing->nr_frames++] = word;
-	return 1;
+	const __u64 count = JFRPROF_ANCHOR_COUNT(*anchor), there = last - anchor - 1;
+
+	return count < there ? count : there;
 }
 
 /*
@@ -130,30 +141,30 @@ static inline int jfrprof_place_word(struct jfrprof_placing *placing, __u64 word
  */
 static inline __u32 jfrprof_place_groups(struct jfrprof_placing *placing, __u32 end, int is_pending)
 {
-	const __u64 *word = placing->groups, *last = word + placing->nr_group_words;
-	const __u64 *anchor = jfrprof_anchor_after(word, last);
-	__u32 i;
+	const __u64 *anchor = placing->groups, *last = anchor + placing->nr_group_words;
+	const __u64 gap = JFRPROF_MARK_GAP;
+	__u32 i, done = 0;
 
-	for (i = 0; i < placing->nr_native; i++) {
-		const __u64 address = anchor < last ? *anchor & ~JFRPROF_MARK_GAP : ~0ULL;
+	for (i = 0; anchor < last && i < placing->nr_native; i++) {
+		const __u64 address = JFRPROF_ANCHOR_ADDRESS(*anchor);
 
-		if (address < placing->pointers[i] || address >= placing->pointers[i + 1]) {
-			if (!jfrprof_place_word(placing, placing->native[i]))
-				return JFRPROF_STACK_DEPTH_LIMIT;
+		if (address >= placing->pointers[i + 1] || address < placing->pointers[i])
 			continue;
-		}
-		while (word < anchor && placing->nr_frames < placing->max_frames)
-			placing->frames[placing->nr_frames++] = *word++;
-		if (word < anchor || (*word++ & JFRPROF_ANCHOR_IS_CUT))
+		if (!jfrprof_place_words(placing, placing->native + done, i - done) ||
+		    !jfrprof_place_words(placing, anchor + 1, jfrprof_group_size(anchor, last)) ||
+		    (*anchor & JFRPROF_ANCHOR_IS_CUT))
 			return JFRPROF_STACK_DEPTH_LIMIT;
-		anchor = jfrprof_anchor_after(word, last);
+		anchor += 1 + jfrprof_group_size(anchor, last);
+		done = i + 1;
 	}
+	if (!jfrprof_place_words(placing, placing->native + done, placing->nr_native - done))
+		return JFRPROF_STACK_DEPTH_LIMIT;
 	if (anchor == last || end == JFRPROF_STACK_COMPLETE || end == JFRPROF_STACK_DEPTH_LIMIT ||
-	    !jfrprof_place_word(placing, JFRPROF_MARK_GAP))
+	    !jfrprof_place_words(placing, &gap, 1))
 		return end;
-	for (; word < last && placing->nr_frames < placing->max_frames; word++)
-		if (is_pending || JFRPROF_MARK(*word) != JFRPROF_MARK_ANCHOR)
-			placing->frames[placing->nr_frames++] = *word;
+	for (; anchor < last; anchor += 1 + jfrprof_group_size(anchor, last))
+		jfrprof_place_words(placing, anchor + !is_pending,
+				    jfrprof_group_size(anchor, last) + !!is_pending);
 	return end;
 }
 

@@ -5,8 +5,11 @@
 
 #include <linux/hash.h>
 #include <linux/kernel.h>
+#include <linux/log2.h>
 #include <linux/rculist.h>
 #include <linux/sizes.h>
+
+#define JFRPROF_MAX_BUCKET_BITS 18
 
 /*
  * The kernel allows one thread for each 128 KiB of memory, so chains average four entries on a
@@ -14,12 +17,14 @@
  */
 static inline u32 jfrprof_nr_buckets(u64 memory_bytes)
 {
-	return clamp_t(u64, memory_bytes / SZ_512K, 1 << 12, 1 << 18);
+	return roundup_pow_of_two(
+		clamp_t(u64, memory_bytes / SZ_512K, 1 << 12, 1 << JFRPROF_MAX_BUCKET_BITS));
 }
 
-static inline u32 jfrprof_bucket(const void *key, u32 nr_buckets)
+/* @last_bucket is their number less one. */
+static inline unsigned long jfrprof_bucket(const void *key, unsigned long last_bucket)
 {
-	return reciprocal_scale(__hash_32((unsigned long)key), nr_buckets);
+	return hash_32((unsigned long)key, JFRPROF_MAX_BUCKET_BITS) & last_bucket;
 }
 
 /* Entries are freed only under reclaim_mutex, so its holder needs no RCU and may sleep. */

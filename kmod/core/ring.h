@@ -32,7 +32,9 @@ struct jfrprof_ring {
 
 int jfrprof_ring_init(struct jfrprof_ring *ring, u32 size, int node);
 void jfrprof_ring_destroy(struct jfrprof_ring *ring);
-int jfrprof_ring_map(const struct jfrprof_ring *ring, struct vm_area_struct *vma);
+/* The pages of a ring that @is_seldom_filled are mapped as the reader comes to them. */
+int jfrprof_ring_map(const struct jfrprof_ring *ring, struct vm_area_struct *vma,
+		     bool is_seldom_filled);
 
 /*
  * Returns room for @size bytes, a multiple of 8, or NULL. Nothing is visible, or changed, until

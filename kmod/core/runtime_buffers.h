@@ -6,13 +6,21 @@
 #include "uapi/jfrprof_runtime.h"
 
 #define JFRPROF_DESCRIBED_SETS 1024
+#define JFRPROF_MAX_NEW_FUNCTIONS 256
+
+struct jfrprof_new_function {
+	u64 address, key; /* see jfrprof_identify() */
+};
 
 struct jfrprof_runtime_buffers {
-	u64 described[JFRPROF_DESCRIBED_SETS][2]; /* identities, each with its period */
+	u64 described[JFRPROF_DESCRIBED_SETS][2]; /* their keys */
+	unsigned long described_since;		  /* jiffies */
+	struct jfrprof_new_function
+		new_functions[JFRPROF_MAX_NEW_FUNCTIONS]; /* of the walk in progress */
 	u64 compared[JFRPROF_MAX_STRING_BYTES / sizeof(u64)];
 	struct jfrprof_function_record record;
 	u8 record_parts[2 * JFRPROF_MAX_STRING_BYTES + JFRPROF_MAX_LINES_BYTES];
-	/* The native frames' stack pointers, a copy of those frames, and the groups. */
+	/* The native frames' stack pointers, those frames, and the groups. */
 	u64 words[];
 };
 

@@ -28,6 +28,13 @@
  * its fields; it sets them up in its _init(), from zeroed memory.
  */
 
+/* arch/x86_64/quick_clock.h */
+struct jfrprof_quick_clock {
+	u64 cycles, ns; /* one moment on both */
+	u64 valid_cycles;
+	u64 scale; /* nanoseconds in 2 to the 32nd cycles */
+};
+
 /* events/sampler.c */
 struct jfrprof_sampler {
 	u64 clock_offset; /* the running thread's CPU time less ktime_get() */
@@ -51,6 +58,7 @@ struct jfrprof_cpu {
 	struct jfrprof_thread *running;	 /* the current task, if it is being recorded */
 	struct jfrprof_buffers *buffers; /* NULL while it uses the shared ones; then kept */
 	struct jfrprof_session *session;
+	struct jfrprof_quick_clock clock;
 	struct jfrprof_sampler sampler;
 	struct jfrprof_ended_stall stall;
 
@@ -211,6 +219,7 @@ struct jfrprof_session {
 	u32 stack_copy_bytes;
 	u32 ring_bytes;
 	u32 nr_buckets; /* of threads_by_task, and of spaces.by_mm */
+	unsigned long last_bucket;
 	bool sends_stack_changes;
 	struct pid_namespace *pid_ns;
 

@@ -179,6 +179,17 @@ static int measure_bucket(struct round *round, struct hlist_head *bucket)
 	return round->count ? copy_batch(round) : 0;
 }
 
+static bool are_eight_empty(const struct hlist_head *buckets)
+{
+	unsigned long any = 0;
+	int i;
+
+#pragma GCC unroll 8
+	for (i = 0; i < 8; i++)
+		any |= (unsigned long)data_race(buckets[i].first);
+	return !any;
+}
+
 int jfrprof_measure_loads(struct jfrprof_session *session, struct jfrprof_measure *request)
 {
 	struct round *round = kmalloc(sizeof(*round), GFP_KERNEL | __GFP_NOWARN);
@@ -196,9 +207,13 @@ int jfrprof_measure_loads(struct jfrprof_session *session, struct jfrprof_measur
 	mutex_lock(&session->control_mutex);
 	if (!session->loads.round++)
 		session->loads.measured_at = began_at;
-	for (i = 0; i < session->nr_buckets && !err; i++)
-		if (!hlist_empty(&buckets[i]))
+	for (i = 0; i < session->nr_buckets && !err; i++) {
+		/* Nearly all are empty, so eight are passed over at once. */
+		if (i % 8 == 0 && are_eight_empty(&buckets[i]))
+			i += 7;
+		else if (!hlist_empty(&buckets[i]))
 			err = measure_bucket(round, &buckets[i]);
+	}
 	session->loads.measured_at = began_at;
 	mutex_unlock(&session->control_mutex);
 	kfree(round);

@@ -4,6 +4,7 @@
 #include <linux/smp.h>
 #include <linux/tick.h>
 
+#include "arch/x86_64/quick_clock.h"
 #include "core/compat.h"
 #include "events/sampler.h"
 #include "events/stall.h"
@@ -13,14 +14,6 @@
 #define TIMER_IDLE U64_MAX
 /* start_running() arms the timer only for an earlier expiry, and none is earlier than this. */
 #define TIMER_FORBIDDEN 0
-
-static const struct jfrprof_event_kind sample_kind = {
-	.type = JFRPROF_RECORD_CPU_SAMPLE,
-	.size = sizeof(struct jfrprof_cpu_sample_record),
-	.fill = JFRPROF_FILL_SAMPLES,
-	.kernel_part = JFRPROF_KERNEL_PART_IRQ_REGS,
-	.lost = JFRPROF_COUNT_PERIODS_LOST,
-};
 
 /* When the running thread's next sample is due, on the timer's clock. */
 static u64 next_expiry(const struct jfrprof_cpu *cpu, u64 now)
@@ -34,11 +27,10 @@ static u64 next_expiry(const struct jfrprof_cpu *cpu, u64 now)
  * The timer is only ever moved earlier. Cancelling it for every thread that leaves, and arming it
  * for the next, costs six times as much as letting it fire early now and then.
  */
-static __always_inline void start_running(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
-					  struct jfrprof_thread *thread, u64 cpu_time, bool exact,
-					  u64 now)
+static noinline void start_running(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
+				   u64 cpu_time, bool exact, u64 now)
 {
-	u64 period = READ_ONCE(session->config.cpu_period_ns), expiry;
+	u64 period = READ_ONCE(cpu->session->config.cpu_period_ns), expiry;
 
 	cpu->running = thread;
 	cpu->sampler.clock_offset = cpu_time - now;
@@ -52,11 +44,17 @@ static __always_inline void start_running(struct jfrprof_session *session, struc
 	}
 }
 
+static __always_inline bool is_recorded(const struct jfrprof_session *session,
+					const struct jfrprof_thread *thread)
+{
+	return jfrprof_thread_recorded(thread) && !READ_ONCE(session->stopped);
+}
+
 /* Time that a thread runs without being recorded must not be made up for later. */
 static __always_inline struct jfrprof_thread *if_recorded(const struct jfrprof_session *session,
 							  struct jfrprof_thread *thread)
 {
-	if (!thread || likely(jfrprof_thread_recorded(thread) && !READ_ONCE(session->stopped)))
+	if (!thread || likely(is_recorded(session, thread)))
 		return thread;
 	jfrprof_clock_stop(&thread->clock);
 	return NULL;
@@ -88,46 +86,113 @@ static noinline void thread_died(struct jfrprof_session *session, struct jfrprof
 	jfrprof_thread_set_state(session, thread, JFRPROF_THREAD_DEAD);
 }
 
-static noinline void switch_targets(struct jfrprof_session *session, struct jfrprof_cpu *cpu,
-				    bool preempt, struct task_struct *prev,
-				    struct task_struct *next, struct jfrprof_thread *incoming)
+/* As start_running(), which most switches can do without. */
+static __always_inline void switch_in(const struct jfrprof_session *session,
+				      struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
+				      const struct task_struct *task, u64 now)
 {
-	u64 threshold = jfrprof_stall_threshold(session), now;
-	struct jfrprof_thread *outgoing = cpu->running;
+	/* This is exact here, and stale by the time a timer fires. */
+	const u64 cpu_time = task->se.sum_exec_runtime, offset = cpu_time - now;
+	const u64 period = READ_ONCE(session->config.cpu_period_ns);
 
+	cpu->running = thread;
+	cpu->sampler.clock_offset = offset;
+	if (unlikely(thread->clock.exact_period != period ||
+		     (thread->clock.due - offset < cpu->sampler.expiry && period)))
+		start_running(cpu, thread, cpu_time, true, now);
+}
+
+/* Serves every switch. */
+static noinline void switch_with_care(struct jfrprof_session *session, bool preempt,
+				      struct task_struct *prev, struct task_struct *next,
+				      unsigned int prev_state)
+{
+	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	const u64 threshold = jfrprof_stall_threshold(session);
+	struct jfrprof_thread *outgoing, *incoming;
+	u64 now;
+
+	if (prev_state & TASK_DEAD)
+		thread_died(session, cpu, prev);
+	outgoing = cpu->running;
 	/* A scan may have added prev as it ran; its time on the CPU must not pass for a stall. */
 	if (threshold && !outgoing && jfrprof_scan_in_progress(session))
 		outgoing = jfrprof_thread_find(session, prev);
 	cpu->running = NULL;
-	incoming = if_recorded(session, incoming);
+	incoming = if_recorded(session, jfrprof_thread_find(session, next));
 	if (!incoming && !(outgoing && threshold))
 		return;
-	now = ktime_get_ns();
-	if (threshold) {
-		if (outgoing)
-			jfrprof_stall_begin(cpu->session, outgoing, prev,
-					    preempt || task_is_running(prev), now);
-		if (incoming)
-			jfrprof_stall_end(cpu, incoming, next, now);
-	}
-	/* sum_exec_runtime is exact here, and stale by the time a timer fires. */
+	if (!jfrprof_quick_clock_read(&cpu->clock, &now))
+		now = jfrprof_quick_clock_set(&cpu->clock);
+	if (threshold && outgoing)
+		jfrprof_stall_begin(session, outgoing, prev, preempt || task_is_running(prev), now);
+	if (threshold && incoming)
+		jfrprof_stall_end(cpu, incoming, next, now);
 	if (incoming)
-		start_running(session, cpu, incoming, next->se.sum_exec_runtime, true, now);
+		switch_in(session, cpu, incoming, next, now);
+}
+
+/* The next two serve the common ones with no call, and so with few registers to save. */
+static noinline notrace void switch_with_stalls(struct jfrprof_session *session, bool preempt,
+						struct task_struct *prev, struct task_struct *next,
+						struct jfrprof_cpu *cpu,
+						struct jfrprof_thread *incoming)
+{
+	struct jfrprof_thread *outgoing = cpu->running;
+	u64 now;
+
+	if (!incoming && !outgoing)
+		return;
+	if (unlikely(!jfrprof_quick_clock_read(&cpu->clock, &now) ||
+		     (outgoing && outgoing->absence.gave_up_at)) ||
+	    unlikely(incoming && !(is_recorded(session, incoming) &&
+				   jfrprof_stall_end_quietly(&incoming->absence, now)))) {
+		switch_with_care(session, preempt, prev, next, 0);
+		return;
+	}
+	if (outgoing)
+		jfrprof_stall_leave(&outgoing->absence, prev, preempt || task_is_running(prev),
+				    now);
+	if (incoming)
+		switch_in(session, cpu, incoming, next, now);
+	else
+		cpu->running = NULL;
+}
+
+static noinline notrace void switch_targets(struct jfrprof_session *session, bool preempt,
+					    struct task_struct *prev, struct task_struct *next,
+					    unsigned int prev_state, const struct hlist_node *chain)
+{
+	struct jfrprof_thread *incoming = jfrprof_thread_in_chain(chain, next);
+	struct jfrprof_cpu *cpu;
+	u64 now;
+
+	if (unlikely((prev_state & TASK_DEAD) || jfrprof_scan_in_progress(session))) {
+		switch_with_care(session, preempt, prev, next, prev_state);
+		return;
+	}
+	cpu = this_cpu_ptr(session->cpus);
+	if (jfrprof_stall_threshold(session))
+		switch_with_stalls(session, preempt, prev, next, cpu, incoming);
+	else if (!incoming)
+		cpu->running = NULL;
+	else if (likely(is_recorded(session, incoming) &&
+			jfrprof_quick_clock_read(&cpu->clock, &now)))
+		switch_in(session, cpu, incoming, next, now);
+	else
+		switch_with_care(session, preempt, prev, next, 0);
 }
 
 /* Every switch on the machine pays for this function, so it does nothing but look. */
-void jfrprof_on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
-		       unsigned int prev_state)
+notrace void jfrprof_on_switch(void *data, bool preempt, struct task_struct *prev,
+			       struct task_struct *next, unsigned int prev_state)
 {
 	struct jfrprof_session *session = data;
-	struct jfrprof_cpu *cpu = this_cpu_ptr(session->cpus);
-	struct jfrprof_thread *incoming;
+	const struct hlist_node *chain = jfrprof_thread_chain(session, next);
 
-	if (unlikely(prev_state & TASK_DEAD))
-		thread_died(session, cpu, prev);
-	incoming = jfrprof_thread_find(session, next);
-	if (incoming || cpu->running || unlikely(jfrprof_scan_in_progress(session)))
-		switch_targets(session, cpu, preempt, prev, next, incoming);
+	if (chain || this_cpu_read(session->cpus->running) ||
+	    unlikely((prev_state & TASK_DEAD) || jfrprof_scan_in_progress(session)))
+		switch_targets(session, preempt, prev, next, prev_state, chain);
 }
 
 /*
@@ -152,9 +217,9 @@ void jfrprof_sampler_resync_here(void *data)
 	if (!thread)
 		cpu->running = NULL;
 	else if (thread == cpu->running)
-		start_running(session, cpu, thread, now + cpu->sampler.clock_offset, false, now);
+		start_running(cpu, thread, now + cpu->sampler.clock_offset, false, now);
 	else
-		start_running(session, cpu, thread, estimate_cpu_time(), false, now);
+		start_running(cpu, thread, estimate_cpu_time(), false, now);
 }
 
 /*
@@ -235,19 +300,16 @@ static bool follow_scheduler(struct jfrprof_cpu *cpu, u64 now)
 static u64 take_sample(struct jfrprof_cpu *cpu, u64 periods, u64 now)
 {
 	struct jfrprof_thread *thread = cpu->running;
-	struct jfrprof_cpu_sample_record record = { .period_ns = thread->clock.period,
-						    .periods = min_t(u64, periods, U32_MAX) };
-	u64 start = now, gap;
+	const u64 start = now, period = thread->clock.period;
+	u64 gap;
 
-	cpu->counters[JFRPROF_COUNT_PERIODS] += record.periods;
-	if (likely(jfrprof_event_write(cpu, &sample_kind, &record, 0, record.periods, &now)))
-		cpu->counters[JFRPROF_COUNT_SAMPLES]++;
-	else
-		jfrprof_thread_lose_periods(thread, record.periods);
+	periods = min_t(u64, periods, U32_MAX);
+	cpu->counters[JFRPROF_COUNT_PERIODS] += periods;
+	now = jfrprof_sample_write(cpu, period, periods, now);
 	/* The bound is for a virtual CPU that was paused in the middle of a sample. */
 	gap = jfrprof_sample_gap(min_t(u64, now - start, 10 * NSEC_PER_MSEC),
 				 READ_ONCE(jfrprof_nr_sessions));
-	cpu->counters[JFRPROF_COUNT_BACKOFFS] += gap >= record.period_ns;
+	cpu->counters[JFRPROF_COUNT_BACKOFFS] += gap >= period;
 	cpu->sampler.rest_until = now + gap;
 	return now;
 }

@@ -51,24 +51,43 @@ static inline enum jfrprof_stall_state jfrprof_sleep_state(const struct task_str
 /* A try for an interpreter's lock that begins this soon after the last continues its wait. */
 #define JFRPROF_RETRY_NS NSEC_PER_MSEC
 
-/* Context: the scheduler's probe, as are the next three. */
+/* Context: the scheduler's probe, as are the next five. */
 bool jfrprof_stall_is_retry(const struct jfrprof_session *session, struct jfrprof_thread *thread,
 			    struct task_struct *task, bool runnable, u64 now);
+
+static __always_inline void jfrprof_stall_leave(struct jfrprof_absence *absence,
+						const struct task_struct *task, bool runnable,
+						u64 now)
+{
+	absence->left_at = now;
+	if (!runnable)
+		absence->leaving = JFRPROF_LEFT_ASLEEP;
+	else if (unlikely(jfrprof_is_throttled(task)))
+		absence->leaving = JFRPROF_LEFT_THROTTLED;
+	else
+		absence->leaving = JFRPROF_LEFT_RUNNABLE;
+}
 
 static inline void jfrprof_stall_begin(const struct jfrprof_session *session,
 				       struct jfrprof_thread *thread, struct task_struct *task,
 				       bool runnable, u64 now)
 {
-	if (unlikely(thread->absence.gave_up_at) &&
-	    jfrprof_stall_is_retry(session, thread, task, runnable, now))
-		return;
-	thread->absence.left_at = now;
-	if (!runnable)
-		thread->absence.leaving = JFRPROF_LEFT_ASLEEP;
-	else if (unlikely(jfrprof_is_throttled(task)))
-		thread->absence.leaving = JFRPROF_LEFT_THROTTLED;
-	else
-		thread->absence.leaving = JFRPROF_LEFT_RUNNABLE;
+	if (!thread->absence.gave_up_at ||
+	    !jfrprof_stall_is_retry(session, thread, task, runnable, now))
+		jfrprof_stall_leave(&thread->absence, task, runnable, now);
+}
+
+/* Ends a wait that surely needs no record. For any other it changes nothing, and fails. */
+static __always_inline bool jfrprof_stall_end_quietly(struct jfrprof_absence *absence, u64 now)
+{
+	const u64 length = now - absence->left_at, total = absence->short_lane.total + length;
+
+	/* One comparison serves every threshold, and the tries for an interpreter's lock. */
+	if (unlikely(length >= JFRPROF_MIN_STALL_NS || total >= absence->short_lane.due))
+		return false;
+	absence->short_lane.total = total;
+	WRITE_ONCE(absence->woken_at, 0);
+	return true;
 }
 
 void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
@@ -77,15 +96,10 @@ void jfrprof_stall_queue(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 static inline void jfrprof_stall_end(struct jfrprof_cpu *cpu, struct jfrprof_thread *thread,
 				     struct task_struct *task, u64 now)
 {
-	struct jfrprof_absence *absence = &thread->absence;
-	u64 length = now - absence->left_at, total = absence->short_lane.total + length;
-
-	/* One comparison serves every threshold, and the tries for an interpreter's lock. */
-	if (unlikely(length >= JFRPROF_MIN_STALL_NS || total >= absence->short_lane.due))
-		jfrprof_stall_queue(cpu, thread, task, now);
-	else
-		absence->short_lane.total = total;
-	WRITE_ONCE(absence->woken_at, 0);
+	if (jfrprof_stall_end_quietly(&thread->absence, now))
+		return;
+	jfrprof_stall_queue(cpu, thread, task, now);
+	WRITE_ONCE(thread->absence.woken_at, 0);
 }
 
 /*

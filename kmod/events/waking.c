@@ -3,6 +3,7 @@
 #include <linux/pid_namespace.h>
 
 #include "arch/x86_64/machine.h"
+#include "arch/x86_64/quick_clock.h"
 #include "core/compat.h"
 #include "events/stall.h"
 #include "events/stall_choice.h"
@@ -158,7 +159,8 @@ void jfrprof_on_waking(void *data, struct task_struct *task)
 		note_waker(absence);
 	else
 		absence->waker_tid = 0;
-	now = ktime_get_ns();
+	if (unlikely(!jfrprof_quick_clock_read(&this_cpu_ptr(session->cpus)->clock, &now)))
+		now = ktime_get_ns();
 	WRITE_ONCE(absence->woken_at, now);
 	/* Only a hint, so a stale or torn value does no harm: the rest reads them again. */
 	if (unlikely(now - absence->left_at >= session->config.stall_threshold_ns))

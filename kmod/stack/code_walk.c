@@ -24,7 +24,7 @@ static enum jfrprof_code_kind remember(struct jfrprof_code_walk *code_walk, unsi
 static enum jfrprof_code_kind kind_at(void *context, u64 address)
 {
 	struct jfrprof_code_walk *code_walk = context;
-	const struct jfrprof_walk *walk = code_walk->walk;
+	struct jfrprof_walk *walk = code_walk->walk;
 	const struct jfrprof_region *region;
 	const struct vm_area_struct *vma;
 
@@ -36,7 +36,7 @@ static enum jfrprof_code_kind kind_at(void *context, u64 address)
 	if (region)
 		return remember(code_walk, region->start, region->end,
 				region->file ? JFRPROF_CODE_OF_FILE : JFRPROF_CODE_GENERATED);
-	vma = walk->locked ? vma_lookup(current->mm, address) : NULL;
+	vma = jfrprof_walk_lock(walk) ? vma_lookup(current->mm, address) : NULL;
 	if (!vma)
 		return JFRPROF_CODE_NONE;
 	if (!(vma->vm_flags & VM_EXEC))
@@ -71,10 +71,7 @@ void jfrprof_code_walk_init(struct jfrprof_code_walk *code_walk, struct jfrprof_
 static const struct jfrprof_cached_rule *cached_rule(const struct jfrprof_walk *walk,
 						     const struct jfrprof_registers *registers)
 {
-	const u64 address = registers->ip - 1 + (registers->flags & JFRPROF_REGS_EXACT_IP);
-	const struct jfrprof_cached_rule *entry = jfrprof_rule_cache_entry(walk->cache, address);
-
-	return entry->address == address && entry->serial == walk->snapshot->serial ? entry : NULL;
+	return jfrprof_rule_cache_find(walk->cache, registers, walk->snapshot->serial);
 }
 
 static enum jfrprof_stack_end leave_generated_code(struct jfrprof_code_walk *code_walk)

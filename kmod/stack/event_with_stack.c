@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <asm/irq_regs.h>
 
+#include "arch/x86_64/user_words.h"
+
+/* For uapi/jfrprof_runtime.h. */
+#define JFRPROF_COPY_WORDS jfrprof_copy_words
+
 #include "arch/x86_64/machine.h"
 #include "stack/event_with_stack.h"
-#include "arch/x86_64/user_words.h"
 #include "stack/pending.h"
 #include "stack/runtime_walk.h"
 #include "stack/walk.h"
@@ -14,6 +18,7 @@
 struct capture {
 	struct jfrprof_buffers *buffers;
 	struct jfrprof_walk walk;
+	struct jfrprof_runtime runtime; /* set with walk.pointers */
 	unsigned int nr_kernel;
 	enum jfrprof_stack_end end;
 	bool leaf_only;
@@ -27,17 +32,21 @@ static bool is_pending(enum jfrprof_stack_end end)
 static __always_inline unsigned int take_kernel_frames(struct jfrprof_cpu *cpu,
 						       enum jfrprof_kernel_part part, u64 *frames)
 {
+	struct pt_regs *regs;
+
 	if (!part || !jfrprof_session_has(cpu->session, JFRPROF_CONFIG_KERNEL_FRAMES))
 		return 0;
-	if (part == JFRPROF_KERNEL_PART_IRQ_REGS)
-		return jfrprof_kernel_frames_from(get_irq_regs(), frames);
-	return jfrprof_kernel_frames_interrupted(frames);
+	if (part == JFRPROF_KERNEL_PART_INTERRUPTED)
+		return jfrprof_kernel_frames_interrupted(frames);
+	regs = get_irq_regs();
+	return regs && !user_mode(regs) ? jfrprof_kernel_frames_from(regs, frames) : 0;
 }
 
-static noinline bool may_be_interpreted(const struct jfrprof_walk *walk)
+/* A walk that brings the space's first snapshot may find an interpreter in it. */
+static noinline bool may_be_interpreted(struct capture *capture)
 {
-	return !jfrprof_snapshot_of(walk->space) ||
-	       jfrprof_runtime_of(walk->session, walk->space).layout;
+	capture->runtime = jfrprof_runtime_of(capture->walk.session, capture->walk.space);
+	return capture->runtime.layout || !jfrprof_snapshot_of(capture->walk.space);
 }
 
 static noinline void add_interpreted_frames(struct jfrprof_cpu *cpu, struct capture *capture,
@@ -48,32 +57,29 @@ static noinline void add_interpreted_frames(struct jfrprof_cpu *cpu, struct capt
 	const struct jfrprof_runtime_walk runtime_walk = {
 		.session = cpu->session,
 		.thread = cpu->running,
-		.runtime = jfrprof_runtime_of(cpu->session, walk->space),
+		.runtime = capture->runtime.layout ? capture->runtime :
+						     jfrprof_runtime_of(cpu->session, walk->space),
 		.buffers = capture->buffers->runtime,
 		.space_id = walk->space->id,
 		.thread_pointer = jfrprof_thread_pointer(current),
+		.mm = NULL,
 		.fill = fill,
+		.spent_effort = walk->slow_effort,
 	};
-	u64 *native = walk->pointers + walk->max_frames + 1, *groups = native + walk->max_frames;
+	u64 *groups = walk->frames + walk->max_frames;
 	struct jfrprof_placing placing = {
-		.native = native,
+		.native = walk->frames,
 		.pointers = walk->pointers,
 		.nr_native = walk->nr_frames,
 		.groups = groups,
-		.frames = walk->frames,
+		.frames = capture->buffers->frames + capture->nr_kernel,
 		.max_frames = walk->max_frames,
 	};
 	const unsigned int taken = pending ? walk->nr_frames + 1 : 0;
-	unsigned int i;
 
-	if (!runtime_walk.runtime.layout || taken > walk->max_frames)
-		return;
-	placing.nr_group_words =
-		jfrprof_walk_runtime(&runtime_walk, groups, walk->max_frames - taken);
-	if (!placing.nr_group_words)
-		return;
-	for (i = 0; i < walk->nr_frames; i++)
-		native[i] = READ_ONCE(walk->frames[i]);
+	if (runtime_walk.runtime.layout && taken <= walk->max_frames)
+		placing.nr_group_words =
+			jfrprof_walk_runtime(&runtime_walk, groups, walk->max_frames - taken);
 	walk->pointers[walk->nr_frames] = walk->registers.gpr[JFRPROF_REG_SP];
 	capture->end = jfrprof_place_groups(&placing, capture->end, pending);
 	walk->nr_frames = placing.nr_frames;
@@ -101,8 +107,9 @@ static __always_inline enum jfrprof_stack_end take_user_frames(struct jfrprof_cp
 	if (unlikely(capture->leaf_only)) {
 		walk->max_frames = 1;
 		walk->skip_below = 0;
-	} else if (unlikely(jfrprof_has_runtimes(cpu->session)) && may_be_interpreted(walk)) {
+	} else if (unlikely(jfrprof_has_runtimes(cpu->session)) && may_be_interpreted(capture)) {
 		walk->pointers = capture->buffers->runtime->words;
+		walk->frames = walk->pointers + walk->max_frames + 1;
 	}
 	end = jfrprof_walk_user_stack(walk);
 	if (unlikely(end == JFRPROF_STACK_NEEDS_MAPPINGS))
@@ -193,8 +200,9 @@ static __always_inline u64 write_with_stack(struct jfrprof_cpu *cpu,
 	u32 frame_bytes, size;
 	u64 time;
 
-	/* A flood must be cheap to refuse, so look for room before the walk. */
-	if (unlikely(!jfrprof_record_surely_has_room(cpu, kind->fill)) &&
+	/* A flood must be cheap to refuse, so look for room before the walk. Samples cannot flood. */
+	if (kind->type != JFRPROF_RECORD_CPU_SAMPLE &&
+	    unlikely(!jfrprof_record_surely_has_room(cpu, kind->fill)) &&
 	    !jfrprof_record_has_room(cpu, kind->size + sizeof(*stack), kind->fill))
 		return 0;
 	if (!jfrprof_thread_announce(cpu->session, cpu->running, current, definitions))
@@ -219,7 +227,7 @@ static __always_inline u64 write_with_stack(struct jfrprof_cpu *cpu,
 	event->thread_id = cpu->running->identity.thread_id;
 	stack = (void *)event + kind->size;
 	*stack = (struct jfrprof_stack){ capture.nr_kernel, capture.walk.nr_frames, capture.end };
-	memcpy(stack->frames, buffers->frames, frame_bytes);
+	jfrprof_copy_words(stack->frames, buffers->frames, frame_bytes / sizeof(u64));
 	time = jfrprof_record_commit(cpu, kind->type, kind->size, size);
 	count_stack(cpu, capture.end);
 	if (unlikely(is_pending(capture.end)))
@@ -241,8 +249,9 @@ static noinline u64 write_with_shared_buffers(struct jfrprof_cpu *cpu,
 	return time;
 }
 
-bool jfrprof_event_write(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind,
-			 const void *record, u64 skip_below, u64 weight, u64 *now)
+static __always_inline bool write_event(struct jfrprof_cpu *cpu,
+					const struct jfrprof_event_kind *kind, const void *record,
+					u64 skip_below, u64 weight, u64 *now)
 {
 	u64 time, cost;
 
@@ -256,4 +265,29 @@ bool jfrprof_event_write(struct jfrprof_cpu *cpu, const struct jfrprof_event_kin
 	*now += cost;
 	jfrprof_record_cost(cpu, cost);
 	return time;
+}
+
+bool jfrprof_event_write(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind,
+			 const void *record, u64 skip_below, u64 weight, u64 *now)
+{
+	return write_event(cpu, kind, record, skip_below, weight, now);
+}
+
+u64 jfrprof_sample_write(struct jfrprof_cpu *cpu, u64 period_ns, u32 periods, u64 now)
+{
+	static const struct jfrprof_event_kind kind = {
+		.type = JFRPROF_RECORD_CPU_SAMPLE,
+		.size = sizeof(struct jfrprof_cpu_sample_record),
+		.fill = JFRPROF_FILL_SAMPLES,
+		.kernel_part = JFRPROF_KERNEL_PART_IRQ_REGS,
+		.lost = JFRPROF_COUNT_PERIODS_LOST,
+	};
+	const struct jfrprof_cpu_sample_record record = { .period_ns = period_ns,
+							  .periods = periods };
+
+	if (likely(write_event(cpu, &kind, &record, 0, periods, &now)))
+		cpu->counters[JFRPROF_COUNT_SAMPLES]++;
+	else
+		jfrprof_thread_lose_periods(cpu->running, periods);
+	return now;
 }

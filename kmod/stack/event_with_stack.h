@@ -28,6 +28,9 @@ struct jfrprof_event_kind {
 bool jfrprof_event_write(struct jfrprof_cpu *cpu, const struct jfrprof_event_kind *kind,
 			 const void *record, u64 skip_below, u64 weight, u64 *now);
 
+/* The same for a CPU sample, with its kind compiled in. Counts it, and returns when it ended. */
+u64 jfrprof_sample_write(struct jfrprof_cpu *cpu, u64 period_ns, u32 periods, u64 now);
+
 static inline bool jfrprof_wants_stack(const struct jfrprof_session *session,
 				       enum jfrprof_record_type type)
 {

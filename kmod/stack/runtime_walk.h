@@ -15,6 +15,7 @@ struct jfrprof_runtime_walk {
 	unsigned long thread_pointer;
 	struct mm_struct *mm; /* NULL for the current task */
 	enum jfrprof_fill fill;
+	unsigned int spent_effort; /* on the rest of the event */
 };
 
 /*

@@ -6,6 +6,7 @@
 #include "core/ring_writer.h"
 #include "core/tunables.h"
 #include "track/file.h"
+#include "track/runtime.h"
 #include "track/table.h"
 
 /* A stuck reader must not keep a file system from being unmounted. */
@@ -211,7 +212,7 @@ static void free_file(struct jfrprof_session *session, struct jfrprof_file *file
 	drop_hold(session, file);
 	jfrprof_table_unload(session, &file->table);
 	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file->runtime,
-		     sizeof(*file->runtime));
+		     sizeof(struct jfrprof_loaded_layout));
 	if (file->account)
 		atomic_long_sub(sizeof(*file), file->account);
 	jfrprof_free(&session->memory, JFRPROF_MEMORY_MAPPINGS, file, sizeof(*file));

@@ -12,9 +12,24 @@
 /* In space->runtime_memo: 1 + the region's index, or 0. The other bits say when that was true. */
 #define MEMO_REGION GENMASK_ULL(15, 0)
 
+static struct jfrprof_runtime_extents measure(const struct jfrprof_runtime_layout *layout)
+{
+	const u8 frame = max(max(layout->frame_previous, layout->frame_function),
+			     max(layout->frame_position, layout->frame_kind));
+	const u8 function =
+		max(max3(layout->function_type, layout->function_name, layout->function_file),
+		    max3(layout->function_lines, layout->function_first_line,
+			 layout->function_version));
+	const u8 string = max3(layout->string_length, layout->string_flags, layout->string_digest);
+
+	return (struct jfrprof_runtime_extents){ frame + 8, function + 8,
+						 max(string + 8, layout->string_plain_start +
+									 JFRPROF_SHORT_STRING) };
+}
+
 int jfrprof_runtime_load(struct jfrprof_session *session, const struct jfrprof_load_runtime *load)
 {
-	struct jfrprof_runtime_layout *layout;
+	struct jfrprof_loaded_layout *layout;
 	struct jfrprof_file *file;
 	int err;
 
@@ -27,7 +42,7 @@ int jfrprof_runtime_load(struct jfrprof_session *session, const struct jfrprof_l
 			       GFP_KERNEL);
 	if (!layout)
 		return -ENOMEM;
-	*layout = load->layout;
+	*layout = (struct jfrprof_loaded_layout){ load->layout, measure(&load->layout) };
 	mutex_lock(&session->reclaim_mutex);
 	file = jfrprof_file_by_id(session, load->file_id);
 	err = !file ? -ENOENT : file->runtime ? -EEXIST : 0;
@@ -35,7 +50,7 @@ int jfrprof_runtime_load(struct jfrprof_session *session, const struct jfrprof_l
 		if (!session->runtimes.nr_loaded)
 			session->runtimes.salt = get_random_u64();
 		/* The layout, the pointer, the count. Pairs with the acquires below. */
-		smp_store_release(&file->runtime, layout);
+		smp_store_release(&file->runtime, &layout->layout);
 		/* As above. */
 		smp_store_release(&session->runtimes.nr_loaded, session->runtimes.nr_loaded + 1);
 	}

@@ -5,6 +5,26 @@
 
 #include "track/thread.h"
 
+/* A string of up to so many bytes is within its object's extent. */
+#define JFRPROF_SHORT_STRING 48
+
+/* The bytes of each kind of object that a layout reads. */
+struct jfrprof_runtime_extents {
+	u16 frame, function, string;
+};
+
+/* A layout as it is kept. */
+struct jfrprof_loaded_layout {
+	struct jfrprof_runtime_layout layout;
+	struct jfrprof_runtime_extents extents;
+};
+
+static inline const struct jfrprof_runtime_extents *
+jfrprof_extents_of(const struct jfrprof_runtime_layout *layout)
+{
+	return &container_of(layout, struct jfrprof_loaded_layout, layout)->extents;
+}
+
 struct jfrprof_runtime {
 	const struct jfrprof_runtime_layout *layout; /* NULL if there is none */
 	unsigned long root;

@@ -26,7 +26,7 @@ void jfrprof_space_discard(struct jfrprof_session *session, struct jfrprof_space
 
 static struct hlist_head *bucket_of(struct jfrprof_session *session, const struct mm_struct *mm)
 {
-	return &session->spaces.by_mm[jfrprof_bucket(mm, session->nr_buckets)];
+	return &session->spaces.by_mm[jfrprof_bucket(mm, session->last_bucket)];
 }
 
 struct jfrprof_space *jfrprof_space_find(struct jfrprof_session *session,

@@ -40,12 +40,24 @@ static inline bool jfrprof_table_valid(const struct jfrprof_table *table)
 	return true;
 }
 
-static inline struct jfrprof_unwind_rule jfrprof_table_rule(const struct jfrprof_table *table,
-							    u64 offset)
-{
-	long row = jfrprof_unwind_find_row(table->starts, table->nr_rows, offset);
+/* The rule for @offset, and so many bytes before it and from it on that have the same. */
+struct jfrprof_table_row {
+	const struct jfrprof_unwind_rule *rule;
+	u32 before, after;
+};
 
-	return row < 0 ? (struct jfrprof_unwind_rule){} : table->rules[table->rule_of_row[row]];
+static inline struct jfrprof_table_row jfrprof_table_row(const struct jfrprof_table *table,
+							 u64 offset)
+{
+	static const struct jfrprof_unwind_rule none;
+	const long row = jfrprof_unwind_find_row(table->starts, table->nr_rows, offset);
+
+	if (row < 0)
+		return (struct jfrprof_table_row){ &none, 0, 1 };
+	return (struct jfrprof_table_row){
+		&table->rules[table->rule_of_row[row]], offset - table->starts[row],
+		row + 1 < table->nr_rows ? table->starts[row + 1] - offset : 1
+	};
 }
 
 void jfrprof_tables_init(struct jfrprof_session *session);

@@ -113,19 +113,31 @@ struct jfrprof_thread_origin {
 static inline struct hlist_head *jfrprof_thread_bucket(struct jfrprof_session *session,
 						       const struct task_struct *task)
 {
-	return &session->threads_by_task[jfrprof_bucket(task, session->nr_buckets)];
+	return session->threads_by_task + jfrprof_bucket(task, session->last_bucket);
 }
 
-/* Context: RCU, or interrupts off. */
+/* Context: for these three, RCU or interrupts off. */
+static inline const struct hlist_node *jfrprof_thread_chain(struct jfrprof_session *session,
+							    const struct task_struct *task)
+{
+	return rcu_dereference_check(hlist_first_rcu(jfrprof_thread_bucket(session, task)),
+				     rcu_read_lock_any_held());
+}
+
+static inline struct jfrprof_thread *jfrprof_thread_in_chain(const struct hlist_node *chain,
+							     const struct task_struct *task)
+{
+	struct jfrprof_thread *thread = hlist_entry_safe(chain, struct jfrprof_thread, hash);
+
+	hlist_for_each_entry_from_rcu(thread,
+				      hash) if (READ_ONCE(thread->task) == task) return thread;
+	return NULL;
+}
+
 static inline struct jfrprof_thread *jfrprof_thread_find(struct jfrprof_session *session,
 							 const struct task_struct *task)
 {
-	struct jfrprof_thread *thread;
-
-	hlist_for_each_entry_rcu(thread, jfrprof_thread_bucket(session, task), hash)
-		if (READ_ONCE(thread->task) == task)
-			return thread;
-	return NULL;
+	return jfrprof_thread_in_chain(jfrprof_thread_chain(session, task), task);
 }
 
 /* Context: reclaim_mutex, which keeps every thread in the table. */

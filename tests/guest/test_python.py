@@ -57,6 +57,9 @@ debian = scenario(
     jfrprof record -o off.jfr --no-python -- /usr/bin/python3 -Sc "$spin"
     jfrprof record -o contained.jfr -- unshare --pid --mount --fork /usr/bin/python3 -Sc "$spin"
 
+    echo 20000000 |
+        jfrprof record -o deep.jfr -- /usr/bin/python3 -S $TOP/tests/workloads/python/chain.py 480
+
     /usr/bin/python3 -Sc 'import time
     def stuck(): open("ready", "w"); time.sleep(60)
     def busy():
@@ -148,7 +151,7 @@ def test_c_stands_between_the_python_that_calls_it_and_that_it_calls(each, versi
 def test_functions_that_are_thrown_away_keep_their_own_names(each, version):
     named = set()
     for stack, _ in stacks(each.path(f"made-{version}.jfr")):
-        if found := re.search(r"by_(\d) \(<string>\);made_(\d+) ", ";".join(stack)):
+        if found := re.search(r"by_(\d) \(<string>\);made_(\d+)[ .]", ";".join(stack)):
             assert found[2].endswith(found[1])
             named.add(found[2])
     assert len(named) > 800
@@ -175,6 +178,11 @@ def test_explain_names_the_holder_of_the_gil(each, version):
 def test_a_short_script_gets_its_names(debian, name):
     rows = stacks(debian.path(f"{name}.jfr"))
     assert sum(n for stack, n in rows if "brief (<string>)" in stack) >= 10  # of 20
+
+
+def test_hundreds_of_new_functions_in_one_stack_soon_have_their_names(debian):
+    levels = [f"level_{n} (<string>)" for n in range(478, 0, -1)]
+    assert share(debian.path("deep.jfr"), *levels, "level_0 (chain.py)") > 0.4
 
 
 def test_no_python_leaves_the_native_stacks(debian):

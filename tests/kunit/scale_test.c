@@ -18,7 +18,7 @@ static void chains_stay_short_with_all_the_threads_that_fit(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, chains);
 	for (i = 0; i < nr_threads; i++) {
 		const void *task = (void *)(PAGE_OFFSET + i / 3 * SZ_32K + i % 3 * task_size);
-		u16 length = ++chains[jfrprof_bucket(task, nr_buckets)];
+		u16 length = ++chains[jfrprof_bucket(task, nr_buckets - 1)];
 
 		longest = max(longest, length);
 	}

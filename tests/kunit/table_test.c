@@ -37,12 +37,14 @@ static void a_row_holds_up_to_the_next(struct kunit *test)
 	const struct jfrprof_table *table = ((struct sample_table *)test->priv)->table;
 
 	KUNIT_ASSERT_TRUE(test, jfrprof_table_valid(table));
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, 0xff).kind, JFRPROF_RULE_NONE);
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, 0x100).kind, JFRPROF_RULE_SP);
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, 0x1ff).kind, JFRPROF_RULE_SP);
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, 0x200).kind, JFRPROF_RULE_END);
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, 0x201).kind, JFRPROF_RULE_SP);
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, BIT_ULL(32) + 0x200).kind,
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0xff).rule->kind, JFRPROF_RULE_NONE);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x100).rule->kind, JFRPROF_RULE_SP);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x1ff).rule->kind, JFRPROF_RULE_SP);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x1f0).before, 0xf0);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x1f0).after, 0x10);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x200).rule->kind, JFRPROF_RULE_END);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x201).rule->kind, JFRPROF_RULE_SP);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, BIT_ULL(32) + 0x200).rule->kind,
 			JFRPROF_RULE_NONE);
 }
 
@@ -52,7 +54,7 @@ static void an_empty_table_has_no_rules(struct kunit *test)
 
 	memset(table, 0, sizeof(*table));
 	KUNIT_ASSERT_TRUE(test, jfrprof_table_valid(table));
-	KUNIT_EXPECT_EQ(test, jfrprof_table_rule(table, 0x100).kind, JFRPROF_RULE_NONE);
+	KUNIT_EXPECT_EQ(test, jfrprof_table_row(table, 0x100).rule->kind, JFRPROF_RULE_NONE);
 }
 
 static void rows_out_of_order_are_refused(struct kunit *test)

@@ -8,6 +8,7 @@
 #include <asm/unwind.h>
 
 #include "arch/x86_64/machine.h"
+#include "arch/x86_64/page_table.h"
 #include "core/compat.h"
 
 /* A function may keep data, and an epilogue's rules may point, this far below sp. */
@@ -15,8 +16,6 @@
 #define REG_AX 0
 /* An interrupt handler's own frames, at most. */
 #define MAX_HANDLER_FRAMES 32
-/* In a page table entry: no struct page, or not cached. */
-#define NOT_PLAIN_MEMORY (_PAGE_SPECIAL | _PAGE_PCD | _PAGE_PWT)
 
 /* NULL if @task has none that make sense. */
 static __always_inline struct pt_regs *saved_user_regs(struct task_struct *task)
@@ -45,6 +44,15 @@ struct jfrprof_system_call jfrprof_system_call_of(struct task_struct *task)
 					     { regs->di, regs->si, regs->dx, regs->r10 } };
 }
 
+static __always_inline void set_four(u64 *words, u64 a, u64 b, u64 c, u64 d)
+{
+	words[0] = a;
+	words[1] = b;
+	words[2] = c;
+	words[3] = d;
+	barrier();
+}
+
 enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 					      struct jfrprof_registers *registers)
 {
@@ -52,14 +60,14 @@ enum jfrprof_user_mode jfrprof_user_registers(struct task_struct *task,
 
 	if (!regs)
 		return JFRPROF_USER_NONE;
-	*registers = (struct jfrprof_registers){
-		.gpr = { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp,
-			 regs->sp, regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13,
-			 regs->r14, regs->r15 },
-		.ip = regs->ip,
-		.known = BIT(JFRPROF_NR_REGS) - 1,
-		.flags = JFRPROF_REGS_EXACT_IP,
-	};
+	/* Four at a time, or the compiler loads all before it stores any, and spills them. */
+	set_four(registers->gpr, regs->ax, regs->dx, regs->cx, regs->bx);
+	set_four(registers->gpr + 4, regs->si, regs->di, regs->bp, regs->sp);
+	set_four(registers->gpr + 8, regs->r8, regs->r9, regs->r10, regs->r11);
+	set_four(registers->gpr + 12, regs->r12, regs->r13, regs->r14, regs->r15);
+	registers->ip = regs->ip;
+	registers->known = BIT(JFRPROF_NR_REGS) - 1;
+	registers->flags = JFRPROF_REGS_EXACT_IP;
 	if (!user_64bit_mode(regs))
 		return JFRPROF_USER_32_BIT;
 	if (regs->orig_ax == __NR_rt_sigreturn)
@@ -104,42 +112,75 @@ static __always_inline struct leaf_entry leaf_at(const void *slot, unsigned long
 }
 
 /* With interrupts off page tables are not freed under us, as in the kernel's own fast GUP. */
-static __always_inline struct leaf_entry find_leaf(struct mm_struct *mm, unsigned long address)
+static __always_inline pud_t *find_pud(struct mm_struct *mm, unsigned long address)
 {
-	const struct leaf_entry none = {};
 	pgd_t *pgdp, pgd;
 	p4d_t *p4dp, p4d;
-	pud_t *pudp, pud;
+
+	if (address >= TASK_SIZE_MAX)
+		return NULL;
+	pgdp = pgd_offset(mm, address);
+	pgd = READ_ONCE(*pgdp);
+	if (!(native_pgd_val(pgd) & _PAGE_PRESENT))
+		return NULL;
+	if (!pgtable_l5_enabled())
+		return jfrprof_table_below(pgd_val(pgd), pud_index(address));
+	p4dp = jfrprof_table_below(pgd_val(pgd), p4d_index(address));
+	p4d = READ_ONCE(*p4dp);
+	return p4d_present(p4d) ? jfrprof_table_below(p4d_val(p4d), pud_index(address)) : NULL;
+}
+
+static __always_inline struct leaf_entry find_leaf(struct mm_struct *mm, unsigned long address)
+{
+	pud_t *pudp = find_pud(mm, address), pud;
 	pmd_t *pmdp, pmd;
 	pte_t *ptep;
 
-	if (address >= TASK_SIZE_MAX)
-		return none;
-	pgdp = pgd_offset(mm, address);
-	pgd = READ_ONCE(*pgdp);
-	if (pgd_none(pgd))
-		return none;
-	p4dp = p4d_offset_lockless(pgdp, pgd, address);
-	p4d = READ_ONCE(*p4dp);
-	if (!p4d_present(p4d))
-		return none;
-	pudp = pud_offset_lockless(p4dp, p4d, address);
+	if (!pudp)
+		return (struct leaf_entry){};
 	pud = READ_ONCE(*pudp);
-	if ((pud_flags(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+	if (!jfrprof_points_at_table(native_pud_val(pud)))
 		return leaf_at(pudp, native_pud_val(pud), PUD_SIZE);
-	pmdp = pmd_offset_lockless(pudp, pud, address);
+	pmdp = jfrprof_table_below(pud_val(pud), pmd_index(address));
 	pmd = READ_ONCE(*pmdp);
-	if ((pmd_flags(pmd) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+	if (!jfrprof_points_at_table(native_pmd_val(pmd)))
 		return leaf_at(pmdp, native_pmd_val(pmd), PMD_SIZE);
-	ptep = pte_offset_kernel(&pmd, address);
+	ptep = jfrprof_table_below(pmd_val(pmd), pte_index(address));
 	return leaf_at(ptep, native_pte_val(READ_ONCE(*ptep)), PAGE_SIZE);
+}
+
+void jfrprof_page_table_find(struct jfrprof_page_table *table, unsigned long address)
+{
+	/* The real entry of a huge page may come to point at a table. */
+	static const unsigned long plain = JFRPROF_PLAIN_MEMORY;
+	const struct leaf_entry leaf = find_leaf(current->mm, address);
+	const unsigned long number = jfrprof_page_table_number(address);
+
+	if (likely(leaf.size == PAGE_SIZE))
+		*table = (struct jfrprof_page_table){ number, leaf.slot - pte_index(address),
+						      PTRS_PER_PTE - 1 };
+	else if (jfrprof_entry_is_plain(leaf.value))
+		*table = (struct jfrprof_page_table){ number, &plain, 0 };
+	else
+		table->number = ULONG_MAX;
+}
+
+void jfrprof_page_directory_find(struct jfrprof_page_directory *directory, unsigned long address)
+{
+	const pud_t *pudp = find_pud(current->mm, address);
+	const unsigned long entry = pudp ? native_pud_val(READ_ONCE(*pudp)) : 0;
+
+	directory->number = ULONG_MAX;
+	/* A paravirtual Xen guest's entries hold the hypervisor's page numbers. */
+	if (!jfrprof_points_at_table(entry) || cpu_feature_enabled(X86_FEATURE_XENPV))
+		return;
+	directory->number = jfrprof_page_directory_number(address);
+	directory->entries = jfrprof_table_below(entry, 0);
 }
 
 bool jfrprof_user_page_readable(unsigned long address)
 {
-	const unsigned long wanted = _PAGE_PRESENT | _PAGE_USER;
-
-	return (find_leaf(current->mm, address).value & (wanted | NOT_PLAIN_MEMORY)) == wanted;
+	return jfrprof_entry_is_plain(find_leaf(current->mm, address).value);
 }
 
 bool jfrprof_in_small_page_table(struct mm_struct *mm, unsigned long address)
@@ -190,7 +231,7 @@ static bool hidden_frame(const struct leaf_entry *leaf, unsigned long address, u
 		*frame = pmd_pfn(pmd) + pte_index(address);
 	else
 		return false;
-	return !(leaf->value & NOT_PLAIN_MEMORY);
+	return !(leaf->value & JFRPROF_NOT_PLAIN_MEMORY);
 }
 
 bool jfrprof_hidden_page_find(struct jfrprof_hidden_page *page, unsigned long address)
@@ -243,8 +284,6 @@ unsigned int jfrprof_kernel_frames_from(struct pt_regs *regs, u64 *frames)
 {
 	struct unwind_state state;
 
-	if (!regs || user_mode(regs))
-		return 0;
 	frames[0] = regs->ip;
 	unwind_start(&state, current, regs, NULL);
 	return collect_frames(&state, frames, 1);

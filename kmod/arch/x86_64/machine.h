@@ -73,6 +73,8 @@ bool jfrprof_hidden_page_read(const struct jfrprof_hidden_page *page, void *to, 
 			      unsigned long length);
 
 /* These fill in up to JFRPROF_MAX_KERNEL_FRAMES frames, and return how many. */
+
+/* @regs are the kernel's. */
 unsigned int jfrprof_kernel_frames_from(struct pt_regs *regs, u64 *frames);
 /* Of the code that the running interrupt handler has interrupted. */
 unsigned int jfrprof_kernel_frames_interrupted(u64 *frames);

@@ -33,6 +33,7 @@ static const struct jfrprof_runtime_layout layout_3_11 = {
 	.least_entry_kind = 1,
 	.function_first_line = 72,
 	.function_version = 72,
+	.string_digest = 24,
 	.string_plain_start = 48,
 	.string_other_start = 72,
 };
