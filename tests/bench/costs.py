@@ -10,6 +10,7 @@ from figures import Figure
 from targets import (
     BENCH_TARGET,
     BENCH_TARGET_FP,
+    NEW_PYTHON,
     PY_SPY,
     PYTHON,
     TOP,
@@ -53,9 +54,9 @@ def unprofiled(meter, command, requests):
     return min(window(meter, command, (), *requests) for _ in range(2))
 
 
-def our_cost_per_sample(meter, command, period_ns, requests, baseline):
+def our_cost_per_sample(meter, command, period_ns, requests, baseline, *options):
     truncated = stat("stacks_truncated")
-    ours = window(meter, command, jfrprof("--cpu", f"{period_ns}ns"), *requests)
+    ours = window(meter, command, jfrprof("--cpu", f"{period_ns}ns", *options), *requests)
     if stat("stacks_truncated") - truncated > ours.samples * meter.repeats / 100:
         raise RuntimeError("over 1% of the stacks were truncated, so their cost means nothing")
     return (ours.cost - baseline.cost) / ours.samples
@@ -66,23 +67,36 @@ def perf_cost_per_sample(meter, command, profiler, requests, baseline):
     return (theirs.cost - baseline.cost) / (perf_samples() * theirs.cpu_ns / theirs.total_cpu_ns)
 
 
-def sample(meter):
-    """a sample of 30 frames, beside perf record -g"""
-    requests = "stack 30 50000000", f"stack 30 {250_000_000 * meter.scale}"
+def beside_perf(meter, name, requests, **bounds):
+    """perf needs frame pointers, so it gets a build that has them."""
     baseline = window(meter, BENCH_TARGET, (), *requests)
     ours = our_cost_per_sample(meter, BENCH_TARGET, 100_000, requests, baseline)
     baseline = window(meter, BENCH_TARGET_FP, (), *requests)
     theirs = perf_cost_per_sample(meter, BENCH_TARGET_FP, perf(100_000), requests, baseline)
-    yield Figure(
-        "Per sample, 30 distinct frames",
-        ours,
-        meter.unit,
-        "perf -g",
-        theirs,
-        must=1,
-        goal=0.6,
-        relative=True,
-    )
+    return Figure(name, ours, meter.unit, "perf -g", theirs, relative=True, **bounds)
+
+
+def sample(meter):
+    """a sample of 30 frames, beside perf record -g: one stack, many, and with kernel frames"""
+    requests = "stack 30 50000000", f"stack 30 {250_000_000 * meter.scale}"
+    yield beside_perf(meter, "Per sample, 30 distinct frames", requests, must=0.6, goal=0.45)
+    work = f"paths 4096 {20_000 * meter.scale}"
+    yield beside_perf(meter, "  of 4,096 known stacks", ("paths 4096 100000", work))
+    yield beside_perf(meter, "  of stacks that are all new", ("paths 1 50000000", work))
+    requests = "kernel 30 20000", f"kernel 30 {50_000 * meter.scale}"
+    yield beside_perf(meter, "  with kernel frames", requests)
+
+
+def real(meter):
+    """a sample of Python 3.15 with --no-python, beside perf record -g on the same binary"""
+    if not NEW_PYTHON[2].exists():
+        raise RuntimeError("this row needs Python 3.15, which make test-python installs")
+    requests = "600", str(400 * meter.scale)
+    baseline = unprofiled(meter, NEW_PYTHON, requests)
+    ours = our_cost_per_sample(meter, NEW_PYTHON, 100_000, requests, baseline, "--no-python")
+    theirs = perf_cost_per_sample(meter, NEW_PYTHON, perf(100_000), requests, baseline)
+    name = "Per sample, Python 3.15's native frames"
+    yield Figure(name, ours, meter.unit, "perf -g", theirs, must=0.9, goal=0.6, relative=True)
 
 
 def unwinding_cost_per_sample(meter, command, profiler, warm_up):
@@ -133,7 +147,7 @@ def offsets(meter):
     baseline = unprofiled(meter, SQLITE, requests)
 
     def measure(*options):
-        ours = window(meter, SQLITE, jfrprof("--cpu", "250us", *options), *requests)
+        ours = window(meter, SQLITE, jfrprof("--cpu", "100us", *options), *requests)
         return (ours.cost - baseline.cost) / ours.samples
 
     def size(*options):
@@ -225,15 +239,20 @@ def switch(meter):
         meter.unit,
         "perf -g",
         theirs,
-        must=0.35,
-        goal=0.25,
+        must=0.25,
+        goal=0.15,
         relative=True,
     )
-    yield Figure("  with stalls on", round(with_stalls), meter.unit, **meter.bounds(must=240))
     yield Figure(
-        "  of other threads while recording", round(others), meter.unit, **meter.bounds(must=60)
+        "  with stalls on", round(with_stalls), meter.unit, **meter.bounds(must=170, goal=120)
     )
-    # Runs with the module unloaded differ by that much among themselves; a probe costs about 40.
+    yield Figure(
+        "  of other threads while recording",
+        round(others),
+        meter.unit,
+        **meter.bounds(must=35, goal=25),
+    )
+    # Runs with the module unloaded differ by that much among themselves; a probe costs 20 or more.
     yield Figure(
         "  with no session", round(no_session), meter.unit, **meter.bounds(must=0, noise=3)
     )
@@ -267,7 +286,7 @@ def malloc(meter):
         meter.unit,
         "jemalloc's profiler",
         jemalloc,
-        **meter.bounds(must=16, goal=12),
+        **meter.bounds(must=12, goal=9),
     )
     yield Figure("  the same", ours, meter.unit, "gperftools", tcmalloc)
     yield Figure("  the same", ours, meter.unit, "heaptrack", heaptrack)
@@ -438,6 +457,7 @@ def redis(meter):
         "redis-server under load, default settings",
         100 * (recorder + module + 2 * switched * per_switch) / own,
         "%",
+        must=0.5,
         goal=0.1,
     )
 

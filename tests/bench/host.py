@@ -4,7 +4,7 @@ import statistics
 from pathlib import Path
 
 from figures import Figure
-from targets import BUILD, PRELOAD, WORKLOADS, run, values
+from targets import BUILD, run, values
 
 TOOLS = BUILD / "tests/tools"
 
@@ -20,23 +20,6 @@ def tables(_meter):
     name = f"{library.name} ({library.stat().st_size >> 20} MiB)"
     yield Figure(f"Unwind table of {name}", runs[0]["table_bytes"] / 2**20, "MiB")
     yield Figure("  time to compile it", statistics.median(r["table_ms"] for r in runs), "ms")
-
-
-def shim(_meter):
-    """the interposer's fast path, in real time"""
-    pairs = 20_000_000
-
-    def ns_per_pair(*prefix):
-        runs = (run(*prefix, WORKLOADS / "malloc_pairs", str(pairs)) for _ in range(7))
-        return min(values(output)["elapsed_ns"] for output in runs) / pairs
-
-    yield Figure(
-        "malloc+free with the preload, no recording",
-        ns_per_pair(*PRELOAD),
-        "ns",
-        "glibc alone",
-        ns_per_pair(),
-    )
 
 
 def drain(_meter):

@@ -17,8 +17,9 @@ BENCH_TARGET_FP = [WORKLOADS / "bench_target_fp"]
 SQLITE = ["sqlite3"]
 PYTHON = ["env", "PYTHONHASHSEED=0", "/usr/bin/python3", TOP / "tests/workloads/bench_target.py"]
 CACHE = Path(os.environ.get("JFRPROF_CACHE") or Path.home() / ".cache/jfrprof")
-PY_SPY = CACHE / "py-spy/bin/py-spy"  # make test-python installs it
-PRELOAD = ["env", f"LD_PRELOAD={BUILD}/lib/libjfrprof-malloc.so"]
+# make test-python installs both from conda-forge. This Python is built with frame pointers.
+PY_SPY = CACHE / "py-spy/bin/py-spy"
+NEW_PYTHON = [*PYTHON[:2], CACHE / "python-3.15/bin/python3", PYTHON[-1]]
 
 
 def jfrprof(*options):

@@ -5,6 +5,7 @@
  * A turn is two instructions.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,58 @@ FIVE_LINKS(link_d, link_e1)
 FIVE_LINKS(link_c, link_d1)
 FIVE_LINKS(link_b, link_c1)
 FIVE_LINKS(link_a, link_b1)
+
+static void (*at_the_end)(long turns);
+
+/* Each bit of @path chooses one of two calls, so every path has a stack of its own. */
+static __attribute__((noipa)) void descend(long depth, unsigned long path)
+{
+	volatile long local;
+
+	if (depth == 1) {
+		at_the_end(turns);
+	} else if (path & 1) {
+		descend(depth - 1, path >> 1);
+		local = 1;
+	} else {
+		descend(depth - 1, path >> 1);
+		local = 0;
+	}
+	local = depth;
+	(void)local;
+}
+
+static __attribute__((noipa)) void compute(long count)
+{
+	volatile long local = count;
+
+	spin(local);
+	local = 0;
+}
+
+static void take_paths(long count)
+{
+	at_the_end = compute;
+	for (long path = 0; path < count; path++)
+		descend(29, path);
+}
+
+static void read_zeros(long count)
+{
+	static char zeros[16384];
+	int fd = open("/dev/zero", O_RDONLY);
+
+	while (count--)
+		if (read(fd, zeros, sizeof(zeros)) < 0)
+			err(1, "/dev/zero");
+	close(fd);
+}
+
+static void enter_kernel(long depth)
+{
+	at_the_end = read_zeros;
+	descend(depth - 1, 0);
+}
 
 static pthread_t start_thread(void *(*function)(void *))
 {
@@ -224,6 +277,7 @@ static const struct {
 	{ "stack", link_a1 },		{ "switch", ping_pong },      { "threads", run_threads },
 	{ "processes", run_processes }, { "mappings", run_mappings }, { "park", park_threads },
 	{ "touch", touch_pages },	{ "scatter", scatter_pages }, { "read", read_into_pages },
+	{ "paths", take_paths },	{ "kernel", enter_kernel },
 };
 
 static void do_work(const char *name, long count)
