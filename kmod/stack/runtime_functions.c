@@ -2,8 +2,8 @@
 #include "core/ring_writer.h"
 #include "stack/runtime_functions.h"
 
-/* Beside its reads, which are charged by themselves. */
-#define EFFORT_PER_DESCRIPTION 450
+/* Beside its copies, which are charged by themselves. */
+#define EFFORT_PER_DESCRIPTION 650
 /* Enough for the largest, so that every walk names some, however deep it was. */
 #define LEAST_EFFORT (JFRPROF_MAX_LINES_BYTES + 2 * JFRPROF_MAX_STRING_BYTES + 4000L)
 
@@ -12,14 +12,19 @@ struct string {
 	unsigned int bytes, width;
 };
 
-static bool find_string(struct jfrprof_reading *reading, unsigned long object,
-			struct string *string)
+/* All that describes a function, but for the bytes of its three parts. */
+struct outline {
+	struct string name, file;
+	unsigned long lines;
+	u64 lines_bytes, first_line, type_words[2];
+};
+
+static __always_inline bool find_string(struct jfrprof_reading *reading, unsigned long object,
+					struct string *string, const bool in_place)
 {
 	const struct jfrprof_runtime_layout *layout = &reading->layout;
-	const u64 length = jfrprof_reading_word(reading, object, layout->string_length);
-	const unsigned int within = layout->string_flags % sizeof(u64);
-	const u8 flags =
-		jfrprof_reading_word(reading, object, layout->string_flags - within) >> 8 * within;
+	const u64 length = jfrprof_word_of(reading, object, layout->string_length, in_place);
+	const u8 flags = jfrprof_word_of(reading, object, layout->string_flags, in_place);
 
 	if (flags & layout->string_plain_mask) {
 		string->start = object + layout->string_plain_start;
@@ -43,7 +48,7 @@ bool jfrprof_hash_copied_string(struct jfrprof_reading *reading, unsigned long o
 		*hash = jfrprof_mix(reading, *hash, digest + 1);
 		return true;
 	}
-	if (!find_string(reading, object, &string) ||
+	if (!find_string(reading, object, &string, false) ||
 	    !jfrprof_reading_copy(reading, words, string.start, ALIGN(string.bytes, sizeof(u64))))
 		return false;
 	reading->effort_left -= string.bytes;
@@ -53,48 +58,67 @@ bool jfrprof_hash_copied_string(struct jfrprof_reading *reading, unsigned long o
 	return true;
 }
 
+static __always_inline bool find_parts(struct jfrprof_reading *reading, unsigned long address,
+				       struct outline *outline, const bool in_place)
+{
+#define WORD(object, field) jfrprof_word_of(reading, object, reading->layout.field, in_place)
+	const unsigned long type = WORD(address, function_type),
+			    table = WORD(address, function_lines);
+
+	outline->first_line = WORD(address, function_first_line);
+	outline->lines = table + reading->layout.lines_start;
+	outline->lines_bytes = WORD(table, lines_length);
+	outline->type_words[0] = WORD(type, type_words);
+	outline->type_words[1] = WORD(type, type_words + 8);
+	return find_string(reading, WORD(address, function_name), &outline->name, in_place) &&
+	       find_string(reading, WORD(address, function_file), &outline->file, in_place);
+#undef WORD
+}
+
+static bool find_outline(struct jfrprof_reading *reading, unsigned long address,
+			 struct outline *outline)
+{
+	bool is_found = false;
+
+	if (!reading->walk.mm) {
+		jfrprof_user_access_open();
+		is_found = find_parts(reading, address, outline, true);
+		user_access_end();
+	}
+	/* A page that cannot be read in place gives zeros. */
+	return (is_found && outline->lines_bytes && outline->type_words[0] &&
+		outline->type_words[1]) ||
+	       find_parts(reading, address, outline, false);
+}
+
 /* Returns the size of the variable part, or 0. */
 static unsigned int copy_function(struct jfrprof_reading *reading, unsigned long address)
 {
-	const struct jfrprof_runtime_layout *layout = &reading->layout;
-	struct jfrprof_function_record *record = &reading->walk.buffers->record;
 	u8 *parts = reading->walk.buffers->record_parts;
-	const void *fields = reading->copy;
-	u64 type, name_object, file_object, table;
-	struct string name, file;
+	struct outline outline;
 	unsigned int lines, size;
-	u32 first_line;
 
-	if (!jfrprof_reach(reading, address, &reading->function_room, false))
+	if (!find_outline(reading, address, &outline) ||
+	    !jfrprof_reading_copy(reading, parts, outline.name.start, outline.name.bytes) ||
+	    !jfrprof_reading_copy(reading, parts + outline.name.bytes, outline.file.start,
+				  outline.file.bytes))
 		return 0;
-	memcpy(&type, fields + layout->function_type, sizeof(type));
-	memcpy(&name_object, fields + layout->function_name, sizeof(name_object));
-	memcpy(&file_object, fields + layout->function_file, sizeof(file_object));
-	memcpy(&table, fields + layout->function_lines, sizeof(table));
-	memcpy(&first_line, fields + layout->function_first_line, sizeof(first_line));
-	if (!find_string(reading, name_object, &name) ||
-	    !find_string(reading, file_object, &file) ||
-	    !jfrprof_reading_copy(reading, parts, name.start, name.bytes) ||
-	    !jfrprof_reading_copy(reading, parts + name.bytes, file.start, file.bytes))
-		return 0;
-	size = name.bytes + file.bytes;
-	lines = min_t(u64, jfrprof_reading_word(reading, table, layout->lines_length),
-		      JFRPROF_MAX_LINES_BYTES);
-	if (!jfrprof_reading_copy(reading, parts + size, table + layout->lines_start, lines))
+	size = outline.name.bytes + outline.file.bytes;
+	lines = min_t(u64, outline.lines_bytes, JFRPROF_MAX_LINES_BYTES);
+	if (!jfrprof_reading_copy(reading, parts + size, outline.lines, lines))
 		lines = 0;
 	size += lines;
 	memset(parts + size, 0, ALIGN(size, 8) - size);
-	*record = (struct jfrprof_function_record){
+	reading->walk.buffers->record = (struct jfrprof_function_record){
 		.space_id = reading->walk.space_id,
-		.type_words = { jfrprof_reading_word(reading, type, layout->type_words),
-				jfrprof_reading_word(reading, type, layout->type_words + 8) },
-		.language = layout->language,
-		.first_line = first_line,
-		.name_bytes = name.bytes,
-		.file_bytes = file.bytes,
+		.type_words = { outline.type_words[0], outline.type_words[1] },
+		.language = reading->layout.language,
+		.first_line = outline.first_line,
+		.name_bytes = outline.name.bytes,
+		.file_bytes = outline.file.bytes,
 		.lines_bytes = lines,
-		.name_width = name.width,
-		.file_width = file.width,
+		.name_width = outline.name.width,
+		.file_width = outline.file.width,
 	};
 	/* Else the lines or the type may be missing only for lack of time. */
 	return reading->effort_left > 0 ? ALIGN(size, 8) : 0;

@@ -93,6 +93,20 @@ static __always_inline bool jfrprof_is_in_place(struct jfrprof_reading *reading,
 	return is_plain;
 }
 
+/* As jfrprof_reading_word(). */
+static __always_inline u64 jfrprof_word_of(struct jfrprof_reading *reading, unsigned long object,
+					   unsigned int offset, const bool in_place)
+{
+	static const unsigned long room = PAGE_SIZE - sizeof(u64);
+	const unsigned long address = jfrprof_user_half(object + offset);
+
+	if (!in_place)
+		return jfrprof_reading_word(reading, object, offset);
+	return object && jfrprof_is_in_place(reading, address, &room) ?
+		       jfrprof_user_load(u64, address) :
+		       0;
+}
+
 /* Makes the fields of an object ready for jfrprof_field(), until the next such call. */
 static __always_inline bool jfrprof_reach(struct jfrprof_reading *reading, unsigned long object,
 					  const unsigned long *room, const bool in_place)

@@ -28,32 +28,19 @@ struct progress {
 	unsigned long entry;
 };
 
-/* As jfrprof_reading_word(). */
-static __always_inline u64 word_of(struct jfrprof_reading *reading, unsigned long object,
-				   unsigned int offset, const bool in_place)
-{
-	static const unsigned long room = PAGE_SIZE - sizeof(u64);
-	const unsigned long address = jfrprof_user_half(object + offset);
-
-	if (!in_place)
-		return jfrprof_reading_word(reading, object, offset);
-	return object && jfrprof_is_in_place(reading, address, &room) ?
-		       jfrprof_user_load(u64, address) :
-		       0;
-}
-
 static __always_inline struct chain chain_of(struct jfrprof_reading *reading, unsigned long state,
 					     const bool in_place)
 {
 	const struct jfrprof_runtime_layout *layout = &reading->layout;
 	unsigned long top;
 
-	if (word_of(reading, state, layout->thread_pointer, in_place) !=
+	if (jfrprof_word_of(reading, state, layout->thread_pointer, in_place) !=
 	    reading->walk.thread_pointer)
 		return (struct chain){};
-	top = word_of(reading, state, layout->thread_top, in_place);
+	top = jfrprof_word_of(reading, state, layout->thread_top, in_place);
 	if (layout->flags & JFRPROF_LAYOUT_HAS_CALLS)
-		return (struct chain){ top, word_of(reading, top, layout->call_frame, in_place) };
+		return (struct chain){ top, jfrprof_word_of(reading, top, layout->call_frame,
+							    in_place) };
 	return (struct chain){ 0, top };
 }
 

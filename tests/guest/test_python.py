@@ -57,8 +57,8 @@ debian = scenario(
     jfrprof record -o off.jfr --no-python -- /usr/bin/python3 -Sc "$spin"
     jfrprof record -o contained.jfr -- unshare --pid --mount --fork /usr/bin/python3 -Sc "$spin"
 
-    echo 20000000 |
-        jfrprof record -o deep.jfr -- /usr/bin/python3 -S $TOP/tests/workloads/python/chain.py 480
+    echo 8000000 | jfrprof record -o deep.jfr --cpu 1ms -- \\
+        /usr/bin/python3 -S $TOP/tests/workloads/python/chain.py 480
 
     /usr/bin/python3 -Sc 'import time
     def stuck(): open("ready", "w"); time.sleep(60)
