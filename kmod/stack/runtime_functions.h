@@ -143,7 +143,8 @@ static __always_inline void jfrprof_note_function(struct jfrprof_reading *readin
 		return;
 	set[1] = set[0];
 	set[0] = key;
-	new = &reading->walk.buffers->new_functions[reading->nr_new_functions++];
+	/* Not by index: a bounds checker's call would be made with user access open. */
+	new = reading->walk.buffers->new_functions + reading->nr_new_functions++;
 	new->address = address;
 	new->key = key;
 }
