@@ -6,15 +6,17 @@
 #include "uapi/jfrprof_runtime.h"
 
 #define JFRPROF_DESCRIBED_SETS 1024
-#define JFRPROF_MAX_NEW_FUNCTIONS 256
+#define JFRPROF_DESCRIBED_WAYS 4
+#define JFRPROF_MAX_NEW_FUNCTIONS 80
 
 struct jfrprof_new_function {
 	u64 address, key; /* see jfrprof_identify() */
 };
 
 struct jfrprof_runtime_buffers {
-	u64 described[JFRPROF_DESCRIBED_SETS][2]; /* their keys */
-	unsigned long described_since;		  /* jiffies */
+	u64 described[JFRPROF_DESCRIBED_SETS]
+		     [JFRPROF_DESCRIBED_WAYS]; /* their keys, newest first */
+	unsigned long described_since;	       /* jiffies */
 	struct jfrprof_new_function
 		new_functions[JFRPROF_MAX_NEW_FUNCTIONS]; /* of the walk in progress */
 	u64 compared[JFRPROF_MAX_STRING_BYTES / sizeof(u64)];

@@ -156,6 +156,19 @@ static bool describe(struct jfrprof_reading *reading, const struct jfrprof_new_f
 					  reading->walk.fill);
 }
 
+/* Leaves no hole: each walk that lists the function again would push out another. */
+static void forget(struct jfrprof_reading *reading, u64 key)
+{
+	u64 *set = jfrprof_described_set(reading, key);
+	unsigned int way, kept = 0;
+
+	for (way = 0; way < JFRPROF_DESCRIBED_WAYS; way++)
+		if (set[way] != key)
+			set[kept++] = set[way];
+	if (kept < JFRPROF_DESCRIBED_WAYS)
+		set[kept] = 0;
+}
+
 void jfrprof_describe_new_functions(struct jfrprof_reading *reading)
 {
 	unsigned int i;
@@ -164,10 +177,9 @@ void jfrprof_describe_new_functions(struct jfrprof_reading *reading)
 	for (i = 0; i < reading->nr_new_functions; i++) {
 		const struct jfrprof_new_function *function =
 			&reading->walk.buffers->new_functions[i];
-		u64 *set = jfrprof_described_set(reading, function->key);
 
 		if (reading->effort_left <= 0 || !describe(reading, function))
-			set[set[0] != function->key] = 0;
+			forget(reading, function->key);
 		reading->effort_left -= EFFORT_PER_DESCRIPTION;
 	}
 }

@@ -139,8 +139,12 @@ static __always_inline void jfrprof_note_function(struct jfrprof_reading *readin
 		return;
 	OPTIMIZER_HIDE_VAR(key);
 	set = jfrprof_described_set(reading, key);
-	if (set[1] == key || reading->nr_new_functions == JFRPROF_MAX_NEW_FUNCTIONS)
+	if (set[1] == key || set[2] == key || set[3] == key ||
+	    reading->nr_new_functions == JFRPROF_MAX_NEW_FUNCTIONS)
 		return;
+	BUILD_BUG_ON(JFRPROF_DESCRIBED_WAYS != 4);
+	set[3] = set[2];
+	set[2] = set[1];
 	set[1] = set[0];
 	set[0] = key;
 	/* Not by index: a bounds checker's call would be made with user access open. */
