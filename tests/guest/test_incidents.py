@@ -239,7 +239,9 @@ def test_a_handled_fault_that_ends_its_process_gives_a_dump(
 def test_a_panic_gives_a_dump_with_the_other_threads(exits):
     dump = only_dump(exits, "rust", "exit")
     assert failures(dump) == [("panics", 101)] and not dump.events("jfrprof.HandledFault")
-    (other,) = dump.events("jfrprof.ThreadStack")
+    other, *later = dump.events("jfrprof.ThreadStack")
+    # The dump may catch it once more, while it closes its files.
+    assert all(e.tid == other.tid and not e.dying for e in later)
     assert other.dying and any("sleep" in function for function in other.functions)
 
 

@@ -153,6 +153,8 @@ restarts = scenario(
     jfrprof dump "$TMPDIR/again" -o killed.jfr
     begin again
     step
+    # In the second of that burst, blocks of its size are thinned.
+    sleep 2
     step
     jfrprof stop again -o restarted.jfr
     """,

@@ -140,13 +140,15 @@ def test_both_sources_give_the_same_profile(both_sources, name):
     assert share_complete(perf) >= 0.99
 
 
-def test_both_sources_give_each_thread_its_time(both_sources):
-    for source in "module", "perf":
-        values = both_sources.values(f"{source}-shares.txt")
-        samples = Counter(s.tid for s in both_sources.recording(f"{source}-shares.jfr").samples)
-        for thread in "heavy", "light":
-            sampled_ns = samples[values[f"{thread}.tid"]] * 1_000_000
-            assert sampled_ns == pytest.approx(values[f"{thread}.ns"], rel=0.03)
+@pytest.mark.parametrize("source, off_ms", [("module", 3), ("perf", 12)])
+def test_both_sources_give_each_thread_its_time(both_sources, source, off_ms):
+    """Sibling threads pass perf's event on at a switch, so chance moves samples between them."""
+    values = both_sources.values(f"{source}-shares.txt")
+    samples = Counter(s.tid for s in both_sources.recording(f"{source}-shares.jfr").samples)
+    sampled = [samples[values[f"{thread}.tid"]] for thread in ("heavy", "light")]
+    used = [values[f"{thread}.ns"] / 1e6 for thread in ("heavy", "light")]
+    assert sampled == pytest.approx(used, abs=off_ms)
+    assert sum(sampled) == pytest.approx(sum(used), rel=0.02)
 
 
 def test_both_sources_give_the_same_waits(both_sources):

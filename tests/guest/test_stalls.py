@@ -66,7 +66,8 @@ def test_an_idle_pool_is_sampled_and_each_thread_keeps_its_total(timed):
     recording = timed.recording("pool.jfr")
     naps = stalls_in(timed, "pool", "nap")
     lost = [e for e in recording.events("jfrprof.EventsLost") if e.event == "jfrprof.Stall"]
-    assert len(naps) < 800 and {event.reason for event in lost} == {"thinned, but in the totals"}
+    # Pacing goes by whole seconds, so the count depends on where in one the pool starts.
+    assert len(naps) < 1000 and {event.reason for event in lost} == {"thinned, but in the totals"}
     assert len(naps) + sum(event["count"] for event in lost) == pytest.approx(2000, abs=20)
     totals = Counter()
     for nap in naps:

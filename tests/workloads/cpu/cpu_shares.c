@@ -50,5 +50,7 @@ int main(int argc, char **argv)
 		printf("%s.tid %d\n", workers[i].name, workers[i].tid);
 		printf("%s.ns %lld\n", workers[i].name, workers[i].used_ns);
 	}
+	/* A joined thread may still be exiting, and the last to exit frees the address space. */
+	usleep(10000);
 	return 0;
 }
