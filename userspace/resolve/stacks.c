@@ -296,18 +296,17 @@ static struct jfr_frame name_in_file(struct stacks *stacks, const struct file *f
 				     bool lasting)
 {
 	uint64_t offset = JFRPROF_FRAME_OFFSET(raw);
-	struct frame_place place = jfr_writer_takes(stacks->files->writer, JFR_FUNCTION) ?
-					   file_frame_place(file, offset) :
-					   (struct frame_place){ 0 };
+	struct frame_place place = file_frame_place(file, offset);
 	bool has_first = lasting && place.within && place.within <= offset;
 	const struct jfr_frame *first = has_first ? find_frame(stacks, raw - place.within) : NULL;
-	struct jfr_frame frame = { .offset = place.within };
+	struct jfr_frame frame = { .offset = place.within & stacks->offset_bits };
 
 	if (first && !first->offset) {
 		frame.method = jfr_hold(first->method);
 		return frame;
 	}
-	frame.method = file_frame_method(stacks->files->writer, file, offset, place);
+	frame.method = file_frame_method(stacks->files->writer, file, offset,
+					 stacks->offset_bits ? place : (struct frame_place){ 0 });
 	if (has_first && !first && frame.method)
 		remember_frame(stacks, raw - place.within,
 			       (struct jfr_frame){ .method = frame.method });
@@ -376,8 +375,7 @@ static bool span_leaf(struct stacks *stacks, const struct jfrprof_stack *raw)
 	file = raw->nr_kernel || (leaf & JFRPROF_FRAME_ANONYMOUS) ?
 		       NULL :
 		       files_find(stacks->files, JFRPROF_FRAME_FILE(leaf));
-	if (file && !file->holds_generated_code &&
-	    jfr_writer_takes(stacks->files->writer, JFR_FUNCTION)) {
+	if (file && !file->holds_generated_code) {
 		struct frame_place place = file_frame_place(file, JFRPROF_FRAME_OFFSET(leaf));
 
 		if (place.within < place.size && place.within <= JFRPROF_FRAME_OFFSET(leaf))
@@ -460,6 +458,8 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 	struct resolution resolution = { .stacks = stacks, .query = query, .cacheable = true };
 	const struct jfrprof_stack *raw = record_body(query->record);
 
+	stacks->offset_bits =
+		jfr_writer_takes(stacks->files->writer, JFR_FUNCTION) ? UINT32_MAX : 0;
 	if (raw_stack_is_pending(raw) || raw_stack_end_is_unknown(raw)) {
 		memcpy(stacks->scratch, raw, raw_stack_size(raw));
 		if (raw_stack_is_pending(raw))

@@ -41,7 +41,8 @@ struct stacks {
 	size_t max_depth; /* user frames */
 	struct jfrprof_stack *scratch;
 	struct jfr_frame *scratch_frames;
-	__u64 *scratch_walk; /* for a pending stack with Python frames: see place_groups() */
+	__u64 *scratch_walk;  /* for a pending stack with Python frames: see place_groups() */
+	uint32_t offset_bits; /* 0 if frames are to have no offsets */
 	struct python_names python;
 
 	/* Caches, which hold references. The second is emptied whenever the first is. */
@@ -92,7 +93,7 @@ stacks_find_known(struct stacks *stacks, const struct jfrprof_stack *raw)
 	if (raw->frames[0] - span->first >= span->size)
 		return known;
 	leaf = &stacks->frames.items[span->frame_index];
-	known.leaf_offset = leaf->offset + (raw->frames[0] - span->first);
+	known.leaf_offset = (leaf->offset + (raw->frames[0] - span->first)) & stacks->offset_bits;
 	known.base = stack_cache_find(&stacks->cache, raw, stack_cache_leaf(leaf));
 	if (known.base)
 		stacks->count_by_end[raw->end]++;
