@@ -442,11 +442,11 @@ def redis(meter):
                 "redis-cli -s redis.sock ping".split(), capture_output=True
             ).returncode:
                 time.sleep(0.1)
-            load(requests)
+            load(requests * 16)  # in its first seconds, every name and stack is new
             meter.read()
             pids = target.pid, target.process.pid
             before = [*map(cpu_ns, pids), stat("busy_ns"), switches(target.pid)]
-            load(requests * 4)
+            load(requests * 8)
             after = [*map(cpu_ns, pids), stat("busy_ns"), switches(target.pid)]
             run(*"redis-cli -s redis.sock shutdown nosave".split())
         return [late - early for early, late in zip(before, after)]
