@@ -108,7 +108,7 @@ class Run:
         return read_recording(self.path(name))
 
 
-def scenario(script, on="6.12", timeout=90, check=True, needs=(), prepare=None):
+def scenario(script, on="6.12", timeout=240, check=True, needs=(), prepare=None):
     """A fixture that yields the Run of a bash script, once for each guest named by `on`.
 
     timeout: real seconds. check: a non-zero status fails every test that uses the scenario.

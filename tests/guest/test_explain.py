@@ -103,7 +103,9 @@ def test_other_machines_give_the_same_cause(elsewhere, name):
 
 @pytest.mark.parametrize("name", ["stuck", "killed"])
 def test_a_deadlock_is_one_finding_with_its_cycle(deadlock, name):
-    (finding,) = [f for f in findings(deadlock, name) if "take_both_locks" in f["stack"]]
+    # On a busy host the threads may also have waited long for a CPU, on their way to the locks.
+    at_the_lock = {"take_both_locks", "pthread_mutex_lock"}
+    (finding,) = [f for f in findings(deadlock, name) if at_the_lock <= set(f["stack"])]
     cycle = [cause for cause in finding["causes"] if cause["kind"] == "deadlock"]
     assert len({cause["tid"] for cause in cycle}) == 2
     assert all("take_both_locks" in cause["stack"] for cause in cycle)

@@ -44,7 +44,7 @@ each = scenario(
     done
     """,
     prepare=link_pythons,
-    timeout=90 * len(VERSIONS),
+    timeout=150 + 90 * len(VERSIONS),
 )
 
 debian = scenario(

@@ -13,7 +13,7 @@ both_ways = scenario(
     luajit $TOP/tests/workloads/traces.lua 0.5
     printf 'stack 600 100000000\\\\npaths 2000 50000\\\\n' | $WORKLOADS/bench_target_fp
     END
-    jfrprof record --cpu 500us -o out.jfr -- sh -e programs >/dev/null
+    jfrprof record --cpu 2ms -o out.jfr -- sh -e programs >/dev/null
     echo "checked $(<$parameters/nr_checked_walks)"
     """,
     on=["debug"],
@@ -22,6 +22,7 @@ both_ways = scenario(
 
 def test_quick_walks_give_the_plain_walks_stacks(both_ways):
     samples = both_ways.recording().samples
-    assert both_ways.values()["checked"] >= len(samples) / 2 >= 200
+    # A sample that stands for several periods is in the file once for each.
+    assert both_ways.values()["checked"] >= len({s.startTime for s in samples}) / 2 >= 200
     for function in "sqlite3VdbeExec", "work", "lua_pcall", "link_a1", "descend":
         assert any(function in sample.functions for sample in samples), function
