@@ -66,9 +66,8 @@ def resident_kib(pid):
 
 
 def cpu_ns(pid):
-    """Of the process's live threads."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads)
+    """Of the whole process, with its threads that have ended: the clock of clock_getcpuclockid()."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def perf_samples(path="perf.data"):
