@@ -93,11 +93,9 @@ luajit = scenario(
 def test_luajit_has_its_native_callers(luajit, name):
     samples = luajit.recording(f"{name}.jfr").samples
     assert share_complete(samples) >= 0.97
-    under_script = [s.startTime for s in samples if s.complete and "lua_pcall" in s.functions]
-    # On a busy host, loading the program can take as long as the script.
-    first, last = min(under_script), max(under_script)
-    assert last - first > 0.4e9
-    assert len(under_script) >= 0.95 * sum(first <= s.startTime <= last for s in samples)
+    under_script = [s for s in samples if s.complete and "lua_pcall" in s.functions]
+    # Of the script's own 500 ms: on a busy host, loading the program can take as long.
+    assert len(under_script) >= 0.8 * 500
     traced = [sample for sample in in_generated_code(samples) if sample.complete]
     assert len(traced) >= 100 if name == "traces" else not traced
     for sample in traced:
