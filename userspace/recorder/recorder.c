@@ -98,7 +98,6 @@ static void begin_chunk(struct jfr_writer *writer, uint64_t now, void *context)
 {
 	struct recorder *recorder = context;
 
-	recorder->writer = writer;
 	recorder->chunk_is_new = true;
 	call_features(recorder, chunk_begun, writer, now);
 }
@@ -118,8 +117,9 @@ static int open_writer(struct recorder *recorder)
 	options.now = recorder_now(recorder);
 	options.now_epoch_ns = clock_ns(CLOCK_REALTIME);
 	recorder->clock_offset_ns = options.now - clock_ns(CLOCK_MONOTONIC);
-	err = jfr_writer_open(&recorder->dispatcher.files.writer, recorder->output->fd, &options);
-	recorder->writer = err ? NULL : recorder->dispatcher.files.writer;
+	err = jfr_writer_open(&recorder->writer, recorder->output->fd, &options);
+	if (!err)
+		dispatcher_set_writer(&recorder->dispatcher, recorder->writer);
 	return err;
 }
 

@@ -56,6 +56,12 @@ int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_optio
 	return err ? err : loader_create(&files->loader, options->spawner, source);
 }
 
+void dispatcher_set_writer(struct dispatcher *dispatcher, struct jfr_writer *writer)
+{
+	dispatcher->files.writer = writer;
+	dispatcher->stacks.offset_bits = jfr_writer_takes(writer, JFR_FUNCTION) ? UINT32_MAX : 0;
+}
+
 int dispatcher_add_handlers(struct dispatcher *dispatcher, event_handler *const *handlers,
 			    void *state)
 {

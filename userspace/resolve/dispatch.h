@@ -38,8 +38,10 @@ struct dispatcher_options {
 	void *warn_context;
 };
 
-/* After a failure too, call dispatcher_free(). Set files.writer before the first record. */
+/* After a failure too, call dispatcher_free(). */
 int dispatcher_init(struct dispatcher *dispatcher, const struct dispatcher_options *options);
+/* Call before the first record. */
+void dispatcher_set_writer(struct dispatcher *dispatcher, struct jfr_writer *writer);
 /* Returns false if a thread had to be abandoned, which may still call the source. */
 bool dispatcher_free(struct dispatcher *dispatcher);
 

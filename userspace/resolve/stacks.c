@@ -364,7 +364,7 @@ static inline struct jfr_frame frame_of(struct resolution *resolution, __u64 raw
 	return frame;
 }
 
-/* Makes a leaf's span from what is known already, if that is enough. It names nothing. */
+/* Gives the leaf a span, if what is known already is enough for that. It names nothing. */
 static bool span_leaf(struct stacks *stacks, const struct jfrprof_stack *raw)
 {
 	const __u64 leaf = raw->frames[0];
@@ -372,6 +372,8 @@ static bool span_leaf(struct stacks *stacks, const struct jfrprof_stack *raw)
 	const struct jfr_frame *first = NULL;
 	const struct file *file;
 
+	if (leaf_span_has(stacks_leaf_span(stacks, leaf), leaf))
+		return true;
 	file = raw->nr_kernel || (leaf & JFRPROF_FRAME_ANONYMOUS) ?
 		       NULL :
 		       files_find(stacks->files, JFRPROF_FRAME_FILE(leaf));
@@ -446,20 +448,11 @@ static void name_stack(struct resolution *resolution, const struct jfrprof_stack
 		jfr_release(frames[i].method);
 }
 
-static bool has_span(struct stacks *stacks, __u64 leaf)
-{
-	const struct leaf_span *span = stacks_leaf_span(stacks, leaf);
-
-	return leaf - span->first < span->size;
-}
-
 bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 {
 	struct resolution resolution = { .stacks = stacks, .query = query, .cacheable = true };
 	const struct jfrprof_stack *raw = record_body(query->record);
 
-	stacks->offset_bits =
-		jfr_writer_takes(stacks->files->writer, JFR_FUNCTION) ? UINT32_MAX : 0;
 	if (raw_stack_is_pending(raw) || raw_stack_end_is_unknown(raw)) {
 		memcpy(stacks->scratch, raw, raw_stack_size(raw));
 		if (raw_stack_is_pending(raw))
@@ -472,8 +465,7 @@ bool stacks_resolve(struct stacks *stacks, struct stack_query *query)
 	}
 	/* Often the leaf's address is all that is new. */
 	query->answer = (struct named_stack){ 0 };
-	if ((raw->nr_kernel || raw->nr_user) &&
-	    (has_span(stacks, raw->frames[0]) || span_leaf(stacks, raw)))
+	if ((raw->nr_kernel || raw->nr_user) && span_leaf(stacks, raw))
 		query->answer = stacks_find_known(stacks, raw);
 	if (query->answer.base)
 		return true;

@@ -79,6 +79,11 @@ static inline struct leaf_span *stacks_leaf_span(struct stacks *stacks, __u64 ra
 				   (64 - LEAF_SPAN_BITS)];
 }
 
+static inline bool leaf_span_has(const struct leaf_span *span, __u64 raw)
+{
+	return raw - span->first < span->size;
+}
+
 /* The named stack for a finished walk, if it has been seen before. Valid until the next query. */
 static inline __attribute__((always_inline)) struct named_stack
 stacks_find_known(struct stacks *stacks, const struct jfrprof_stack *raw)
@@ -90,7 +95,7 @@ stacks_find_known(struct stacks *stacks, const struct jfrprof_stack *raw)
 	if (!raw->nr_kernel && !raw->nr_user)
 		return known;
 	span = stacks_leaf_span(stacks, raw->frames[0]);
-	if (raw->frames[0] - span->first >= span->size)
+	if (!leaf_span_has(span, raw->frames[0]))
 		return known;
 	leaf = &stacks->frames.items[span->frame_index];
 	known.leaf_offset = (leaf->offset + (raw->frames[0] - span->first)) & stacks->offset_bits;
