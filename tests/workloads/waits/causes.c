@@ -27,6 +27,7 @@ static pthread_mutex_t catalog = PTHREAD_MUTEX_INITIALIZER, state = PTHREAD_MUTE
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER, never = PTHREAD_COND_INITIALIZER;
 static int channel[2];
 static bool is_ready;
+static volatile bool is_catalog_kept;
 static const char *path;
 static char *title;
 
@@ -91,6 +92,7 @@ SITE void *keep_catalog(void *unused)
 {
 	prctl(PR_SET_NAME, "keeper");
 	pthread_mutex_lock(&catalog);
+	is_catalog_kept = true;
 	ask_sorter();
 	pthread_mutex_unlock(&catalog);
 	pause();
@@ -102,7 +104,9 @@ SITE void chain(void)
 	start(serve);
 	usleep(SETTLE_US);
 	start(keep_catalog);
-	usleep(10000);
+	do
+		usleep(10000);
+	while (!is_catalog_kept);
 	pthread_mutex_lock(&catalog);
 	STAY();
 }
