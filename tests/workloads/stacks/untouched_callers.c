@@ -74,7 +74,6 @@ SITE void block(void)
 
 SITE void work(void)
 {
-	sem_wait(&scanned);
 	compute();
 	allocate();
 	doze();
@@ -84,7 +83,6 @@ SITE void work(void)
 
 SITE void work_on_huge_pages(void)
 {
-	sem_wait(&scanned);
 	compute();
 	sem_post(&worked);
 	for (;;)
@@ -101,6 +99,9 @@ SITE void level(struct role *role, int left)
 		level(role, left - 1);
 	} else {
 		sem_post(&in_place);
+		/* Outside act(), whose every sample is to have both hidden pages and tables. */
+		if (role->act != block)
+			sem_wait(&scanned);
 		role->act();
 	}
 	frame[0]++;
