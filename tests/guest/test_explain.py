@@ -48,7 +48,9 @@ def run_on(run, name, *arguments):
 
 
 def findings(run, name):
-    return json.loads(run_on(run, name, "explain", "--format=json"))
+    """Less the waits for the host's files, which are real but none of the program's making."""
+    found = json.loads(run_on(run, name, "explain", "--format=json"))
+    return [finding for finding in found if "p9_client_rpc" not in finding["stack"]]
 
 
 @pytest.mark.parametrize("name", ["chain", "condition", "socket", "tcp", "latch"])
