@@ -40,8 +40,8 @@ class Figure:
         if self.goal is not None and self.reaches(self.goal):
             return "goal met"
         if self.must is None:
-            return "" if self.goal is None else "short of goal"
-        return "met"
+            return "" if self.goal is None else "goal missed"
+        return "met" if self.goal is None else "met; goal missed"
 
     def cells(self):
         def bound(value):

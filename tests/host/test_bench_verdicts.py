@@ -56,7 +56,7 @@ def test_a_missing_reading_is_an_error(readings):
     "value, peer, bounds, verdict",
     [
         (4400, 4330, dict(must=1, goal=0.6, relative=True), "MISSED"),
-        (4330, 4330, dict(must=1, goal=0.6, relative=True), "met"),
+        (4330, 4330, dict(must=1, goal=0.6, relative=True), "met; goal missed"),
         (2500, 4330, dict(must=1, goal=0.6, relative=True), "goal met"),
         (2500, -10, dict(must=1, relative=True), "MISSED"),
         (17, 2336, dict(must=16), "MISSED"),
@@ -64,7 +64,7 @@ def test_a_missing_reading_is_an_error(readings):
         (2, None, dict(must=0, noise=3), "met"),
         (40, None, dict(must=0, noise=3), "MISSED"),
         (25_000, None, dict(must=25_600, at_least=True), "MISSED"),
-        (0.2, None, dict(goal=0.1), "short of goal"),
+        (0.2, None, dict(goal=0.1), "goal missed"),
     ],
 )
 def test_a_figure_is_judged_against_its_bounds(value, peer, bounds, verdict):
